@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.21)
+project(safewrite VERSION 1.0.0 LANGUAGES C
+        DESCRIPTION "Write stdin to a file without losing its content or its identity")
+
+option(SAFEWRITE_SHARED_LIBS "Link libbsd and nettle dynamically, as distributions prefer" OFF)
+option(SAFEWRITE_STATIC "Link everything statically, libc too" OFF)
+option(SAFEWRITE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SAFEWRITE_WERROR "Treat compiler warnings as errors" OFF)
+option(BUILD_TESTING "Register the test suite with CTest" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Libraries.cmake)
+
+# Everything but main(), so that the fuzzers link the very code that ships.
+file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+add_library(safewrite_core STATIC ${core_sources})
+target_include_directories(safewrite_core PUBLIC src)
+target_compile_definitions(safewrite_core PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(safewrite_core PUBLIC safewrite_flags safewrite_libraries)
+
+add_executable(safewrite src/main.c)
+target_link_libraries(safewrite PRIVATE safewrite_core)
+
+include(cmake/Install.cmake)
+
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(test)
+endif()

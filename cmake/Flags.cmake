@@ -1,0 +1,33 @@
+# Warnings, hardening and sanitizers, as the interface target safewrite_flags.
+include(CheckCCompilerFlag)
+include(CheckPIESupported)
+
+add_library(safewrite_flags INTERFACE)
+target_compile_definitions(safewrite_flags INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_compile_options(safewrite_flags INTERFACE
+    -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wcast-qual
+    -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wimplicit-fallthrough
+    $<$<BOOL:${SAFEWRITE_WERROR}>:-Werror>)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(SAFEWRITE_STATIC)
+    target_link_options(safewrite_flags INTERFACE -static-pie)
+else()
+    check_pie_supported()
+endif()
+
+if(SAFEWRITE_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_compile_options(safewrite_flags INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+    target_link_options(safewrite_flags INTERFACE ${sanitizers})
+else()
+    target_compile_options(safewrite_flags INTERFACE
+        -fstack-protector-strong -fstack-clash-protection -ffunction-sections -fdata-sections
+        "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+    check_c_compiler_flag(-fcf-protection HAVE_CF_PROTECTION)
+    if(HAVE_CF_PROTECTION)
+        target_compile_options(safewrite_flags INTERFACE -fcf-protection)
+    endif()
+    target_link_options(safewrite_flags INTERFACE
+        LINKER:-z,relro,-z,now,-z,noexecstack LINKER:--gc-sections LINKER:--as-needed)
+endif()

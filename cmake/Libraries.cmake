@@ -1,0 +1,29 @@
+# libbsd, nettle and xxHash, as the interface target safewrite_libraries.
+#
+# Each shared library adds a tenth or more to the run time of a small write, so the archives are
+# preferred where they exist. xxHash is compiled in from its header.
+add_library(safewrite_libraries INTERFACE)
+
+function(safewrite_use_header header package)
+    string(MAKE_C_IDENTIFIER "INCLUDE_${header}" directory)
+    find_path(${directory} ${header})
+    if(NOT ${directory})
+        message(FATAL_ERROR "${header} is missing: install ${package}")
+    endif()
+    target_include_directories(safewrite_libraries SYSTEM INTERFACE ${${directory}})
+endfunction()
+
+function(safewrite_use_library name)
+    if(SAFEWRITE_SHARED_LIBS)
+        find_library(library NAMES ${name} NO_CACHE REQUIRED)
+    else()
+        find_library(library NAMES lib${name}.a ${name} NO_CACHE REQUIRED)
+    endif()
+    target_link_libraries(safewrite_libraries INTERFACE ${library})
+endfunction()
+
+safewrite_use_header(bsd/unistd.h libbsd-dev)
+safewrite_use_header(nettle/sha2.h nettle-dev)
+safewrite_use_header(xxhash.h libxxhash-dev)
+safewrite_use_library(bsd)
+safewrite_use_library(nettle)
