@@ -1,0 +1,62 @@
+# Registers each */*.bats as a test, and builds each tools/*.c as a program that the tests can call.
+#
+# Two comment lines in a .bats file decide how it is run:
+#   # filesystems: ext4 tmpfs          once on each of these, instead of on ext4 alone
+#   # bats file_tags=release-only      not under the sanitizers (test_tags does so for one test)
+
+if(SAFEWRITE_SANITIZE)
+    set(flavour sanitize)
+else()
+    set(flavour release)
+endif()
+
+# The tools get the product's warnings but no sanitizers: they change uid and filter system calls.
+get_target_property(tool_options safewrite_flags INTERFACE_COMPILE_OPTIONS)
+get_target_property(tool_definitions safewrite_flags INTERFACE_COMPILE_DEFINITIONS)
+list(FILTER tool_options INCLUDE REGEX "(^|:)-W")
+
+file(GLOB tool_sources CONFIGURE_DEPENDS tools/*.c)
+foreach(source IN LISTS tool_sources)
+    cmake_path(GET source STEM tool)
+    add_executable(${tool} ${source})
+    target_compile_options(${tool} PRIVATE ${tool_options})
+    target_compile_definitions(${tool} PRIVATE ${tool_definitions})
+    set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
+endforeach()
+target_link_libraries(refuse PRIVATE seccomp)
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.bats)
+foreach(suite IN LISTS suites)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite})
+    file(STRINGS ${suite} release_only REGEX "^# bats file_tags=.*release-only")
+    if(release_only AND SAFEWRITE_SANITIZE)
+        continue()
+    endif()
+
+    file(STRINGS ${suite} declared REGEX "^# filesystems: ")
+    string(REPLACE "# filesystems: " "" filesystems "${declared}")
+    separate_arguments(filesystems)
+    if(NOT declared)
+        set(filesystems ext4)
+    endif()
+
+    foreach(filesystem IN LISTS filesystems)
+        string(REGEX REPLACE "\\.bats$" "" name ${flavour}/${suite})
+        if(declared)
+            string(APPEND name @${filesystem})
+        endif()
+        add_test(NAME ${name}
+                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lib/run-bats ${PROJECT_BINARY_DIR}
+                         ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+        set_tests_properties(${name} PROPERTIES
+            ENVIRONMENT TEST_FILESYSTEM=${filesystem} SKIP_RETURN_CODE 77 TIMEOUT 1200)
+        # The release-only files are the long ones: start them first.
+        if(release_only)
+            set_tests_properties(${name} PROPERTIES COST 1000)
+        endif()
+    endforeach()
+endforeach()
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
+    add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,75 @@
+# Real file systems, for root in the private mount namespace that run-bats makes.
+
+# make_image KIND IMAGE SIZE. The least SIZE is 8M for ext4, 128M for btrfs and 300M for xfs.
+make_image() {
+    truncate -s "$3" "$2"
+    case $1 in
+    ext4) mkfs.ext4 -q -b 4096 -I 256 -m 0 -E lazy_journal_init=1 "$2" ;;
+    *) "mkfs.$1" -q "$2" >/dev/null ;;
+    esac
+}
+
+# mount_filesystem KIND DIRECTORY [SIZE]
+# KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay or fuse (no chmod, chown, xattrs or O_TMPFILE).
+# Sets $backing to what lies behind the mount: an image, or a directory.
+mount_filesystem() {
+    local kind=$1 directory=$2 size=${3:-300M}
+    backing=$(mktemp -u "$SCRATCH/$kind.XXXXXX")
+    mkdir -p "$directory"
+    case $kind in
+    tmpfs | ramfs)
+        mount -t "$kind" -o "size=$size,mode=755" "$kind" "$directory"
+        ;;
+    overlay)
+        local layers=$backing
+        mount_filesystem ext4 "$layers" "$size"
+        backing=$layers
+        mkdir "$layers"/{lower,upper,work}
+        mount -t overlay overlay "$directory" \
+            -o "lowerdir=$layers/lower,upperdir=$layers/upper,workdir=$layers/work"
+        ;;
+    fuse)
+        mkdir "$backing"
+        bindfs --chmod-deny --chown-deny --chgrp-deny --xattr-none "$backing" "$directory" 3>&-
+        ;;
+    *)
+        make_image "$kind" "$backing" "$size"
+        mount -o loop "$backing" "$directory"
+        ;;
+    esac
+}
+
+# enter_filesystem KIND [SIZE]: makes a fresh file system the current directory, and $WORK.
+enter_filesystem() {
+    require_root
+    WORK=$(mktemp -u "$SANDBOX/$1.XXXXXX")
+    mount_filesystem "$1" "$WORK" "${@:2}"
+    cd "$WORK" || return
+}
+
+# bind_mount SOURCE TARGET [ro]
+bind_mount() {
+    mount --bind -o "${3:-rw}" "$1" "$2"
+}
+
+# Writes to the file `filler` until the current file system takes no more.
+fill_filesystem() {
+    local size
+    for size in 16777216 1048576 65536 4096; do
+        while fallocate -o "$(stat -c %s filler 2>/dev/null || echo 0)" -l "$size" filler; do
+            :
+        done 2>/dev/null
+        sync -f .
+    done
+    cat /dev/zero >>filler 2>/dev/null || true
+    sync -f .
+}
+
+unmount_below() {
+    local mountpoint
+    [[ $TEST_PRIVILEGED == true ]] || return 0
+    awk -v prefix="$1/" 'index($2, prefix) == 1 { print $2 }' /proc/self/mounts | sort -r |
+        while read -r mountpoint; do
+            umount --lazy "$mountpoint" || true
+        done
+}
