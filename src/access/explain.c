@@ -1,0 +1,64 @@
+#include "access/explain.h"
+
+#include "base/text.h"
+
+#include <bsd/string.h>
+
+char *explain_object(const struct object *object)
+{
+    char mode[sizeof "drwxrwxrwx "];
+    strmode(object->node.mode, mode);
+    AUTO_FREE char *owner = user_label(object->node.uid);
+    AUTO_FREE char *group = group_label(object->node.gid);
+    return text_format("%.10s%s %s:%s", mode, object->acl.count > 0 ? "+" : "", owner, group);
+}
+
+static const char *verb(const struct blocker *blocker)
+{
+    const bool directory = S_ISDIR(blocker->object->node.mode);
+    if (blocker->rule == RULE_PROTECTED_SYMLINK)
+        return "follow";
+    if (blocker->rule == RULE_MOUNTPOINT)
+        return "remove";
+    if (blocker->rule == RULE_STICKY || (directory && blocker->rule == RULE_APPEND_ONLY))
+        return "remove a name from";
+    if (blocker->lacks & X_OK)
+        return directory ? "enter" : "execute";
+    if (blocker->lacks & R_OK)
+        return directory ? "list" : "read";
+    return directory ? "write in" : "write";
+}
+
+/* What to say of each rule, after the mode and owner where those matter. */
+static const struct {
+    bool shows_mode;
+    const char *text;
+} causes[] = {
+    [RULE_MODE_OWNER] = {true, ""},
+    [RULE_MODE_GROUP] = {true, ""},
+    [RULE_MODE_OTHER] = {true, ""},
+    [RULE_ACL_USER] = {true, ", and the user's ACL entry does not allow it"},
+    [RULE_ACL_GROUP] = {true, ", and no ACL entry of the user's groups allows it"},
+    [RULE_ACL_MASK] = {true, ", and the ACL's mask does not allow it"},
+    [RULE_STICKY] = {true, ", sticky, and the entry is someone else's"},
+    [RULE_READONLY_MOUNT] = {false, "on a read-only mount"},
+    [RULE_NOEXEC_MOUNT] = {false, "on a noexec mount"},
+    [RULE_NODEV_MOUNT] = {false, "on a nodev mount"},
+    [RULE_MOUNTPOINT] = {false, "a mount point"},
+    [RULE_IMMUTABLE] = {false, "immutable (chattr +i)"},
+    [RULE_APPEND_ONLY] = {false, "append-only (chattr +a)"},
+    [RULE_PROTECTED_SYMLINK] = {true, " in a shared sticky directory (fs.protected_symlinks)"},
+    [RULE_PROTECTED_REGULAR] = {true, " in a shared sticky directory (fs.protected_regular)"},
+    [RULE_UNMAPPED_ID] = {true, ", ids that this user namespace does not map"},
+};
+
+char *explain_blocker(const struct blocker *blocker)
+{
+    const struct object *object = blocker->object;
+    if (blocker->rule == RULE_WRONG_TYPE)
+        return text_format("cannot use %s: it is a %s", object->path,
+                           node_type_text(object->node.mode));
+    AUTO_FREE char *mode = causes[blocker->rule].shows_mode ? explain_object(object) : NULL;
+    return text_format("cannot %s %s: it is %s%s", verb(blocker), object->path,
+                       mode != NULL ? mode : "", causes[blocker->rule].text);
+}

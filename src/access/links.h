@@ -1,0 +1,13 @@
+/*
+ * Which symbolic links a write may follow. A link is somebody's say in where the data goes, so it
+ * is followed only if that somebody is trusted or could have written there anyway.
+ */
+#pragma once
+
+#include "access/rules.h"
+
+/* Whether links_find_unsafe() needs a walk that has read the ACLs. */
+bool links_need_acls(const struct user *writer, const struct walk *walk);
+/* The first link of the walk that `writer` must not follow, with the reason, or NULL. */
+const struct object *links_find_unsafe(const struct user *writer, const struct walk *walk,
+                                       const char **reason);

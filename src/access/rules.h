@@ -1,0 +1,85 @@
+/*
+ * The kernel's permission checks as pure functions: facts in, verdict out, no system calls.
+ *
+ * Each may_* function adds what stands in the way to a verdict, in the order in which the kernel
+ * would meet it, so that the first blocker carries the errno of a real attempt. A verdict points
+ * into the objects it was given and must not outlive them. Security modules are not modelled.
+ */
+#pragma once
+
+#include "access/protections.h"
+#include "access/user.h"
+#include "fs/walk.h"
+
+#include <unistd.h>
+
+enum rule {
+    RULE_MODE_OWNER,
+    RULE_MODE_GROUP,
+    RULE_MODE_OTHER,
+    RULE_ACL_USER,
+    RULE_ACL_GROUP,
+    RULE_ACL_MASK,
+    RULE_STICKY,
+    RULE_READONLY_MOUNT,
+    RULE_NOEXEC_MOUNT,
+    RULE_NODEV_MOUNT,
+    RULE_MOUNTPOINT,
+    RULE_IMMUTABLE,
+    RULE_APPEND_ONLY,
+    RULE_PROTECTED_SYMLINK,
+    RULE_PROTECTED_REGULAR,
+    RULE_UNMAPPED_ID,
+    RULE_WRONG_TYPE,
+};
+
+struct blocker {
+    const struct object *object;
+    enum rule rule;
+    unsigned wanted; /* R_OK | W_OK | X_OK asked of the object together */
+    unsigned lacks;  /* those of them that were refused */
+    int errnum;
+};
+
+enum doubt {
+    DOUBT_NONE,
+    DOUBT_FILE_SYSTEM, /* it may overrule the mode */
+    DOUBT_ACL,         /* it could not be read */
+    DOUBT_UNMAPPED,    /* the owner or group may not be who it reads as */
+};
+
+/* Start from all zeros. No blockers and no doubt means "allowed". */
+struct verdict {
+    struct blocker *blockers;
+    size_t blocker_count;
+    enum doubt doubt; /* the first reason why the answer could be wrong */
+    const struct object *doubted;
+};
+
+void verdict_block(struct verdict *verdict, struct blocker blocker);
+void verdict_doubt(struct verdict *verdict, enum doubt doubt, const struct object *object);
+void verdict_release(struct verdict *verdict);
+/* Its public name, such as "mode_other". */
+const char *rule_name(enum rule rule);
+
+/* Mode, ACL and capabilities alone: all of `wanted` at once. */
+void may_access(const struct user *user, const struct object *object, unsigned wanted,
+                struct verdict *verdict);
+/* Every search and link of the walk, from step `first` on. */
+void may_reach(const struct user *user, const struct walk *walk, size_t first,
+               const struct protections *protections, struct verdict *verdict);
+/* Opening an existing file, device or FIFO for writing, with O_APPEND or without. */
+void may_write(const struct user *user, const struct object *file, bool appending,
+               struct verdict *verdict);
+/* What O_CREAT, as in a shell's `>`, adds to that in a sticky directory. */
+void may_open_creating(const struct user *user, const struct object *directory,
+                       const struct object *file, const struct protections *protections,
+                       struct verdict *verdict);
+/* Making a name in a directory. */
+void may_create(const struct user *user, const struct object *directory, struct verdict *verdict);
+/* Removing a name, or renaming over it. */
+void may_delete(const struct user *user, const struct object *directory, const struct object *entry,
+                struct verdict *verdict);
+
+/* Whether a capability of the user counts for this inode: it needs both ids mapped. */
+bool capable_over(const struct user *user, const struct node *node, unsigned capability);

@@ -1,0 +1,56 @@
+/* Who a user is, as the kernel's permission checks see it. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#define NO_UID ((uid_t)-1)
+#define NO_GID ((gid_t)-1)
+
+/* How our user namespace shows the ids, of one kind, that it does not map. */
+struct id_view {
+    bool partial;      /* some ids are unmapped, or we cannot tell */
+    uint32_t overflow; /* they read as this */
+    bool ambiguous;    /* and a mapped id may read the same */
+};
+
+struct user {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups; /* supplementary */
+    size_t group_count;
+    uint64_t capabilities; /* effective, by CAP_* bit */
+    struct id_view uids, gids;
+};
+
+/* The calling process. */
+MUST_USE int user_of_caller(struct user *user);
+/*
+ * Somebody else in the caller's namespace, with the groups that the group database gives. Uid 0 has
+ * every capability, others none. With NO_GID the group is the user's own or, for a user who has no
+ * passwd entry, the one of the same number.
+ */
+struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid);
+void user_release(struct user *user);
+
+bool user_in_group(const struct user *user, gid_t gid);
+bool user_has_capability(const struct user *user, unsigned capability);
+bool id_may_be_unmapped(const struct id_view *view, uint32_t id);
+
+/* A part that was not given is NO_UID or NO_GID. */
+struct owner {
+    uid_t uid;
+    gid_t gid;
+};
+
+/* USER, USER:GROUP, USER: or :GROUP, by name or number, as chown(1) reads them. */
+bool owner_parse(const char *text, struct owner *owner, struct error *error);
+bool group_parse(const char *text, gid_t *gid, struct error *error);
+
+/* The name, or NULL if there is none. */
+MUST_USE char *user_name(uid_t uid);
+/* The name, or else the number. */
+MUST_USE char *user_label(uid_t uid);
+MUST_USE char *group_label(gid_t gid);

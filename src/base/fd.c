@@ -1,0 +1,142 @@
+#include "base/fd.h"
+
+#include "base/signals.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int fd_take(int *fd)
+{
+    const int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+/* Linux frees the descriptor whatever close() returns, so it is never retried. */
+int fd_close(int *fd)
+{
+    return close(fd_take(fd));
+}
+
+void fd_release(int *fd)
+{
+    const int saved = errno;
+    if (*fd >= 0)
+        (void)close(fd_take(fd));
+    errno = saved;
+}
+
+int fd_open(int directory, const char *name, int flags, mode_t mode)
+{
+    return RETRY(openat(directory, name, flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+struct fd_path fd_path(int fd)
+{
+    struct fd_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+ssize_t fd_read_at(int fd, void *buffer, size_t size, off_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        const ssize_t count =
+            RETRY(pread(fd, (char *)buffer + done, size - done, offset + (off_t)done));
+        if (count < 0)
+            return -1;
+        if (count == 0)
+            break;
+        done += (size_t)count;
+    }
+    return (ssize_t)done;
+}
+
+int fd_read_exactly(int fd, void *buffer, size_t size, off_t offset)
+{
+    const ssize_t count = fd_read_at(fd, buffer, size, offset);
+    if (count == (ssize_t)size)
+        return 0;
+    if (count >= 0)
+        errno = EIO;
+    return -1;
+}
+
+/* A write that takes nothing would be tried for ever. */
+static ssize_t refuse_zero(ssize_t written)
+{
+    if (written != 0)
+        return written;
+    errno = EIO;
+    return -1;
+}
+
+int fd_write_at(int fd, const void *buffer, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t count = refuse_zero(
+            RETRY(pwrite(fd, (const char *)buffer + done, size - done, offset + (off_t)done)));
+        if (count < 0)
+            return -1;
+        done += (size_t)count;
+    }
+    return 0;
+}
+
+/* After a failed call: whether it would have blocked, and the descriptor has since become ready. */
+static bool became_ready(int fd, short events)
+{
+    struct pollfd wanted = {.fd = fd, .events = events};
+    return errno == EAGAIN && RETRY_UNTIL_STOPPED(poll(&wanted, 1, -1)) > 0;
+}
+
+ssize_t fd_read_some(int fd, void *buffer, size_t size)
+{
+    ssize_t count;
+    do
+        count = RETRY_UNTIL_STOPPED(read(fd, buffer, size));
+    while (count < 0 && became_ready(fd, POLLIN));
+    return count;
+}
+
+ssize_t fd_write_some(int fd, const void *buffer, size_t size)
+{
+    ssize_t count;
+    do
+        count = RETRY_UNTIL_STOPPED(write(fd, buffer, size));
+    while (count < 0 && became_ready(fd, POLLOUT));
+    return refuse_zero(count);
+}
+
+int read_small_file(const char *path, char *buffer, size_t size)
+{
+    AUTO_CLOSE int fd = fd_open(AT_FDCWD, path, O_RDONLY, 0);
+    const ssize_t length = fd < 0 ? -1 : fd_read_at(fd, buffer, size - 1, 0);
+    if (length < 0)
+        return -1;
+    buffer[length] = '\0';
+    return 0;
+}
+
+int fd_fill_standard(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) >= 0 || errno != EBADF)
+            continue;
+        /* open() returns the lowest free number, which is this one. */
+        if (fd == STDERR_FILENO && fd_open(AT_FDCWD, "/dev/null", O_WRONLY, 0) >= 0)
+            continue;
+        if (fd_open(AT_FDCWD, "/", O_PATH, 0) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Everything we open is close-on-exec, and nothing that came through our own exec can be. */
+bool fd_inherited(int fd)
+{
+    return RETRY(fcntl(fd, F_GETFD)) == 0;
+}

@@ -1,0 +1,50 @@
+/*
+ * Descriptors: owning them, and reading and writing without short counts or EINTR.
+ *
+ * Throughout the source, a function that returns `int` or `ssize_t` and takes no `struct error`
+ * follows the system call convention: negative with errno set on failure.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define AUTO_CLOSE AUTO(fd_release)
+
+/* Closes a descriptor whose close has nothing to report, and sets it to -1. Keeps errno. */
+void fd_release(int *fd);
+/* Closes a descriptor that was written to, and sets it to -1. */
+MUST_USE int fd_close(int *fd);
+/* Moves a descriptor out of a variable. */
+int fd_take(int *fd);
+
+/* openat(2) that never leaks the descriptor to a command or gains a controlling terminal. */
+MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
+
+/* The name under /proc by which path-only calls reach the object of a descriptor. */
+struct fd_path {
+    char text[sizeof "/proc/self/fd/2147483647"];
+};
+struct fd_path fd_path(int fd);
+
+/* Reads until `size` bytes or the end of the file. */
+MUST_USE ssize_t fd_read_at(int fd, void *buffer, size_t size, off_t offset);
+/* Reads exactly `size` bytes; a file that ends early is EIO. */
+MUST_USE int fd_read_exactly(int fd, void *buffer, size_t size, off_t offset);
+MUST_USE int fd_write_at(int fd, const void *buffer, size_t size, off_t offset);
+/* One read or write that waits even if the descriptor is non-blocking. A stop signal is EINTR. */
+MUST_USE ssize_t fd_read_some(int fd, void *buffer, size_t size);
+MUST_USE ssize_t fd_write_some(int fd, const void *buffer, size_t size);
+
+/* Reads the start of a small file, such as one under /proc, as a string. */
+MUST_USE int read_small_file(const char *path, char *buffer, size_t size);
+
+/*
+ * Fills closed standard descriptors, so that no file we open can be mistaken for one. Using the
+ * stand-in for stdin or stdout fails with EBADF; messages to the one for stderr vanish.
+ */
+MUST_USE int fd_fill_standard(void);
+/* Whether `fd` was open when we started, as opposed to closed or one of our own. */
+bool fd_inherited(int fd);

@@ -1,0 +1,19 @@
+/* Numbers and modes as users type them. Each parser takes the whole text or returns false. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Decimal digits only, from 0 to `max`. */
+bool parse_number(const char *text, long long max, long long *number);
+/* "4096", "64K", "10MiB": every unit is a power of 1024. */
+bool parse_size(const char *text, off_t *size);
+/* "60", "0.5". */
+bool parse_seconds(const char *text, double *seconds);
+
+/*
+ * Applies an octal or symbolic mode to the permission bits of `base`, whose type decides what X
+ * means. As in chmod(1), `mask` limits clauses that name nobody, such as "+x". An octal mode is
+ * exact. Whether the text is valid does not depend on `base` or `mask`.
+ */
+bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode);

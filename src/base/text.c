@@ -1,0 +1,122 @@
+#include "base/text.h"
+
+#define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
+
+#include <bsd/vis.h>
+#include <nettle/base16.h>
+#include <nettle/base64.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+char *text_vformat(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        abort(); /* out of memory: see memory.h */
+    return text;
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void text_append(char **text, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *tail = text_vformat(format, arguments);
+    va_end(arguments);
+
+    const size_t length = *text != NULL ? strlen(*text) : 0;
+    const size_t added = strlen(tail) + 1;
+    *text = resize(*text, length + added, 1);
+    memcpy(*text + length, tail, added);
+}
+
+char *path_join(const char *directory, const char *name)
+{
+    const size_t length = strlen(directory);
+    char *path = resize(NULL, length + strlen(name) + 2, 1);
+    char *end = mempcpy(path, directory, length);
+    if (length > 0 && end[-1] != '/')
+        *end++ = '/';
+    memcpy(end, name, strlen(name) + 1);
+    return path;
+}
+
+size_t utf8_length(const char *text)
+{
+    const unsigned char *byte = (const unsigned char *)text;
+    if (byte[0] < 0x80)
+        return 1;
+    if (byte[0] < 0xc2 || byte[0] > 0xf4)
+        return 0;
+
+    /* The range of the second byte rules out overlong forms, surrogates and too large values. */
+    const unsigned low = byte[0] == 0xe0 ? 0xa0 : byte[0] == 0xf0 ? 0x90 : 0x80;
+    const unsigned high = byte[0] == 0xed ? 0x9f : byte[0] == 0xf4 ? 0x8f : 0xbf;
+    if (byte[1] < low || byte[1] > high)
+        return 0;
+
+    const size_t length = byte[0] < 0xe0 ? 2 : byte[0] < 0xf0 ? 3 : 4;
+    for (size_t i = 2; i < length; i++)
+        if ((byte[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}
+
+bool utf8_valid(const char *text)
+{
+    for (size_t length = 0; *text != '\0'; text += length) {
+        length = utf8_length(text);
+        if (length == 0)
+            return false;
+    }
+    return true;
+}
+
+/* C0, DEL, and the C1 range, which some terminals obey too. */
+static bool is_control(const char *character)
+{
+    const unsigned char *byte = (const unsigned char *)character;
+    return byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0);
+}
+
+char *text_escape(const char *text)
+{
+    char *escaped = resize(NULL, strlen(text) + 1, sizeof "\\377");
+    char *end = escaped;
+    while (*text != '\0') {
+        const size_t length = utf8_length(text);
+        if (length == 0 || is_control(text)) {
+            end = vis(end, (unsigned char)*text++, VIS_CSTYLE | VIS_OCTAL | VIS_WHITE, 0);
+        } else {
+            end = mempcpy(end, text, length);
+            text += length;
+        }
+    }
+    *end = '\0';
+    return escaped;
+}
+
+char *text_base64(const char *text)
+{
+    const size_t length = strlen(text);
+    const size_t encoded_length = BASE64_ENCODE_RAW_LENGTH(length);
+    char *encoded = resize(NULL, encoded_length + 1, 1);
+    base64_encode_raw(encoded, length, (const uint8_t *)text);
+    encoded[encoded_length] = '\0';
+    return encoded;
+}
+
+void text_hex(char *out, const void *bytes, size_t size)
+{
+    base16_encode_update(out, size, bytes);
+    out[BASE16_ENCODE_LENGTH(size)] = '\0';
+}

@@ -1,0 +1,305 @@
+#include "fs/identity.h"
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "base/signals.h"
+
+#include <linux/fs.h>
+#include <linux/limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum {
+    KEPT_FLAGS = FS_SECRM_FL | FS_UNRM_FL | FS_COMPR_FL | FS_SYNC_FL | FS_NODUMP_FL |
+                 FS_NOATIME_FL | FS_NOCOMP_FL | FS_JOURNAL_DATA_FL | FS_NOTAIL_FL | FS_NOCOW_FL |
+                 FS_DAX_FL | FS_VERITY_FL,
+    KEPT_EXTENDED_FLAGS = FS_XFLAG_REALTIME | FS_XFLAG_EXTSIZE | FS_XFLAG_NODEFRAG |
+                          FS_XFLAG_FILESTREAM | FS_XFLAG_COWEXTSIZE,
+    SETID_BITS = S_ISUID | S_ISGID,
+};
+
+/* Whether errno says "not for you" or "not here", as opposed to a fault. */
+static bool refused(void)
+{
+    return errno_is_refusal(errno) || errno == EOPNOTSUPP || errno == ENOSYS || errno == ENOTTY ||
+           errno == EINVAL || errno == EOVERFLOW || errno == EXDEV || errno == E2BIG ||
+           errno == ERANGE;
+}
+
+/* With `name`, the value of that attribute; without, the list of names. */
+static ssize_t query_xattr(int fd, const char *name, char *buffer, size_t size)
+{
+    const ssize_t length =
+        RETRY(name != NULL ? fgetxattr(fd, name, buffer, size) : flistxattr(fd, buffer, size));
+    if (length >= 0 || errno != EBADF)
+        return length;
+    const struct fd_path path = fd_path(fd);
+    return RETRY(name != NULL ? getxattr(path.text, name, buffer, size)
+                              : listxattr(path.text, buffer, size));
+}
+
+static int capture_xattrs(int fd, struct identity *identity)
+{
+    AUTO_FREE char *names = resize(NULL, XATTR_LIST_MAX, 1);
+    const ssize_t names_size = query_xattr(fd, NULL, names, XATTR_LIST_MAX);
+    if (names_size < 0) {
+        if (errno != EOPNOTSUPP && errno != ENOSYS)
+            identity->unreadable |= ASPECT_XATTR;
+        return refused() || errno == ENOENT ? 0 : -1;
+    }
+
+    AUTO_FREE char *value = names_size > 0 ? resize(NULL, XATTR_SIZE_MAX, 1) : NULL;
+    for (const char *name = names; name < names + names_size; name += strlen(name) + 1) {
+        if (strcmp(name, "security.ima") == 0 || strcmp(name, "security.evm") == 0)
+            continue;
+        const bool is_acl = strcmp(name, ACL_ACCESS_ATTRIBUTE) == 0;
+        const ssize_t size = query_xattr(fd, name, value, XATTR_SIZE_MAX);
+        if (size < 0 && errno == ENODATA)
+            continue;
+        if (size < 0 && !refused())
+            return -1;
+
+        if (size < 0) {
+            identity->unreadable |= is_acl ? ASPECT_ACL : ASPECT_XATTR;
+        } else if (is_acl) {
+            identity->acl = acl_decode(value, (size_t)size);
+        } else {
+            struct xattr *slot = &identity->capability;
+            if (strcmp(name, CAPABILITY_ATTRIBUTE) != 0) {
+                identity->xattrs =
+                    resize(identity->xattrs, identity->xattr_count + 1, sizeof *identity->xattrs);
+                slot = &identity->xattrs[identity->xattr_count++];
+            }
+            *slot =
+                (struct xattr){copy_string(name), copy_bytes(value, (size_t)size), (size_t)size};
+        }
+    }
+    return 0;
+}
+
+static int capture_flags(int fd, struct inode_flags *out)
+{
+    unsigned flags = 0;
+    struct fsxattr extended = {0};
+    if ((RETRY(ioctl(fd, FS_IOC_GETFLAGS, &flags)) < 0 ||
+         RETRY(ioctl(fd, FS_IOC_FSGETXATTR, &extended)) < 0) &&
+        !refused() && errno != EBADF)
+        return -1;
+    *out = (struct inode_flags){
+        .flags = flags & KEPT_FLAGS,
+        .extended_flags = extended.fsx_xflags & KEPT_EXTENDED_FLAGS,
+        .project = extended.fsx_projid,
+        .extent_size = extended.fsx_extsize,
+        .cow_extent_size = extended.fsx_cowextsize,
+    };
+    return 0;
+}
+
+int identity_capture(int fd, struct identity *identity)
+{
+    struct node node;
+    if (node_of(fd, &node) < 0)
+        return -1;
+    *identity = (struct identity){.uid = node.uid, .gid = node.gid, .mode = node.mode & ALLPERMS};
+    return capture_xattrs(fd, identity) < 0 ? -1 : capture_flags(fd, &identity->flags);
+}
+
+static void xattr_release(struct xattr *xattr)
+{
+    free(xattr->name);
+    free(xattr->value);
+}
+
+void identity_release(struct identity *identity)
+{
+    for (size_t i = 0; i < identity->xattr_count; i++)
+        xattr_release(&identity->xattrs[i]);
+    free(identity->xattrs);
+    xattr_release(&identity->capability);
+    acl_release(&identity->acl);
+    *identity = (struct identity){0};
+}
+
+void identity_set_mode(struct identity *identity, mode_t mode)
+{
+    identity->mode = mode;
+    acl_set_mode(&identity->acl, mode);
+}
+
+void identity_settle_for(struct identity *identity, uid_t uid, gid_t gid, unsigned lost)
+{
+    const mode_t owner = (identity->mode >> 6) & S_IRWXO;
+    const mode_t group = (identity->mode >> 3) & S_IRWXO;
+    const mode_t other = identity->mode & S_IRWXO;
+    mode_t mode = identity->mode;
+
+    /* Where people may move from one class to another, both get only what everybody had. */
+    if ((lost & (ASPECT_GROUP | ASPECT_ACL)) ||
+        ((lost & ASPECT_OWNER) && ((group | other) & ~owner))) {
+        mode_t everybody = identity->unreadable & ASPECT_ACL ? 0 : owner & group & other;
+        for (size_t i = 0; i < identity->acl.count; i++)
+            everybody &= identity->acl.entries[i].rights;
+        acl_release(&identity->acl);
+        mode = (mode & ~(mode_t)(S_IRWXG | S_IRWXO)) | everybody << 3 | everybody;
+    }
+    if (lost & ASPECT_OWNER)
+        mode &= ~(mode_t)S_ISUID;
+    if (lost & ASPECT_GROUP)
+        mode &= ~(mode_t)S_ISGID;
+    identity->uid = uid;
+    identity->gid = gid;
+    identity->mode = mode;
+    identity->unreadable &= ~(unsigned)ASPECT_ACL;
+}
+
+static const struct xattr *find_xattr(const struct identity *identity, const char *name)
+{
+    for (size_t i = 0; i < identity->xattr_count; i++)
+        if (strcmp(identity->xattrs[i].name, name) == 0)
+            return &identity->xattrs[i];
+    return NULL;
+}
+
+static bool has_xattr(const struct identity *identity, const struct xattr *wanted)
+{
+    const struct xattr *found = find_xattr(identity, wanted->name);
+    return found != NULL && found->size == wanted->size &&
+           memcmp(found->value, wanted->value, wanted->size) == 0;
+}
+
+static unsigned differences(const struct identity *actual, const struct identity *wanted)
+{
+    bool same_xattrs = actual->xattr_count == wanted->xattr_count;
+    for (size_t i = 0; same_xattrs && i < wanted->xattr_count; i++)
+        same_xattrs = has_xattr(actual, &wanted->xattrs[i]);
+
+    return (actual->uid != wanted->uid ? ASPECT_OWNER : 0U) |
+           (actual->gid != wanted->gid ? ASPECT_GROUP : 0U) |
+           (actual->mode != wanted->mode ? ASPECT_MODE : 0U) |
+           (!acl_equal(&actual->acl, &wanted->acl) ? ASPECT_ACL : 0U) |
+           (!same_xattrs ? ASPECT_XATTR : 0U) |
+           (memcmp(&actual->flags, &wanted->flags, sizeof actual->flags) != 0 ? ASPECT_FLAGS : 0U);
+}
+
+/* Each step of identity_apply() may be refused, and the comparison at the end will say so. */
+struct attempt {
+    int fd;
+    bool changed;
+    int fault; /* the first errno that was not a refusal */
+};
+
+static bool tried(struct attempt *attempt, int result)
+{
+    attempt->changed = true;
+    if (result < 0 && !refused() && attempt->fault == 0)
+        attempt->fault = errno;
+    return result >= 0;
+}
+
+static void apply_xattrs(struct attempt *attempt, const struct identity *current,
+                         const struct identity *wanted)
+{
+    for (size_t i = 0; i < current->xattr_count; i++)
+        if (find_xattr(wanted, current->xattrs[i].name) == NULL)
+            tried(attempt, RETRY(fremovexattr(attempt->fd, current->xattrs[i].name)));
+    for (size_t i = 0; i < wanted->xattr_count; i++) {
+        const struct xattr *xattr = &wanted->xattrs[i];
+        if (!has_xattr(current, xattr))
+            tried(attempt,
+                  RETRY(fsetxattr(attempt->fd, xattr->name, xattr->value, xattr->size, 0)));
+    }
+}
+
+static void apply_flags(struct attempt *attempt, const struct inode_flags *current,
+                        const struct inode_flags *wanted)
+{
+    unsigned flags = 0;
+    if (current->flags != wanted->flags &&
+        tried(attempt, RETRY(ioctl(attempt->fd, FS_IOC_GETFLAGS, &flags)))) {
+        flags = (flags & ~(unsigned)KEPT_FLAGS) | wanted->flags;
+        tried(attempt, RETRY(ioctl(attempt->fd, FS_IOC_SETFLAGS, &flags)));
+    }
+
+    struct inode_flags rest = *current;
+    rest.flags = wanted->flags;
+    struct fsxattr extended;
+    if (memcmp(&rest, wanted, sizeof rest) != 0 &&
+        tried(attempt, RETRY(ioctl(attempt->fd, FS_IOC_FSGETXATTR, &extended)))) {
+        extended.fsx_xflags &= ~(unsigned)KEPT_EXTENDED_FLAGS;
+        extended.fsx_xflags |= wanted->extended_flags;
+        extended.fsx_projid = wanted->project;
+        extended.fsx_extsize = wanted->extent_size;
+        extended.fsx_cowextsize = wanted->cow_extent_size;
+        tried(attempt, RETRY(ioctl(attempt->fd, FS_IOC_FSSETXATTR, &extended)));
+    }
+}
+
+/* Some file systems accept a chown and do nothing, so only a look tells. */
+static bool change_ids(struct attempt *attempt, uid_t uid, gid_t gid)
+{
+    struct node node;
+    return tried(attempt, RETRY(fchown(attempt->fd, uid, gid))) &&
+           tried(attempt, node_of(attempt->fd, &node)) && (uid == (uid_t)-1 || node.uid == uid) &&
+           (gid == (gid_t)-1 || node.gid == gid);
+}
+
+/*
+ * The order matters. The group and the ACL come before the mode, whose group bits would otherwise
+ * go to the wrong people. The owner comes after all three, because without CAP_FOWNER nothing can
+ * be set on a file once it is given away. Setuid and setgid come last, because chown clears them
+ * and because they must never stand on a file that is still ours.
+ */
+int identity_apply(int fd, const struct identity *wanted)
+{
+    AUTO(identity_release) struct identity current = {0};
+    if (identity_capture(fd, &current) < 0)
+        return -1;
+    struct attempt attempt = {.fd = fd};
+
+    const bool group_kept =
+        current.gid == wanted->gid || change_ids(&attempt, (uid_t)-1, wanted->gid);
+    apply_xattrs(&attempt, &current, wanted);
+    apply_flags(&attempt, &current.flags, &wanted->flags);
+    const bool acl_kept =
+        group_kept && !(wanted->unreadable & ASPECT_ACL) &&
+        (acl_equal(&current.acl, &wanted->acl) || tried(&attempt, acl_write(fd, &wanted->acl)));
+
+    const mode_t plain_mode = wanted->mode & ~(mode_t)SETID_BITS;
+    if (acl_kept && current.mode != plain_mode)
+        tried(&attempt, RETRY(fchmod(fd, plain_mode)));
+    const bool owner_kept =
+        current.uid == wanted->uid || change_ids(&attempt, wanted->uid, (gid_t)-1);
+    if (acl_kept && owner_kept && plain_mode != wanted->mode)
+        tried(&attempt, RETRY(fchmod(fd, wanted->mode)));
+
+    if (attempt.fault != 0) {
+        errno = attempt.fault;
+        return -1;
+    }
+    if (attempt.changed) {
+        identity_release(&current);
+        if (identity_capture(fd, &current) < 0)
+            return -1;
+    }
+    /* A mode that was held back for the ACL's sake is not itself the obstacle. */
+    const unsigned held_back = group_kept && !acl_kept ? ASPECT_MODE : 0;
+    return (int)((differences(&current, wanted) & ~held_back) | wanted->unreadable);
+}
+
+mode_t mode_after_chown(mode_t mode)
+{
+    /* Setgid without group execute grants nothing, and chown leaves it. */
+    return mode & ~(mode_t)(mode & S_IXGRP ? SETID_BITS : S_ISUID);
+}
+
+mode_t mode_of_new_file(int directory, mode_t creation_mask)
+{
+    AUTO(acl_release) struct acl inherited = acl_read(directory, ACL_DEFAULT_ATTRIBUTE);
+    if (inherited.count > 0)
+        return DEFFILEMODE & acl_mode(&inherited);
+    /* A default ACL that we cannot see may be narrower than the umask. */
+    return (inherited.unreadable ? S_IRUSR | S_IWUSR : DEFFILEMODE) & ~creation_mask;
+}

@@ -1,0 +1,68 @@
+/*
+ * All that makes a file "the same file" and that a new inode can be given: owner, group, mode,
+ * ACL, extended attributes and inode flags.
+ */
+#pragma once
+
+#include "fs/acl.h"
+#include "fs/node.h"
+
+#define CAPABILITY_ATTRIBUTE "security.capability"
+
+/* A set of these says what differs, or what could not be read or set. */
+enum aspect {
+    ASPECT_OWNER = 1 << 0,
+    ASPECT_GROUP = 1 << 1,
+    ASPECT_MODE = 1 << 2,
+    ASPECT_ACL = 1 << 3,
+    ASPECT_XATTR = 1 << 4,
+    ASPECT_FLAGS = 1 << 5,
+};
+
+struct xattr {
+    char *name;
+    void *value;
+    size_t size;
+};
+
+struct inode_flags {
+    unsigned flags;          /* those of chattr(1) that describe the file, not its layout */
+    unsigned extended_flags; /* those that only xfs_io(8) shows */
+    unsigned project, extent_size, cow_extent_size;
+};
+
+struct identity {
+    uid_t uid;
+    gid_t gid;
+    mode_t mode; /* permission bits */
+    struct acl acl;
+    struct xattr *xattrs; /* all but the ACL and those that vouch for the content */
+    size_t xattr_count;
+    struct xattr capability; /* `name` is NULL if there is none; never applied */
+    struct inode_flags flags;
+    unsigned unreadable; /* aspects that are hidden from the caller */
+};
+
+/* With an O_PATH descriptor the inode flags cannot be seen, and read as none. */
+MUST_USE int identity_capture(int fd, struct identity *identity);
+void identity_release(struct identity *identity);
+
+/* Changes the mode as chmod(2) would, the ACL's mask included. */
+void identity_set_mode(struct identity *identity, mode_t mode);
+/*
+ * Rewrites `identity` for a file that will have the owner and group given, so that nobody but that
+ * owner gains access, and drops its ACL if `lost` holds that aspect.
+ */
+void identity_settle_for(struct identity *identity, uid_t uid, gid_t gid, unsigned lost);
+
+/*
+ * Gives a private file of ours the identity, reads it back, and returns the aspects that it lacks,
+ * or -1 on an error that is not a refusal. Whatever fails, at no moment can anyone but the caller
+ * and the wanted owner do more with the file than `wanted` allows.
+ */
+MUST_USE int identity_apply(int fd, const struct identity *wanted);
+
+/* The mode that chown(2) leaves a regular file with. */
+mode_t mode_after_chown(mode_t mode);
+/* The mode that open(2) with 0666 gives a new file in a directory. */
+mode_t mode_of_new_file(int directory, mode_t creation_mask);

@@ -1,0 +1,205 @@
+#include "fs/node.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum {
+    LOOK_FLAGS = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT
+};
+
+static struct timespec to_timespec(struct statx_timestamp time)
+{
+    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+}
+
+/* Not through glibc, whose stand-in for a missing statx would pass for "no inode flags". */
+static int look_with_statx(int directory, const char *name, struct node *node)
+{
+    struct statx facts = {0};
+    const unsigned wanted = STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID;
+    if (RETRY(syscall(SYS_statx, directory, name, LOOK_FLAGS, wanted, &facts)) < 0)
+        return -1;
+    *node = (struct node){
+        .mode = facts.stx_mode,
+        .uid = facts.stx_uid,
+        .gid = facts.stx_gid,
+        .links = facts.stx_nlink,
+        .device = makedev(facts.stx_dev_major, facts.stx_dev_minor),
+        .inode = facts.stx_ino,
+        .size = (off_t)facts.stx_size,
+        .allocated = (off_t)facts.stx_blocks * S_BLKSIZE,
+        .modified = to_timespec(facts.stx_mtime),
+        .changed = to_timespec(facts.stx_ctime),
+        .mount_id = facts.stx_mask & STATX_MNT_ID ? facts.stx_mnt_id : 0,
+        .immutable = facts.stx_attributes & STATX_ATTR_IMMUTABLE,
+        .append_only = facts.stx_attributes & STATX_ATTR_APPEND,
+    };
+    if (facts.stx_mask & STATX_BTIME)
+        node->born = to_timespec(facts.stx_btime);
+    return 0;
+}
+
+/* Without statx the flags take an ioctl, and so an open file. What cannot be read has none. */
+static void add_inode_flags(int directory, const char *name, struct node *node)
+{
+    const int how = O_RDONLY | O_NONBLOCK;
+    AUTO_CLOSE int fd = -1;
+    if (name[0] != '\0')
+        fd = fd_open(directory, name, how | O_NOFOLLOW, 0);
+    else if (S_ISDIR(node->mode))
+        fd = fd_open(directory, ".", how, 0);
+    else
+        fd = fd_open(AT_FDCWD, fd_path(directory).text, how, 0);
+
+    int flags = 0;
+    if (fd >= 0 && RETRY(ioctl(fd, FS_IOC_GETFLAGS, &flags)) == 0) {
+        node->immutable = flags & FS_IMMUTABLE_FL;
+        node->append_only = flags & FS_APPEND_FL;
+    }
+}
+
+static int look_with_stat(int directory, const char *name, struct node *node)
+{
+    struct stat facts;
+    if (RETRY(fstatat(directory, name, &facts, LOOK_FLAGS)) < 0)
+        return -1;
+    *node = (struct node){
+        .mode = facts.st_mode,
+        .uid = facts.st_uid,
+        .gid = facts.st_gid,
+        .links = facts.st_nlink,
+        .device = facts.st_dev,
+        .inode = facts.st_ino,
+        .size = facts.st_size,
+        .allocated = facts.st_blocks * S_BLKSIZE,
+        .modified = facts.st_mtim,
+        .changed = facts.st_ctim,
+    };
+    if (S_ISREG(node->mode) || S_ISDIR(node->mode))
+        add_inode_flags(directory, name, node);
+    return 0;
+}
+
+/* Before Linux 5.8 only /proc tells which mount a descriptor is on. */
+static uint64_t mount_id_from_proc(int fd)
+{
+    char path[sizeof "/proc/self/fdinfo/2147483647"];
+    char info[256];
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    const char *line =
+        read_small_file(path, info, sizeof info) < 0 ? NULL : strstr(info, "mnt_id:");
+    return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
+}
+
+int node_at(int directory, const char *name, struct node *node)
+{
+    if (look_with_statx(directory, name, node) < 0 &&
+        ((errno != ENOSYS && errno != EPERM) || look_with_stat(directory, name, node) < 0))
+        return -1;
+    if (node->mount_id == 0 && name[0] == '\0')
+        node->mount_id = mount_id_from_proc(directory);
+    return 0;
+}
+
+int node_of(int fd, struct node *node)
+{
+    return node_at(fd, "", node);
+}
+
+bool node_same(const struct node *a, const struct node *b)
+{
+    return a->device == b->device && a->inode == b->inode;
+}
+
+bool node_crosses_mount(const struct node *a, const struct node *b)
+{
+    return a->mount_id != 0 && b->mount_id != 0 && a->mount_id != b->mount_id;
+}
+
+static bool same_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+bool node_untouched(const struct node *before, const struct node *after)
+{
+    return node_same(before, after) && before->size == after->size &&
+           same_time(before->modified, after->modified) &&
+           same_time(before->changed, after->changed);
+}
+
+int node_is_named(int fd, int directory, const char *name)
+{
+    struct node held;
+    struct node named;
+    if (node_of(fd, &held) < 0 || node_at(directory, name, &named) < 0)
+        return -1;
+    return node_same(&held, &named);
+}
+
+const char *node_type_text(mode_t mode)
+{
+    return S_ISREG(mode)    ? "regular file"
+           : S_ISDIR(mode)  ? "directory"
+           : S_ISLNK(mode)  ? "symbolic link"
+           : S_ISFIFO(mode) ? "FIFO"
+           : S_ISSOCK(mode) ? "socket"
+                            : "device";
+}
+
+static enum mount_kind kind_of(uint32_t magic)
+{
+    enum {
+        CONFIGFS_MAGIC = 0x62656570,
+        FUSE_MAGIC = 0x65735546
+    };
+    switch (magic) {
+    case PROC_SUPER_MAGIC:
+        return MOUNT_PROC;
+    case SYSFS_MAGIC:
+    case CGROUP_SUPER_MAGIC:
+    case CGROUP2_SUPER_MAGIC:
+    case CONFIGFS_MAGIC:
+    case DEBUGFS_MAGIC:
+    case TRACEFS_MAGIC:
+    case SECURITYFS_MAGIC:
+    case SELINUX_MAGIC:
+    case BINFMTFS_MAGIC:
+        return MOUNT_KERNEL;
+    case NFS_SUPER_MAGIC:
+    case 0xff534d42: /* CIFS */
+    case 0xfe534d42: /* SMB2 */
+    case V9FS_MAGIC:
+    case FUSE_MAGIC:
+        return MOUNT_REMOTE;
+    default:
+        return MOUNT_LOCAL;
+    }
+}
+
+int mount_of(int fd, struct mount *mount)
+{
+    struct statfs facts;
+    if (RETRY(fstatfs(fd, &facts)) < 0)
+        return -1;
+    *mount = (struct mount){
+        .kind = kind_of((uint32_t)facts.f_type),
+        .read_only = facts.f_flags & ST_RDONLY,
+        .no_exec = facts.f_flags & ST_NOEXEC,
+        .no_dev = facts.f_flags & ST_NODEV,
+    };
+    return 0;
+}

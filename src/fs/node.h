@@ -1,0 +1,53 @@
+/* What one statx(2) says about one object, with a fallback for systems that refuse the call. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+#include <time.h>
+
+struct node {
+    mode_t mode; /* type and permissions */
+    uid_t uid;
+    gid_t gid;
+    nlink_t links;
+    dev_t device;
+    ino_t inode;
+    off_t size;
+    off_t allocated; /* bytes on disk */
+    struct timespec modified, changed;
+    struct timespec born; /* zero if unknown */
+    uint64_t mount_id;    /* zero if unknown */
+    bool immutable, append_only;
+};
+
+/* Describes `name` in `directory` without following it, or with "" the descriptor itself. */
+MUST_USE int node_at(int directory, const char *name, struct node *node);
+MUST_USE int node_of(int fd, struct node *node);
+
+bool node_same(const struct node *a, const struct node *b);
+/* Whether the two lie on different mounts. Bind mounts can share a device; subvolumes need not. */
+bool node_crosses_mount(const struct node *a, const struct node *b);
+/* Whether nothing was seen to touch the object between the two looks. */
+bool node_untouched(const struct node *before, const struct node *after);
+/* Whether `name` in `directory` is, right now, the object of `fd`. A missing name is ENOENT. */
+MUST_USE int node_is_named(int fd, int directory, const char *name);
+/* "regular file", "FIFO" and so on. */
+const char *node_type_text(mode_t mode);
+
+enum mount_kind {
+    MOUNT_LOCAL,
+    MOUNT_PROC,
+    MOUNT_KERNEL, /* sysfs, cgroupfs and their kin: files are interfaces, not storage */
+    MOUNT_REMOTE, /* NFS, CIFS, FUSE: somebody else decides about access */
+};
+
+struct mount {
+    enum mount_kind kind;
+    bool read_only, no_exec, no_dev;
+};
+
+MUST_USE int mount_of(int fd, struct mount *mount);

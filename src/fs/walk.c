@@ -1,0 +1,314 @@
+#include "fs/walk.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_LINKS = 40, /* the kernel's limit */
+    LEASE_POLL_MILLISECONDS = 20,
+    LEASE_POLLS = 50 * 1000 / LEASE_POLL_MILLISECONDS, /* the kernel breaks a lease after 45 s */
+};
+
+/* While it runs, walk->fd and walk->target are the object reached so far. */
+struct walker {
+    struct walk *walk;
+    struct walk_options options;
+    char *text;       /* the path, with the links met so far spliced in */
+    const char *rest; /* the part of it still to walk */
+    unsigned links;
+};
+
+/* `neighbour`, if given, saves a call when the object turns out to be on its mount. */
+static int describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
+{
+    if (node_of(fd, &object->node) < 0)
+        return -1;
+    if (neighbour != NULL && neighbour->node.mount_id != 0 &&
+        neighbour->node.mount_id == object->node.mount_id)
+        object->mount = neighbour->mount;
+    else if (mount_of(fd, &object->mount) < 0)
+        return -1;
+    if (read_acl && !S_ISLNK(object->node.mode))
+        object->acl = acl_read(fd, ACL_ACCESS_ATTRIBUTE);
+    return 0;
+}
+
+int object_of(int fd, const char *path, bool read_acl, struct object *object)
+{
+    *object = (struct object){0};
+    if (describe(fd, NULL, read_acl, object) < 0)
+        return -1;
+    object->path = copy_string(path);
+    return 0;
+}
+
+struct object object_copy(const struct object *object)
+{
+    struct object copy = *object;
+    copy.path = copy_string(object->path);
+    copy.acl = acl_copy(&object->acl);
+    return copy;
+}
+
+void object_release(struct object *object)
+{
+    free(object->path);
+    acl_release(&object->acl);
+    *object = (struct object){0};
+}
+
+/* Moves the object reached so far into the record. */
+static void record(struct walk *walk, enum step_kind kind, bool last_component)
+{
+    walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
+    walk->steps[walk->step_count++] = (struct step){kind, walk->target, last_component};
+    walk->target = (struct object){0};
+}
+
+const struct object *walk_directory(const struct walk *walk)
+{
+    const struct step *last = &walk->steps[walk->step_count - 1];
+    return last->kind == STEP_SEARCH ? &last->object : &last[-1].object;
+}
+
+/* Makes `fd`, the result of an open, the object reached so far. Takes over `path`. */
+static int arrive(struct walker *walker, int fd, char *path)
+{
+    struct walk *walk = walker->walk;
+    fd_release(&walk->fd);
+    walk->fd = fd;
+    walk->target.path = path;
+    const struct object *neighbour = walk->step_count > 0 ? walk_directory(walk) : NULL;
+    return fd < 0 ? -1 : describe(fd, neighbour, walker->options.read_acls, &walk->target);
+}
+
+static int arrive_at_root(struct walker *walker)
+{
+    char *path = copy_string("/");
+    return arrive(walker, fd_open(AT_FDCWD, "/", O_PATH, 0), path);
+}
+
+static int arrive_at_current_directory(struct walker *walker)
+{
+    char *path = getcwd(NULL, 0);
+    if (path == NULL)
+        path = copy_string(".");
+    /* Looking up "." takes search permission; the link in /proc lets us name who refuses it. */
+    int fd = fd_open(AT_FDCWD, ".", O_PATH, 0);
+    if (fd < 0 && errno == EACCES) {
+        fd = fd_open(AT_FDCWD, "/proc/self/cwd", O_PATH, 0);
+        errno = EACCES;
+    }
+    return arrive(walker, fd, path);
+}
+
+/* The path holds no links, so ".." may be resolved as text, here and for display alone. */
+static char *path_after(const char *directory, const char *name)
+{
+    const char *slash = strrchr(directory, '/');
+    if (strcmp(name, ".") == 0)
+        return copy_string(directory);
+    if (strcmp(name, "..") != 0 || slash == NULL || strcmp(slash, "/..") == 0)
+        return path_join(directory, name);
+    return text_format("%.*s", slash == directory ? 1 : (int)(slash - directory), directory);
+}
+
+/* Looks the next component up in the directory reached so far. */
+static int descend(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    if (!S_ISDIR(walk->target.node.mode)) {
+        errno = ENOTDIR;
+        return -1;
+    }
+    record(walk, STEP_SEARCH, false);
+    fd_release(&walk->directory_fd);
+    walk->directory_fd = fd_take(&walk->fd);
+    walk->nameless = false;
+
+    const size_t length = strcspn(walker->rest, "/");
+    AUTO_FREE char *name = text_format("%.*s", (int)length, walker->rest);
+    const size_t slashes = strspn(walker->rest + length, "/");
+    walker->rest += length + slashes;
+    if (*walker->rest == '\0' && slashes > 0)
+        walk->wants_directory = true;
+    *(char *)mempcpy(walk->name, name, length < NAME_MAX ? length : NAME_MAX) = '\0';
+
+    char *path = path_after(walk_directory(walk)->path, name);
+    /* O_DIRECTORY triggers automounts, as passing through a directory would. */
+    int fd = -1;
+    if (slashes > 0)
+        fd = fd_open(walk->directory_fd, name, O_PATH | O_NOFOLLOW | O_DIRECTORY, 0);
+    if (slashes == 0 || (fd < 0 && errno == ENOTDIR))
+        fd = fd_open(walk->directory_fd, name, O_PATH | O_NOFOLLOW, 0);
+    return arrive(walker, fd, path);
+}
+
+/* Follows the link reached so far. */
+static int follow(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    if (++walker->links > MAX_LINKS) {
+        errno = ELOOP;
+        return -1;
+    }
+    walk->followed_link = true;
+
+    /* The text of /proc/PID/root, cwd or fd/N need not be where the link leads. */
+    if (walk->target.mount.kind == MOUNT_PROC) {
+        char *path = copy_string(walk->target.path);
+        record(walk, STEP_FOLLOW, *walker->rest == '\0');
+        walk->nameless = true;
+        return arrive(walker, fd_open(walk->directory_fd, walk->name, O_PATH, 0), path);
+    }
+
+    char link[PATH_MAX];
+    const ssize_t length = RETRY(readlinkat(walk->fd, "", link, sizeof link - 1));
+    if (length < 0)
+        return -1;
+    link[length] = '\0';
+    record(walk, STEP_FOLLOW, *walker->rest == '\0');
+
+    char *text = *walker->rest != '\0' ? path_join(link, walker->rest) : copy_string(link);
+    free(walker->text);
+    walker->text = text;
+    walker->rest = text + strspn(text, "/");
+    if (text[0] == '/') {
+        strcpy(walk->name, ".");
+        return arrive_at_root(walker);
+    }
+    fd_release(&walk->fd);
+    walk->fd = fd_take(&walk->directory_fd);
+    walk->target = object_copy(walk_directory(walk));
+    return 0;
+}
+
+static int walk_to_end(struct walker *walker)
+{
+    struct walk *walk = walker->walk;
+    if ((walker->text[0] == '/' ? arrive_at_root(walker) : arrive_at_current_directory(walker)) < 0)
+        return -1;
+
+    /* A path that ends at "/" gets a look-up of ".", so that every target has a directory. */
+    do {
+        if (*walker->rest == '\0')
+            walker->rest = ".";
+        if (descend(walker) < 0)
+            return -1;
+        const bool is_last = *walker->rest == '\0' && !walk->wants_directory;
+        if (S_ISLNK(walk->target.node.mode) && !(is_last && walker->options.keep_last_link)) {
+            if (follow(walker) < 0)
+                return -1;
+        }
+    } while (*walker->rest != '\0' ||
+             (walk->steps[walk->step_count - 1].kind == STEP_FOLLOW && !walk->nameless));
+
+    if (walk->wants_directory && !S_ISDIR(walk->target.node.mode)) {
+        errno = ENOTDIR;
+        return -1;
+    }
+    return 0;
+}
+
+struct walk walk_path(const char *path, struct walk_options options)
+{
+    struct walk walk = WALK_INIT;
+    if (path[0] == '\0' || strlen(path) >= PATH_MAX) {
+        walk.end = WALK_FAILED;
+        walk.errnum = path[0] == '\0' ? ENOENT : ENAMETOOLONG;
+        walk.target.path = copy_string(path);
+        return walk;
+    }
+
+    struct walker walker = {.walk = &walk, .options = options, .text = copy_string(path)};
+    walker.rest = walker.text + strspn(path, "/");
+    if (walk_to_end(&walker) < 0) {
+        walk.errnum = errno;
+        walk.end = errno != ENOENT || walk.step_count == 0 ? WALK_FAILED
+                   : *walker.rest == '\0'                  ? WALK_MISSING
+                                                           : WALK_PARENT_MISSING;
+        fd_release(&walk.fd);
+        if (*walker.rest != '\0') {
+            AUTO_FREE char *reached = walk.target.path;
+            walk.target.path = path_join(reached, walker.rest);
+        }
+    }
+    free(walker.text);
+    return walk;
+}
+
+void walk_release(struct walk *walk)
+{
+    for (size_t i = 0; i < walk->step_count; i++)
+        object_release(&walk->steps[i].object);
+    free(walk->steps);
+    object_release(&walk->target);
+    fd_release(&walk->fd);
+    fd_release(&walk->directory_fd);
+    *walk = WALK_INIT;
+}
+
+bool walk_same(const struct walk *a, const struct walk *b)
+{
+    return a->end == b->end && a->end != WALK_FAILED && strcmp(a->name, b->name) == 0 &&
+           node_same(&walk_directory(a)->node, &walk_directory(b)->node) &&
+           (a->end != WALK_FOUND || node_same(&a->target.node, &b->target.node));
+}
+
+int walk_ends_beneath(const struct walk *walk, const struct node *ancestor)
+{
+    if (walk->nameless)
+        return false;
+    struct node current = walk_directory(walk)->node;
+    AUTO_CLOSE int fd = -1;
+    while (!node_same(&current, ancestor)) {
+        const int parent_fd = fd_open(fd >= 0 ? fd : walk->directory_fd, "..", O_PATH, 0);
+        fd_release(&fd);
+        fd = parent_fd;
+        struct node parent;
+        if (fd < 0 || node_of(fd, &parent) < 0)
+            return -1;
+        if (node_same(&parent, &current) && !node_crosses_mount(&parent, &current))
+            return false; /* the root is its own parent */
+        current = parent;
+    }
+    return true;
+}
+
+int walk_open(const struct walk *walk, int flags)
+{
+    flags |= O_CLOEXEC | O_NOCTTY | (walk->nameless ? 0 : O_NOFOLLOW);
+    AUTO_CLOSE int fd = -1;
+    /* O_NONBLOCK also refuses to wait for the holder of a lease, who has now been told to go. */
+    for (unsigned polls = 0; polls < LEASE_POLLS; polls++) {
+        fd = RETRY_WHILE(openat(walk->directory_fd, walk->name, flags),
+                         (flags & O_NONBLOCK) || signals_pending() == 0);
+        if (fd >= 0 || errno != EWOULDBLOCK || signals_pending() != 0)
+            break;
+        nap_milliseconds(LEASE_POLL_MILLISECONDS);
+    }
+
+    const struct node *examined = &walk->target.node;
+    struct node opened;
+    if (fd < 0) {
+        /* What else a name gives when it has become nothing, a link, a directory or a FIFO. */
+        if (errno == ENOENT || errno == ELOOP || errno == EISDIR ||
+            (errno == ENXIO && S_ISREG(examined->mode)))
+            errno = ESTALE;
+        return -1;
+    }
+    if (node_of(fd, &opened) < 0)
+        return -1;
+    if (!node_same(&opened, examined) || opened.uid != examined->uid ||
+        opened.gid != examined->gid) {
+        errno = ESTALE;
+        return -1;
+    }
+    return fd_take(&fd);
+}

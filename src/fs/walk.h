@@ -1,0 +1,85 @@
+/*
+ * Resolves a path one component at a time, by descriptors, as the kernel would.
+ *
+ * Nothing is opened for reading or writing, and every fact comes from a descriptor, so the result
+ * describes real objects however the path changes meanwhile. The walk applies no policy: it
+ * records what it passed, and src/access judges that record.
+ */
+#pragma once
+
+#include "fs/acl.h"
+#include "fs/node.h"
+
+#include <limits.h>
+
+/* All that the kernel's permission checks look at. */
+struct object {
+    char *path; /* absolute and free of links, for messages only */
+    struct node node;
+    struct mount mount;
+    struct acl acl; /* read only by a walk with `read_acls` */
+};
+
+enum step_kind {
+    STEP_SEARCH, /* a name was looked up in this directory */
+    STEP_FOLLOW, /* this link, found in the directory of the step before, was followed */
+};
+
+struct step {
+    enum step_kind kind;
+    struct object object;
+    bool last_component; /* for a link: nothing of the path came after it */
+};
+
+enum walk_end {
+    WALK_FOUND,          /* `target` and `fd` are set */
+    WALK_MISSING,        /* the last component is not in the directory */
+    WALK_PARENT_MISSING, /* an earlier one is not */
+    WALK_FAILED,         /* see `errnum`; after EACCES, the last step is the one that refused us */
+};
+
+struct walk_options {
+    bool keep_last_link; /* a link at the end is the target, unless a slash follows it */
+    bool read_acls;
+};
+
+struct walk {
+    enum walk_end end;
+    int errnum; /* what the kernel says of the path: 0, ENOENT, ENOTDIR, ELOOP, EACCES... */
+
+    struct step *steps;
+    size_t step_count;
+
+    int directory_fd;        /* O_PATH: where the last look-up was made */
+    char name[NAME_MAX + 1]; /* what it looked for; "." for "/" */
+    int fd;                  /* O_PATH: the target, or -1 */
+    struct object target;    /* `path` is always set: where the whole path leads, or would */
+
+    bool wants_directory; /* the path ends in a slash */
+    bool followed_link;
+    bool nameless; /* the target was reached by a /proc link, and its directory is unknown */
+};
+
+#define WALK_INIT ((struct walk){.directory_fd = -1, .fd = -1})
+
+/* A relative path starts at the current directory. Release the result whatever its end. */
+struct walk walk_path(const char *path, struct walk_options options);
+void walk_release(struct walk *walk);
+
+/* The directory of `directory_fd`. Every walk that did not fail has one. */
+const struct object *walk_directory(const struct walk *walk);
+/* Whether both end at the same entry of the same directory, with the same object or none. */
+bool walk_same(const struct walk *a, const struct walk *b);
+/* Whether the walk ends in `ancestor` or below it, judged by climbing "..". */
+MUST_USE int walk_ends_beneath(const struct walk *walk, const struct node *ancestor);
+
+/*
+ * Opens the target by its name, never through a link and never waiting on a FIFO unless `flags`
+ * lacks O_NONBLOCK. If the name no longer holds that object with that owner: ESTALE.
+ */
+MUST_USE int walk_open(const struct walk *walk, int flags);
+
+/* Gathers the facts about a descriptor. On success the object owns a copy of `path`. */
+MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *object);
+struct object object_copy(const struct object *object);
+void object_release(struct object *object);
