@@ -41,7 +41,6 @@ TEST_PACKAGES=(
     procps
     python3
     strace
-    time
     util-linux
     xfsprogs
 )

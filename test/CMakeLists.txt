@@ -1,7 +1,8 @@
 # Registers each */*.bats as a test, and builds each tools/*.c as a program that the tests can call.
 #
-# Two comment lines in a .bats file decide how it is run:
+# Comment lines in a .bats file decide how it is run:
 #   # filesystems: ext4 tmpfs          once on each of these, instead of on ext4 alone
+#   # strategies: atomic inplace       or once for each of these, which `put` then uses
 #   # bats file_tags=release-only      not under the sanitizers (test_tags does so for one test)
 
 if(SAFEWRITE_SANITIZE)
@@ -33,23 +34,26 @@ foreach(suite IN LISTS suites)
         continue()
     endif()
 
-    file(STRINGS ${suite} declared REGEX "^# filesystems: ")
-    string(REPLACE "# filesystems: " "" filesystems "${declared}")
-    separate_arguments(filesystems)
+    file(STRINGS ${suite} declared REGEX "^# (filesystems|strategies): ")
+    string(REGEX REPLACE "^# [a-z]+: " "" variants "${declared}")
+    separate_arguments(variants)
+    set(variable TEST_FILESYSTEM)
     if(NOT declared)
-        set(filesystems ext4)
+        set(variants ext4)
+    elseif(declared MATCHES "^# strategies")
+        set(variable TEST_STRATEGY)
     endif()
 
-    foreach(filesystem IN LISTS filesystems)
+    foreach(variant IN LISTS variants)
         string(REGEX REPLACE "\\.bats$" "" name ${flavour}/${suite})
         if(declared)
-            string(APPEND name @${filesystem})
+            string(APPEND name @${variant})
         endif()
         add_test(NAME ${name}
                  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lib/run-bats ${PROJECT_BINARY_DIR}
                          ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
         set_tests_properties(${name} PROPERTIES
-            ENVIRONMENT TEST_FILESYSTEM=${filesystem} SKIP_RETURN_CODE 77 TIMEOUT 1200)
+            ENVIRONMENT ${variable}=${variant} SKIP_RETURN_CODE 77 TIMEOUT 1200)
         # The release-only files are the long ones: start them first.
         if(release_only)
             set_tests_properties(${name} PROPERTIES COST 1000)

@@ -18,6 +18,7 @@ load "${BASH_SOURCE[0]%/*}/processes"
 load "${BASH_SOURCE[0]%/*}/results"
 load "${BASH_SOURCE[0]%/*}/tracing"
 load "${BASH_SOURCE[0]%/*}/users"
+load "${BASH_SOURCE[0]%/*}/writes"
 
 common_setup() {
     export SANDBOX=$TEST_FOLDER/files/$BATS_SUITE_TEST_NUMBER

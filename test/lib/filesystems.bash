@@ -11,30 +11,30 @@ make_image() {
 
 # mount_filesystem KIND DIRECTORY [SIZE]
 # KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay or fuse (no chmod, chown, xattrs or O_TMPFILE).
-# Sets $backing to what lies behind the mount: an image, or a directory.
+# Sets $BACKING to what lies behind the mount: an image, or a directory.
 mount_filesystem() {
     local kind=$1 directory=$2 size=${3:-300M}
-    backing=$(mktemp -u "$SCRATCH/$kind.XXXXXX")
+    BACKING=$(mktemp -u "$SCRATCH/$kind.XXXXXX")
     mkdir -p "$directory"
     case $kind in
     tmpfs | ramfs)
         mount -t "$kind" -o "size=$size,mode=755" "$kind" "$directory"
         ;;
     overlay)
-        local layers=$backing
+        local layers=$BACKING
         mount_filesystem ext4 "$layers" "$size"
-        backing=$layers
+        BACKING=$layers
         mkdir "$layers"/{lower,upper,work}
         mount -t overlay overlay "$directory" \
             -o "lowerdir=$layers/lower,upperdir=$layers/upper,workdir=$layers/work"
         ;;
     fuse)
-        mkdir "$backing"
-        bindfs --chmod-deny --chown-deny --chgrp-deny --xattr-none "$backing" "$directory" 3>&-
+        mkdir "$BACKING"
+        bindfs --chmod-deny --chown-deny --chgrp-deny --xattr-none "$BACKING" "$directory" 3>&-
         ;;
     *)
-        make_image "$kind" "$backing" "$size"
-        mount -o loop "$backing" "$directory"
+        make_image "$kind" "$BACKING" "$size"
+        mount -o loop "$BACKING" "$directory"
         ;;
     esac
 }

@@ -44,6 +44,7 @@ stop_background_jobs() {
         kill -KILL -- "-$pid" || true
         wait "$pid" || true
     done 2>/dev/null
+    background_jobs=()
 }
 
 # A zombie counts as gone: reaping an orphan is up to init.
@@ -51,7 +52,7 @@ is_gone() {
     [[ $(ps -o state= -p "$1") != [^Z]* ]]
 }
 
-# start_fed JOB COMMAND...: as start, with a pipe for stdin that `feed` writes and `end_input` closes.
+# start_fed JOB COMMAND...: as start, on a pipe that `feed` writes and `end_input` closes.
 start_fed() {
     mkfifo "$SCRATCH/$1.input"
     exec 7<>"$SCRATCH/$1.input"

@@ -5,7 +5,7 @@
 traced() {
     # LeakSanitizer uses ptrace itself.
     ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
-        strace --quiet=all -y -o "$SCRATCH/trace" "$@"
+        strace --quiet=attach,path-resolution -y -o "$SCRATCH/trace" "$@"
 }
 
 # inject CALLS:ACTION[:when=N] [STRACE_OPTION]... COMMAND...
@@ -27,12 +27,29 @@ pause_after() {
     [[ $1 != *:* ]] || when=${1#*:}
     rm -f "$SCRATCH/trace"
     start paused traced -e "inject=$calls:signal=STOP:$when" "${@:2}"
-    wait_until grep -qs 'stopped by SIGSTOP' "$SCRATCH/trace"
+    await_stop 1 || fail "never stopped after $1: $(cat "$SCRATCH/paused.output")"
 }
 
 resume() {
-    kill -CONT -- "-$(pid_of paused)"
+    continue_job paused
     finish paused
+}
+
+continue_job() {
+    kill -CONT -- "-$(pid_of "$1")"
+}
+
+has_stopped() {
+    [[ $(grep -cs 'stopped by SIGSTOP' "$SCRATCH/trace") -ge $1 ]]
+}
+
+has_stopped_or_ended() {
+    has_stopped "$1" || grep -qs '^+++' "$SCRATCH/trace"
+}
+
+# await_stop N: waits for the Nth injected SIGSTOP; fails if the traced command ends first.
+await_stop() {
+    wait_until has_stopped_or_ended "$1" && has_stopped "$1"
 }
 
 # assert_calls_in_order REGEX...: the trace has a line for each, in this order.

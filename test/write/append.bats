@@ -1,0 +1,134 @@
+#!/usr/bin/env bats
+# --append: all or nothing, and never at the cost of another writer's bytes.
+
+load ../lib/common
+
+setup() {
+    common_setup
+    make_file f
+}
+
+@test "under auto it goes in place" {
+    run safewrite --json --append f <<<new
+    assert_ok action=appended strategy=inplace reason=append bytes=4
+    assert_content f old new
+}
+
+@test "every strategy appends, with the other options seeing the whole file" {
+    for strategy in auto atomic inplace rename; do
+        make_versions 300001 200001
+        cat "$OLD" "$NEW" >whole
+        run safewrite --json -a --strategy="$strategy" --backup --mode=640 --max-size=200001 \
+            --if-match="$(sha256_of <"$OLD")" --input-sha256="$(sha256_of <"$NEW")" \
+            --validate='cmp - whole && cmp "$1" whole' --verify='cmp "$1" whole' f <"$NEW"
+        assert_ok action=appended bytes=200001 file.mode=0640 "sha256=$(sha256_of <whole)"
+        cmp f whole
+        cmp f~ "$OLD"
+    done
+}
+
+@test "every strategy takes back what fails --verify" {
+    for strategy in auto atomic inplace rename; do
+        run safewrite --json -a --strategy="$strategy" --verify=false f <<<new
+        assert_error verification_failed
+        assert_content f old
+    done
+}
+
+@test "a missing file is created" {
+    run safewrite --json -a --exec g -- echo new
+    assert_ok action=created strategy=atomic
+    assert_content g new
+}
+
+@test "appending nothing is unchanged" {
+    run safewrite --json -a f </dev/null
+    assert_ok action=unchanged
+    run safewrite --json -a --allow-empty f </dev/null
+    assert_ok action=unchanged
+    assert_content f old
+}
+
+@test "a failed command appends nothing" {
+    run safewrite --json -a --exec f -- sh -c 'echo partial; false'
+    assert_error command_failed
+    assert_content f old
+}
+
+@test "a file can be appended to itself" {
+    # shellcheck disable=SC2094
+    safewrite -a f <f
+    assert_content f old old
+}
+
+@test "the old content is not read or copied" {
+    pattern old 10000000 >f
+    traced -P f safewrite -a f <<<new
+    assert_calls_in_order O_APPEND
+    refute_call '^copy_file_range|FICLONE'
+    assert [ "$(awk '/^p?read/ { sum += $NF } END { print sum + 0 }' "$SCRATCH/trace")" -lt 100000 ]
+}
+
+@test "a write that fails half way is taken back" {
+    run inject write:error=EIO:when=2 -P f safewrite --json -a f < <(pattern new 3000000)
+    assert_error inplace_write_failed
+    assert_content f old
+}
+
+@test "a line that another program appends meanwhile is kept" {
+    pause_after fsync safewrite -a f <<<new
+    echo theirs >>f
+    resume
+    assert_silent_success
+    assert_content f old theirs new
+}
+
+@test "a tail that holds another's bytes is not cut off" {
+    run safewrite --json -a --verify='echo theirs >>f; false' f <<<new
+    assert_error needs_recovery
+    assert_content f old new theirs
+    safewrite --recover=discard f
+}
+
+@test "an append-only file is appended to" {
+    require_root
+    chattr +a f
+    run safewrite --json -a f <<<new
+    assert_ok action=appended
+    assert_content f old new
+}
+
+@test "an append-only file cannot be rolled back" {
+    require_root
+    chattr +a f
+    run inject write:error=EIO:when=2 -P f safewrite --json -a f < <(pattern new 3000000)
+    assert_error needs_recovery
+    chattr -a f
+    safewrite --recover f
+    assert_content f old
+}
+
+@test "a killed append is taken back by the next" {
+    run inject write:signal=KILL:when=2 -P f safewrite -a f < <(pattern new 3000000)
+    assert [ "$(stat -c %s f)" -gt 4 ]
+    run safewrite --json -a f <<<next
+    assert_warning recovered action=appended
+    assert_content f old next
+}
+
+@test "but not once another program has appended to it" {
+    run inject write:signal=KILL:when=2 -P f safewrite -a f < <(pattern new 3000000)
+    echo theirs >>f
+    cp f before
+    run safewrite --json --recover f
+    assert_error needs_recovery
+    cmp f before
+    safewrite --recover=force f
+    assert_content f old
+}
+
+@test "a killed append that was complete stays" {
+    run inject fsync:signal=KILL -P f safewrite -a f <<<new
+    safewrite --recover f
+    assert_content f old new
+}

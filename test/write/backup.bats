@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# --backup and --backup-file.
+# strategies: auto atomic inplace rename
+
+load ../lib/common
+
+setup() {
+    common_setup
+    make_file f
+}
+
+@test "the old content is kept in a file of its own" {
+    run put --backup f <<<new
+    assert_ok backup=f~
+    assert_content f~ old
+    assert_stat f~ %h 1
+    put -b f <<<newer
+    assert_content f~ new
+    assert_content f newer
+}
+
+@test "a new file has no backup" {
+    run put -b g <<<new
+    assert_ok backup=null
+    assert_entries f g
+}
+
+@test "the backup lies beside the file that a link leads to" {
+    mkdir d && ln -s ../f d/link
+    put -b d/link <<<new
+    assert_content f~ old
+}
+
+@test "--backup-file may be on another file system" {
+    run put --backup-file="$SCRATCH/saved" f <<<new
+    assert_ok "backup=$SCRATCH/saved"
+    assert_content "$SCRATCH/saved" old
+    assert_entries f
+}
+
+@test "a link at the backup's name is replaced, never written through" {
+    echo precious >victim
+    for link in 'ln -sf' 'ln -f'; do
+        $link victim f~
+        make_file f
+        put -b f <<<new
+        assert_content f~ old
+        assert_content victim precious
+    done
+}
+
+@test "the backup is no more readable than the old or the new file" {
+    for modes in 600:644 644:600 640:604; do
+        chmod "${modes%:*}" f
+        put -b --mode="${modes#*:}" f <<<new
+        assert_stat f~ %a 600
+    done
+}
+
+@test "nor through a default ACL, nor does it run as its owner" {
+    require_root
+    chmod 4750 f
+    setfacl -d -m "u:$BOB:rw" .
+    put -b f <<<new
+    run ! as_bob cat f~
+    assert [ ! -u f~ ]
+}
+
+@test "nor through the group of whoever made it" {
+    make_home_file 660
+    chgrp "$TEAM" f
+    as_alice safewrite -b f <<<new
+    run ! as_user "$BOB" "$ALICE" cat f~
+}
+
+@test "nor to an owner that the new file no longer has" {
+    require_root
+    make_file f 600 "$ALICE:$ALICE"
+    put -b --owner="$BOB" f <<<new
+    run ! as_alice cat f~
+    run ! as_bob cat f~
+}
+
+@test "a refused write leaves the last backup alone" {
+    echo earlier >f~
+    for option in --validate=false --max-size=1 --no-clobber; do
+        run ! put -b "$option" f <<<new
+    done
+    assert_content f~ earlier
+}
+
+@test "a backup that cannot be made stops the write" {
+    mkdir directory
+    for path in missing/saved directory "$(printf %0256d 0)"; do
+        run put --backup-file="$path" f <<<new
+        assert_error backup_failed
+    done
+    assert_content f old
+    assert_entries f directory
+}
+
+@test "a directory that takes no backup stops the write" {
+    make_file_in_closed_directory
+    run as_alice safewrite --json -b f <<<new
+    assert_error backup_failed
+    assert_content f old
+}
+
+@test "the target cannot be its own backup" {
+    ln -s . here
+    for path in f here/f; do
+        run ! put --backup-file="$path" f <<<new
+    done
+    assert_content f old
+}

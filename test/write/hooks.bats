@@ -1,0 +1,126 @@
+#!/usr/bin/env bats
+# --validate before the commit, and --verify after it.
+# strategies: auto atomic inplace rename
+
+load ../lib/common
+
+@test "--validate gets the new content on stdin and as a file, while the target is old" {
+    make_versions 1000 300000
+    run put --validate="cmp - $NEW && cmp \"\$1\" $NEW && cmp f $OLD" f <"$NEW"
+    assert_ok
+    cmp f "$NEW"
+}
+
+@test "the copy is private, dot-named, beside the target and has its extension" {
+    mkdir etc && make_file etc/app.conf 644
+    put --validate='realpath "$1" >path; stat -c %a "$1" >mode' etc/app.conf <<<new
+    assert_regex "$(cat path)" "^$WORK/etc/\.[^/]*\.conf$"
+    assert_content mode 600
+}
+
+@test "the copy lies elsewhere when the directory takes no entry" {
+    make_file_in_closed_directory
+    mv f f.conf
+    as_alice safewrite --validate='grep -q new "$1" && test "${1##*.}" = conf' f.conf <<<new
+    assert_content f.conf new
+}
+
+@test "a validator that fails, dies or is not found rejects the content" {
+    make_file f
+    for case in '3:exit 3' '137:kill -KILL $$' '127:no-such-command 2>/dev/null'; do
+        run put --validate="${case#*:}" f <<<new
+        assert_error validation_failed "error.exit_status=${case%%:*}"
+    done
+    run put --validate=false missing <<<new
+    assert_error validation_failed
+    assert_content f old
+    assert_entries f
+}
+
+@test "a validator cannot alter what is written" {
+    make_file f
+    put --validate='echo damage >"$1"; echo damage 2>/dev/null >&0; rm "$1"' f <<<new
+    assert_content f new
+}
+
+@test "the hooks' stdout goes to stderr" {
+    put --validate='echo one' --verify='echo two' f <<<new >result 2>log
+    assert_content log one two
+    run cat result
+    assert_ok
+}
+
+@test "the hooks inherit no descriptor of ours" {
+    make_file f
+    put --validate='ls /proc/self/fd >validate' --verify='ls /proc/self/fd >verify' f <<<new
+    expected=$(sh -c 'ls /proc/self/fd')
+    assert_content validate "$expected"
+    assert_content verify "$expected"
+}
+
+@test "--verify sees the new target as its argument, with empty stdin" {
+    make_file 'a b'
+    run put --verify='test "$1" -ef "a b" && grep -qx new "$1" && test -z "$(cat)"' \
+        --exec 'a b' -- echo new <<<unread
+    assert_ok action=replaced
+}
+
+@test "--verify can run the program that was just written" {
+    make_file f 755
+    put --verify=./f f <"$(type -P true)"
+}
+
+@test "--verify runs under the lock, for a new file too" {
+    for action in created replaced; do
+        run put --verify='! flock --nonblock "$1" true' f <<<new
+        assert_ok "action=$action"
+    done
+}
+
+@test "when --verify fails the old file comes back" {
+    for size in 9000 400000; do
+        make_versions 200000 "$size"
+        chmod 640 f && setfacl -m "u:$BOB:r" f && setfattr -n user.note -v kept f
+        before=$(identity_of f)
+        exec 5<f
+        run put --verify="cmp f $NEW && exit 9" f <"$NEW"
+        assert_error verification_failed error.exit_status=9
+        cmp f "$OLD"
+        assert_identity f "$before"
+        assert [ f -ef /dev/fd/5 ]
+    done
+}
+
+@test "when --verify fails a new file goes" {
+    run put --verify=false f <<<new
+    assert_error verification_failed
+    assert_entries
+}
+
+@test "when --verify fails a teammate's file comes back" {
+    make_team_file
+    run as_bob_in_team safewrite --json --verify=false f <<<new
+    assert_error verification_failed
+    assert_content f old
+    assert_stat f %u "$ALICE"
+}
+
+@test "a kill during --verify leaves old or new, and the next write tidies up" {
+    make_file f
+    run put --verify='kill -KILL $PPID' f <<<new
+    assert_failure 137
+    assert_content f new
+    put f <<<newer
+    assert_entries f
+}
+
+@test "test, reload on change only, and roll back" {
+    make_file f
+    deploy() {
+        put -C --verify='! grep -q broken "$1" && cat "$1" >>reloads' f <<<"$1"
+    }
+    deploy one && deploy one
+    run ! deploy broken
+    deploy one && deploy two
+    assert_content reloads one two
+}

@@ -1,0 +1,144 @@
+#!/usr/bin/env bats
+# The lock: when it is held, how long it is waited for, and what happens without one.
+
+load ../lib/common
+
+setup() {
+    common_setup
+    make_file f
+}
+
+await_notice() {
+    wait_until test -s "$SCRATCH/$1.output"
+}
+
+@test "a held lock times out, at once or after a fraction of a second" {
+    hold_lock f
+    for option in --lock-timeout=0 -w0.05 --lock-timeout=.1; do
+        run safewrite --json "$option" f <<<new
+        assert_error lock_timeout
+    done
+    assert_content f old
+}
+
+@test "a loser runs no filter" {
+    hold_lock f
+    run safewrite --json -w 0 --filter f -- touch ran
+    assert_error lock_timeout
+    assert_entries f
+}
+
+@test "a waiter says who holds the lock, and goes ahead when it is free" {
+    start holder flock f sh -c "$GATE"
+    await_gate
+    start writer safewrite f <<<new
+    await_notice writer
+    assert_content f old
+    holder=$(pid_of holder)
+    open_gate
+    finish writer
+    assert_success
+    assert_output --regexp "[^0-9]${holder}([^0-9]|$)"
+    refute_output --partial -- --no-lock
+    assert_content f new
+}
+
+@test "a lock held by an ancestor gets a hint at --no-lock" {
+    run flock f sh -c 'safewrite -w 1.2 f; exit $?' <<<new
+    assert_failure 3
+    assert_output --partial -- --no-lock
+}
+
+@test "--quiet and --json wait in silence" {
+    hold_lock f
+    start quiet safewrite -q -w 1.2 f <<<new
+    run safewrite --json -w 1.2 f <<<new
+    assert_error lock_timeout
+    finish quiet
+    assert_message 3 lock
+}
+
+@test "--no-lock does not wait" {
+    hold_lock f
+    for strategy in atomic inplace; do
+        run safewrite --json --no-lock --strategy="$strategy" --filter f -- sed 's/$/!/'
+        assert_ok
+        hold_lock f
+    done
+    assert_content f 'old!!'
+}
+
+@test "a waiter whose file was replaced meanwhile works on the new one" {
+    hold_lock f
+    start writer safewrite --filter f -- sed 's/$/ filtered/'
+    await_notice writer
+    echo successor >g && mv g f
+    release_lock
+    finish writer
+    assert_success
+    assert_content f 'successor filtered'
+}
+
+@test "a slow producer blocks nobody" {
+    start_fed slow safewrite f
+    feed slow
+    safewrite -w 0 f <<<quick
+    end_input
+    finish slow
+    assert_silent_success
+    assert_content f slow
+}
+
+@test "nor does a slow --exec command" {
+    safewrite --exec f -- sh -c 'flock --nonblock f echo free'
+    assert_content f free
+}
+
+@test "--filter holds the lock while its command runs, on a missing target too" {
+    for target in f missing; do
+        start filter safewrite --filter "$target" -- sh -c "echo new; $GATE"
+        await_gate
+        run safewrite --json -w 0 --filter "$target" -- echo other
+        assert_error lock_timeout
+        open_gate
+        finish filter
+        assert_silent_success
+        rm "$SCRATCH"/*gate*
+    done
+    assert_entries f missing
+}
+
+@test "a killed holder of a missing target's lock blocks nobody" {
+    run safewrite --filter missing -- sh -c 'kill -KILL $PPID'
+    assert_failure 137
+    safewrite -w 0 --filter missing -- echo new
+    assert_entries f missing
+}
+
+@test "a daemon started by --verify does not keep the lock" {
+    start writer safewrite --verify="($GATE) &" f <<<new
+    await_gate
+    finish writer
+    safewrite -w 0 f <<<newer
+    open_gate
+}
+
+@test "where no lock can be had a plain write warns" {
+    for errno in ENOLCK EOPNOTSUPP; do
+        run refuse "$errno" flock safewrite --json f <<<"$errno"
+        assert_warning no_lock
+        assert_content f "$errno"
+    done
+}
+
+@test "and --filter and --if-match fail, unless --no-lock is given" {
+    run refuse ENOLCK flock safewrite --json --filter f -- echo new
+    assert_error no_lock
+    run refuse ENOLCK flock safewrite --json --filter missing -- echo new
+    assert_error no_lock
+    run refuse ENOLCK flock safewrite --json --if-match="$(sha256_of <f)" f <<<new
+    assert_error no_lock
+    assert_content f old
+    run refuse ENOLCK flock safewrite --json --no-lock --filter f -- echo new
+    assert_ok
+}

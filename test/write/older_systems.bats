@@ -1,0 +1,129 @@
+#!/usr/bin/env bats
+# With the newer system calls refused, as by an old kernel or a container, the promise holds.
+
+load ../lib/common
+
+CALLS=(statx faccessat2 renameat2 copy_file_range O_TMPFILE)
+
+# on_older_systems FUNCTION: calls it with each call refused, and all, in a directory of its own.
+# It finds the prefix for its commands in $OLDER.
+on_older_systems() {
+    local errno calls all=${CALLS[*]}
+    for errno in ENOSYS EPERM; do
+        for calls in "${CALLS[@]}" "${all// /,}"; do
+            echo "$calls: $errno"
+            OLDER=(refuse "$errno" "$calls")
+            mkdir "$WORK/$errno-$calls" && cd "$WORK/$errno-$calls" || return
+            "$1"
+            assert_no_litter
+        done
+    done
+}
+
+@test "create, replace, overwrite, append and back up" {
+    check() {
+        make_versions 300000 400000
+        chmod 640 f && setfacl -m "u:$BOB:r" f && chattr +d f
+        before=$(identity_of f)
+        run "${OLDER[@]}" safewrite --json --backup f <"$NEW"
+        assert_ok strategy=atomic
+        cmp f "$NEW"
+        cmp f~ "$OLD"
+        "${OLDER[@]}" safewrite --strategy=inplace f <"$OLD"
+        "${OLDER[@]}" safewrite --append --validate=true f <"$NEW"
+        cmp f <(cat "$OLD" "$NEW")
+        assert_identity f "$before"
+        "${OLDER[@]}" safewrite --parents --no-clobber a/g <"$NEW"
+        cmp a/g "$NEW"
+        assert_stat a/g '%a %h' '644 1'
+    }
+    on_older_systems check
+}
+
+@test "roll back and recover" {
+    check() {
+        interrupt_write "${OLDER[@]}"
+        "${OLDER[@]}" safewrite -q --recover f
+        for strategy in atomic inplace; do
+            run "${OLDER[@]}" safewrite --strategy="$strategy" --verify=false f <"$NEW"
+            assert_failure 4
+            cmp f "$OLD"
+        done
+    }
+    on_older_systems check
+}
+
+@test "an undo copy is read alike with and without statx" {
+    interrupt_write refuse ENOSYS statx
+    safewrite --recover f
+    cmp f "$OLD"
+    interrupt_write
+    refuse ENOSYS statx safewrite --recover f
+    cmp f "$OLD"
+}
+
+@test "permissions are still honoured" {
+    check() {
+        make_home_file 444
+        run as_alice "${OLDER[@]}" safewrite --json f <<<new
+        assert_error permission_denied
+        make_team_file
+        run as_bob_in_team "${OLDER[@]}" safewrite --json f <<<new
+        assert_ok strategy=inplace reason=owner
+        chattr +a f
+        run "${OLDER[@]}" safewrite --json f <<<newer
+        assert_error permission_denied
+        chattr -a f
+    }
+    require_root
+    on_older_systems check
+}
+
+@test "a bind mount from the same file system is still seen" {
+    check() {
+        make_file f && make_file source
+        bind_mount source f
+        run "${OLDER[@]}" safewrite --json f <<<new
+        assert_ok strategy=inplace reason=mountpoint
+        assert_content source new
+    }
+    require_root
+    on_older_systems check
+}
+
+@test "--no-clobber still loses a race cleanly" {
+    check() {
+        pause_after fsync "${OLDER[@]}" safewrite --json --no-clobber f <<<new
+        make_file f
+        resume
+        assert_error exists
+        assert_content f old
+    }
+    on_older_systems check
+}
+
+@test "a file system without hard links" {
+    for action in created replaced; do
+        run refuse EPERM linkat safewrite --json f <<<"$action"
+        assert_ok "action=$action" strategy=atomic
+        assert_content f "$action"
+    done
+    run refuse EPERM linkat safewrite --json --verify=false f <<<rejected
+    assert_error verification_failed
+    assert_content f replaced
+}
+
+# The sanitizers themselves need /proc.
+# bats test_tags=release-only
+@test "without /proc" {
+    require_root
+    make_file f 640 && setfattr -n user.note -v kept f
+    before=$(identity_of f)
+    unshare -m sh -ec 'mount -t tmpfs none /proc
+        echo one | safewrite f
+        echo two | safewrite --append f
+        echo new | safewrite g'
+    assert_content f one two
+    assert_content g new
+    assert_identity f "$before"
+}

@@ -1,0 +1,158 @@
+#!/usr/bin/env bats
+# The power goes at each sync of a write, and just after its exit. What the disk held at that
+# moment is a copy of the mounted image, which lacks all that was only in the page cache.
+# filesystems: ext4 xfs btrfs
+# bats file_tags=release-only
+
+load ../lib/common
+
+setup() {
+    common_setup
+    enter_filesystem "$TEST_FILESYSTEM"
+    make_versions
+    TARGET=f
+}
+
+# Fails if the file system wrote in the background meanwhile, which would tear the copy.
+copy_image() {
+    local counters before in_flight
+    counters=/sys/dev/block/$(mountpoint -x "$(findmnt -no SOURCE "$WORK")")/stat
+    before=$(cat "$counters")
+    read -r _ _ _ _ _ _ _ _ in_flight _ <<<"$before"
+    cp --sparse=always "$BACKING" "$1"
+    [[ $in_flight == 0 && $(cat "$counters") == "$before" ]]
+}
+
+# cut_during CALLS AT_EACH_STOP ARG...: keeps an image for each of the CALLS, and one for the exit.
+cut_during() {
+    local stops=0
+    sync -f .
+    start writer traced -e "inject=$1:signal=STOP" safewrite "${@:3}" "$TARGET" <"$NEW"
+    while await_stop $((++stops)); do
+        $2
+        wait_until copy_image "$SCRATCH/cut-$stops"
+        continue_job writer
+    done
+    finish writer
+    wait_until copy_image "$SCRATCH/cut-exit"
+    assert [ "$stops" -gt 1 ]
+    cd / && umount "$WORK"
+}
+
+cut_at_each_sync() {
+    cut_during fsync,fdatasync,syncfs true "$@"
+}
+
+holds() {
+    if [[ $1 == nothing ]]; then
+        [[ ! -e $TARGET ]]
+    else
+        cmp -s "$TARGET" "$1"
+    fi
+}
+
+# assert_survives BEFORE AFTER [CHECK]: every image holds one of these, and the last holds FINAL.
+assert_survives() {
+    local image
+    for image in "$SCRATCH"/cut-*; do
+        echo "checking ${image##*/}"
+        mount -o loop "$image" "$WORK"
+        cd "$WORK" || return
+        [[ $image != *-exit ]] || assert holds "${FINAL:-$2}"
+        [[ ! -e $TARGET ]] || safewrite --recover "$TARGET"
+        holds "$1" || assert holds "$2"
+        [[ $image != *-exit ]] || assert holds "${FINAL:-$2}"
+        ${3:-true}
+        safewrite --parents "$TARGET" <<<next
+        assert_no_litter
+        cd / && umount "$WORK" && rm "$image"
+    done
+}
+
+@test "creating a file, and its directories" {
+    TARGET=a/b/f
+    cut_at_each_sync --parents
+    assert_success
+    assert_survives nothing "$NEW"
+}
+
+@test "atomic, with the identity" {
+    chown "$ALICE:$TEAM" f && chmod 640 f && setfattr -n user.note -v kept f
+    before=$(identity_of f)
+    identity_is_kept() {
+        assert_identity f "$before"
+    }
+    cut_at_each_sync
+    assert_success
+    assert_survives "$OLD" "$NEW" identity_is_kept
+}
+
+@test "in place, shrinking" {
+    cut_at_each_sync --strategy=inplace
+    assert_success
+    assert_survives "$OLD" "$NEW"
+}
+
+@test "in place, growing and large" {
+    make_versions 700001 3000001
+    cut_at_each_sync --strategy=inplace
+    assert_success
+    assert_survives "$OLD" "$NEW"
+}
+
+@test "in place, with every half-done step reaching the disk" {
+    cut_during fallocate,pwrite64,copy_file_range,ftruncate,unlinkat 'sync -f .' --strategy=inplace
+    assert_success
+    assert_survives "$OLD" "$NEW"
+}
+
+@test "appending" {
+    cat "$OLD" "$NEW" >"$SCRATCH/whole"
+    cut_at_each_sync --append
+    assert_success
+    assert_survives "$OLD" "$SCRATCH/whole"
+}
+
+@test "appending, with every half-done step reaching the disk" {
+    make_versions 20000 300000
+    cat "$OLD" "$NEW" >"$SCRATCH/whole"
+    cut_during write 'sync -f .' --append
+    assert_success
+    assert_survives "$OLD" "$SCRATCH/whole"
+}
+
+@test "with a backup, the old content is always somewhere" {
+    old_is_kept() {
+        holds "$OLD" || cmp f~ "$OLD"
+    }
+    cut_at_each_sync --backup
+    assert_success
+    assert_survives "$OLD" "$NEW" old_is_kept
+}
+
+@test "an atomic rollback" {
+    cut_at_each_sync --verify=false
+    assert_failure 4
+    FINAL=$OLD assert_survives "$OLD" "$NEW"
+}
+
+@test "a rollback in place" {
+    cut_at_each_sync --verify=false --strategy=inplace
+    assert_failure 4
+    FINAL=$OLD assert_survives "$OLD" "$NEW"
+}
+
+@test "recovery" {
+    interrupt_write
+    cut_at_each_sync --recover
+    assert_success
+    assert_survives "$OLD" "$OLD"
+}
+
+@test "the method does lose what was not synced" {
+    sync -f .
+    safewrite --no-sync unsynced <"$NEW"
+    wait_until copy_image "$SCRATCH/cut"
+    cd / && umount "$WORK" && mount -o loop "$SCRATCH/cut" "$WORK"
+    run ! cmp "$WORK/unsynced" "$NEW"
+}

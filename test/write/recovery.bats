@@ -1,0 +1,161 @@
+#!/usr/bin/env bats
+# Finishing an interrupted in-place write, without ever rolling back over someone's later edit.
+# filesystems: ext4 tmpfs xfs btrfs
+
+load ../lib/common
+
+edit_by_hand() {
+    printf 'edited by hand' | dd of=f bs=1 seek=5000 conv=notrunc status=none
+    cp f "$SCRATCH/edited"
+}
+
+@test "--recover with nothing to do" {
+    make_file f
+    for option in --recover --recover=force --recover=discard; do
+        run safewrite --json "$option" f
+        assert_ok action=unchanged
+    done
+    run safewrite --json --recover missing
+    assert_ok action=unchanged
+    assert_content f old
+    assert_entries f
+}
+
+@test "a mix goes back to old, with its identity" {
+    make_file f 640 && ln f link
+    before=$(identity_of f)
+    interrupt_write
+    run sh -c 'safewrite --json --recover f <&-'
+    assert_success
+    assert_fields action=recovered
+    cmp link "$OLD"
+    assert_identity f "$before"
+}
+
+@test "a file that is wholly new stays, and so does one that is wholly old" {
+    make_versions
+    run inject pwrite64:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
+    safewrite --recover f
+    cmp f "$OLD"
+    run inject fsync:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
+    safewrite --recover f
+    cmp f "$NEW"
+}
+
+@test "sectors that are old, new or not yet written, in any order, are a mix" {
+    make_versions 300000 600000
+    run inject fsync:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
+    dd if="$OLD" of=f bs=512 skip=3 seek=3 count=1 conv=notrunc status=none
+    dd if=/dev/zero of=f bs=512 seek=1000 count=9 conv=notrunc status=none
+    safewrite --recover f
+    cmp f "$OLD"
+}
+
+@test "every run recovers first" {
+    interrupt_write
+    run safewrite --json --filter f -- cat
+    assert_warning recovered
+    cmp f "$OLD"
+    interrupt_write
+    run safewrite --json --append f <<<more
+    assert_warning recovered
+    cmp f <(cat "$OLD" && echo more)
+    interrupt_write
+    run safewrite --json --backup --if-match="$(sha256_of <"$OLD")" f <<<whole
+    assert_warning recovered
+    cmp f~ "$OLD"
+}
+
+@test "even one that then writes nothing" {
+    for option in --if-missing --no-clobber --validate=false; do
+        interrupt_write
+        run safewrite --json "$option" f <<<whole
+        assert_fields warnings.0.code=recovered
+        cmp f "$OLD"
+    done
+}
+
+@test "another hard link in the directory finds the undo copy" {
+    touch f && ln f link
+    interrupt_write
+    safewrite --recover link
+    cmp f "$OLD"
+}
+
+@test "--recover=discard keeps a mix as it is" {
+    interrupt_write
+    safewrite --recover=discard f
+    assert_mixed
+}
+
+@test "a later edit stops --recover, --filter and --append" {
+    interrupt_write
+    edit_by_hand
+    run safewrite --json --recover f
+    assert_error needs_recovery
+    run safewrite --json --filter f -- cat
+    assert_error needs_recovery
+    run safewrite --append f <<<more
+    assert_message 6 --recover=
+    cmp f "$SCRATCH/edited"
+    assert [ -n "$(litter)" ]
+    expect_litter
+}
+
+@test "so does an edit that only shortens, lengthens or empties the file" {
+    for edit in 'truncate -s 4096 f' 'echo more >>f' ': >f' 'echo short >f'; do
+        interrupt_write
+        sh -c "$edit" && cp f edited
+        run safewrite --json --recover f
+        assert_error needs_recovery
+        safewrite --recover=discard f
+        cmp f edited
+    done
+}
+
+@test "--recover=force restores over an edit" {
+    interrupt_write
+    edit_by_hand
+    safewrite --recover=force f
+    cmp f "$OLD"
+}
+
+@test "whole new content goes ahead over an edit" {
+    for strategy in atomic inplace; do
+        interrupt_write
+        edit_by_hand
+        safewrite --strategy="$strategy" f <<<whole
+        assert_content f whole
+        assert_no_litter
+    done
+}
+
+@test "a write that is refused does not drop the copy of an edited file" {
+    interrupt_write
+    edit_by_hand
+    run ! safewrite --validate=false f <<<whole
+    safewrite --recover=force f
+    cmp f "$OLD"
+}
+
+@test "a new file with the inode number of the interrupted one is not rolled back" {
+    interrupt_write
+    copy=$(litter)
+    cp f mix && rm f && cat mix >f
+    mv -n "$copy" ".safewrite-undo-$(stat -c %i f)" || true
+    run safewrite --recover f
+    cmp f mix
+    expect_litter
+}
+
+@test "a living writer's undo copy is not taken for a dead one's" {
+    make_versions
+    pause_after pwrite64 -P f safewrite --strategy=inplace f <"$NEW"
+    run safewrite --json -w 0 --recover f
+    assert_error lock_timeout
+    run safewrite --no-lock --recover f
+    assert_mixed
+    resume
+    assert_silent_success
+    cmp f "$NEW"
+}

@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# Where new content waits, who can see it there, and what a killed run leaves.
+# filesystems: ext4 tmpfs
+
+load ../lib/common
+
+assert_nothing_exposed() {
+    assert_equal "$(find "$SANDBOX" -type f -perm /077)" ''
+    assert_equal "$(find . -name '*.conf' -o -name '[!.]*' -type f)" ./f.conf
+}
+
+@test "a private file's new content is never exposed while it is read" {
+    for refused in uselib O_TMPFILE; do
+        make_file f.conf 600
+        start_fed writer refuse EOPNOTSUPP "$refused" safewrite f.conf
+        feed secret
+        assert_nothing_exposed
+        end_input
+        finish writer
+        assert_silent_success
+    done
+}
+
+@test "nor at any sync of the commit, the undo copy and the backup included" {
+    for strategy in atomic inplace; do
+        for sync in 1 2 3; do
+            make_file f.conf 600
+            pause_after "fsync:when=$sync" \
+                safewrite --strategy="$strategy" --backup-file=.backup f.conf <<<secret
+            assert_nothing_exposed
+            resume
+            assert_silent_success
+        done
+    done
+}
+
+@test "nor that of a new file with --mode" {
+    start_fed writer refuse EOPNOTSUPP O_TMPFILE safewrite --mode=600 f.conf
+    feed secret
+    assert_equal "$(find . -type f -perm /077)" ''
+    end_input
+    finish writer
+    assert_silent_success
+}
+
+@test "a default ACL does not expose staged content" {
+    require_root
+    make_file f.conf 640
+    setfacl -d -m "u:$BOB:rw" .
+    for call in linkat fchmod fsync; do
+        pause_after "$call" safewrite f.conf <<<secret
+        assert_equal "$(as_bob find . -type f -readable)" ''
+        resume
+    done
+}
+
+@test "killed while reading: the old content, and nothing left behind" {
+    for strategy in atomic inplace; do
+        make_file f
+        start_fed writer safewrite --strategy="$strategy" f
+        feed new
+        kill -KILL "$(pid_of writer)"
+        finish writer
+        assert_content f old
+        assert_entries f
+        assert_no_litter
+    done
+}
+
+@test "what a killed run leaves is removed by the next, without listing the directory" {
+    make_file f
+    run inject renameat,renameat2:signal=KILL safewrite f <<<new
+    assert [ -n "$(litter)" ]
+    assert_content f old
+    traced safewrite f <<<newer
+    refute_call '^getdents'
+    assert_entries f
+}
+
+@test "so is a named staging file, and a validator's copy" {
+    make_file f.conf
+    start_fed writer refuse EOPNOTSUPP O_TMPFILE safewrite f.conf
+    feed new
+    kill -KILL "$(pid_of writer)"
+    finish writer
+    refuse EOPNOTSUPP O_TMPFILE safewrite f.conf <<<newer
+    assert_entries f.conf
+    run safewrite --validate='kill -KILL $PPID' f.conf <<<new
+    assert_failure 137
+    safewrite f.conf <<<newest
+    assert_entries f.conf
+}
+
+@test "a living run's staging file is left alone" {
+    make_file f
+    start_fed slow refuse EOPNOTSUPP O_TMPFILE safewrite f
+    feed slow
+    run refuse EOPNOTSUPP O_TMPFILE safewrite --json f <<<quick
+    assert_ok strategy=atomic
+    end_input
+    finish slow
+    assert_silent_success
+    assert_content f slow
+}
+
+@test "a temporary name that a stranger holds is avoided, and changes nothing" {
+    require_root
+    chmod 1777 .
+    make_file f 644 "$ALICE:$ALICE" && make_file victim 666
+    name=$(temporary_name new)
+    for squat in 'touch' 'mkdir' 'mkfifo' 'ln -s victim'; do
+        as_bob sh -c "$squat $name"
+        run as_alice safewrite --json f <<<"$squat"
+        assert_ok strategy=atomic
+        assert_content f "$squat"
+        assert_entries f victim "$name"
+        rm -r "$name"
+    done
+    assert_content victim old
+}
+
+# assert_staged_in PLACE_REGEX: Alice writes f, whose directory takes no entry.
+assert_staged_in() {
+    run traced "${AS_ALICE[@]}" safewrite --json f < <(pattern new 300000)
+    assert_success
+    cmp f <(pattern new 300000)
+    assert_calls_in_order "^(write|pwrite64)\([0-9]+<$1.*\"new 1"
+}
+
+@test "where the directory takes no entry: the state directory, else TMPDIR, else memory" {
+    make_file_in_closed_directory
+    assert_staged_in "$SAFEWRITE_STATE_DIR/"
+    chmod 755 "$SAFEWRITE_STATE_DIR"
+    assert_staged_in "$TMPDIR/"
+    chmod 755 "$TMPDIR"
+    assert_staged_in /memfd:
+}
+
+@test "a reader sees only old or new during atomic writes, with TMPDIR elsewhere" {
+    make_versions 200000 100000
+    reader() {
+        until [[ -e stop ]]; do
+            sha256sum f
+        done | sort -u
+    }
+    start reader reader
+    for _ in {1..25}; do
+        TMPDIR=$SCRATCH safewrite f <"$NEW"
+        TMPDIR=$SCRATCH safewrite f <"$OLD"
+    done
+    touch stop
+    finish reader
+    assert_output
+    run grep -v -e "$(sha256_of <"$OLD")" -e "$(sha256_of <"$NEW")" <<<"$output"
+    assert_output ''
+}

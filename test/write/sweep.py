@@ -1,0 +1,277 @@
+#!/usr/bin/env python3
+"""Fail every system call of a write in turn, and kill the process at every one.
+
+Each scenario is traced once to learn its calls. It is then run afresh for each call and each
+fault: EIO, ENOSPC and EINTR, once and from then on; every disk call failing from then on; and
+SIGKILL. After each run the content must be old or new as the exit status says, the identity
+must be kept, and the next write must succeed and leave nothing behind.
+"""
+
+import argparse
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+ALICE, TEAM = 4101, 4200
+KILLED = -signal.SIGKILL
+HANG_SECONDS = 60
+
+# These have no way to report an error, so the process is only killed at them.
+INFALLIBLE = set(
+    "brk exit_group getegid geteuid getgid getpid getppid gettid getuid rt_sigreturn umask".split()
+)
+DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
+    openat pread64 pwrite64 renameat renameat2 unlinkat write""".split()
+
+
+def pattern(word: str, size: int) -> bytes:
+    """Content in which no two blocks are alike."""
+    return "".join(f"{word} {n}\n" for n in range(size // 4)).encode()[:size]
+
+
+OLD, NEW, LARGE = pattern("old", 20_000), pattern("new", 9_000), pattern("large", 300_000)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    options: tuple[str, ...] = ()
+    command: tuple[str, ...] = ()
+    target: str = "f"
+    old: bytes | None = OLD
+    input: bytes = NEW
+    new: bytes = NEW
+    in_place: bool = False
+    usual_status: int = 0
+    # Run by a user who can make no entry beside the target; needs root to set up.
+    closed_directory: bool = False
+    # Starts from the mix that this scenario leaves when it is killed at this call on the target.
+    after_kill: tuple["Scenario", str] | None = None
+
+
+IN_PLACE = Scenario("inplace", ("--strategy=inplace",), in_place=True)
+APPEND = Scenario("append", ("--append",), input=LARGE, new=OLD + LARGE, in_place=True)
+RECOVER = Scenario("recover", ("--recover",), new=OLD, in_place=True)
+SCENARIOS = (
+    Scenario("create", old=None),
+    Scenario("create-parents", ("--parents",), target="a/f", old=None),
+    Scenario("atomic"),
+    IN_PLACE,
+    replace(IN_PLACE, name="inplace-growing", input=LARGE, new=LARGE),
+    replace(IN_PLACE, name="inplace-state-directory", closed_directory=True),
+    APPEND,
+    Scenario("backup", ("--backup",)),
+    Scenario("filter", ("--filter",), ("--", "head", "-c", "5000"), new=OLD[:5000]),
+    Scenario("rollback-atomic", ("--verify=false",), usual_status=4),
+    Scenario(
+        "rollback-inplace", ("--verify=false", "--strategy=inplace"), in_place=True, usual_status=4
+    ),
+    replace(RECOVER, after_kill=(IN_PLACE, "ftruncate:when=1")),
+    replace(RECOVER, name="recover-append", after_kill=(APPEND, "write:when=2")),
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    call: str  # as strace printed it
+    injections: tuple[str, ...]
+
+
+class Violation(Exception):
+    pass
+
+
+def require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise Violation(complaint)
+
+
+class Trial:
+    """One run of a scenario, in a folder of its own."""
+
+    def __init__(self, program: Path, scenario: Scenario, folder: Path) -> None:
+        self.program, self.scenario, self.folder = program, scenario, folder
+        self.work, self.state = folder / "work", folder / "state"
+        self.target = self.work / scenario.target
+        for directory, mode in (folder, 0o1777), (self.work, 0o755), (self.state, 0o1777):
+            directory.mkdir(exist_ok=True)
+            directory.chmod(mode)
+        if scenario.old is not None:
+            self.target.write_bytes(scenario.old)
+            self.target.chmod(0o640)
+            os.setxattr(self.target, "user.note", b"kept")
+            if os.geteuid() == 0:
+                os.chown(self.target, ALICE, TEAM)
+        self.original_identity = self.identity()
+        if scenario.after_kill:
+            earlier, call = scenario.after_kill
+            self.write(earlier, ("-P", str(self.target), "-e", f"inject={call}:signal=KILL"))
+            require(self.content() not in (earlier.old, earlier.new), "the kill left no mix")
+
+    def run(self, arguments: Sequence[str | Path], stdin: bytes = b"") -> tuple[int, str]:
+        """Returns the exit status and stderr."""
+        user = ALICE if self.scenario.closed_directory else None
+        # A file, unlike a pipe, is read in the same pieces every time.
+        with tempfile.TemporaryFile(dir=self.folder) as source:
+            source.write(stdin)
+            source.seek(0)
+            with subprocess.Popen(
+                arguments,
+                stdin=source,
+                stderr=subprocess.PIPE,
+                cwd=self.work,
+                env={
+                    "PATH": os.environ["PATH"],
+                    "SAFEWRITE_STATE_DIR": str(self.state),
+                    "TMPDIR": str(self.state),
+                },
+                user=user,
+                group=user,
+                start_new_session=True,
+            ) as process:
+                try:
+                    _, messages = process.communicate(timeout=HANG_SECONDS)
+                except subprocess.TimeoutExpired:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    raise Violation("it hung") from None
+        return process.returncode, messages.decode(errors="replace").strip()
+
+    def write(self, scenario: Scenario, tracing: Sequence[str]) -> tuple[int, str]:
+        strace = ("strace", "-o", str(self.folder / "trace"), *tracing)
+        write = (str(self.program), *scenario.options, scenario.target, *scenario.command)
+        return self.run((*strace, *write), scenario.input)
+
+    def content(self) -> bytes | None:
+        return self.target.read_bytes() if self.target.exists() else None
+
+    def identity(self) -> object:
+        if self.scenario.old is None:
+            return None
+        status = self.target.stat()
+        attributes = {name: os.getxattr(self.target, name) for name in os.listxattr(self.target)}
+        inode = status.st_ino if self.scenario.in_place else None
+        return status.st_mode, status.st_uid, status.st_gid, attributes, inode
+
+    def check_content(self, status: int) -> None:
+        scenario = self.scenario
+        old, new = scenario.old, scenario.new
+        require(status == KILLED or 0 <= status <= 6, "an undocumented exit status")
+        require(status != 0 or scenario.usual_status == 0, "success, though --verify fails")
+        if status in (0, 5):
+            require(self.content() == new, "the content is not new")
+        elif status not in (KILLED, 6) and not scenario.after_kill:
+            require(self.content() == old, "the content is not old")
+        elif not scenario.in_place:
+            require(self.content() in (old, new), "the content is a mix")
+
+        if scenario.in_place:
+            before = self.content()
+            recovery, messages = self.run((self.program, "--recover", scenario.target))
+            require(recovery == 0, f"--recover then failed: {messages}")
+            require(self.content() in (old, new), "the content is a mix after --recover")
+            require(status != 0 or self.content() == before, "--recover undid a success")
+
+    def check_backup(self, status: int) -> None:
+        backup = self.work / "f~"
+        if backup.exists():
+            require(backup.read_bytes() == self.scenario.old, "the backup is not the old content")
+        elif "--backup" in self.scenario.options:
+            require(status != 0 and self.content() == self.scenario.old, "there is no backup")
+
+    def check_next_write(self) -> None:
+        status, messages = self.run((self.program, "-p", self.scenario.target), b"next")
+        require(status == 0 and self.content() == b"next", f"the next write failed: {messages}")
+        files = {path for top in (self.work, self.state) for path in top.rglob("*")}
+        litter = files - {self.target, self.target.parent, self.work / "f~"}
+        require(not litter, f"left behind: {sorted(path.name for path in litter)}")
+
+
+def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        status, messages = Trial(program, scenario, Path(folder)).write(scenario, ())
+        require(status == scenario.usual_status, f"{scenario.name} fails unaided: {messages}")
+        trace = Path(folder, "trace").read_text().splitlines()
+
+    # The dynamic loader's calls are not the program's. Its last one unmaps the library cache.
+    loading = any("ld.so.cache" in line for line in trace[:10])
+    seen: Counter[str] = Counter()
+    for line in filter(re.compile(r"\w+\(").match, trace[1:]):
+        name = line.partition("(")[0]
+        dead_disk = tuple(f"{call}:error=EIO:when={seen[call] + 1}+" for call in DISK_CALLS)
+        seen[name] += 1
+        if loading:
+            loading = name != "munmap"
+            continue
+        yield Fault(line, (f"{name}:signal=KILL:when={seen[name]}",))
+        if name in DISK_CALLS:
+            yield Fault(line, dead_disk)
+        if name not in INFALLIBLE:
+            for errno in "EIO", "ENOSPC", "EINTR":
+                for onwards in "", "+":
+                    yield Fault(line, (f"{name}:error={errno}:when={seen[name]}{onwards}",))
+
+
+def try_fault(program: Path, scenario: Scenario, parent: str, fault: Fault) -> str | None:
+    """Returns what went wrong, if anything did."""
+    calls = ",".join(injection.partition(":")[0] for injection in fault.injections)
+    tracing = [f"--trace={calls}", *(f"--inject={injection}" for injection in fault.injections)]
+    outcome = "no exit"
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
+        try:
+            trial = Trial(program, scenario, Path(folder))
+            status, messages = trial.write(scenario, tracing)
+            outcome = f"exit {status}: {messages}"
+            injected = status == KILLED or "(INJECTED)" in Path(folder, "trace").read_text()
+            require(injected, "the call was never made")
+            trial.check_content(status)
+            trial.check_backup(status)
+            require(trial.identity() == trial.original_identity, "the identity changed")
+            trial.check_next_write()
+        except (Violation, OSError) as violation:
+            what = fault.injections[0] if len(fault.injections) == 1 else "a dead disk"
+            return f"{scenario.name}: {violation}\n    {what} at {fault.call}\n    {outcome}"
+    return None
+
+
+def main() -> int:
+    by_name = {scenario.name: scenario for scenario in SCENARIOS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", type=Path, help="a release build of safewrite")
+    parser.add_argument("--only", action="append", choices=by_name, help="run this scenario")
+    arguments = parser.parse_args()
+
+    points = failures = 0
+    with tempfile.TemporaryDirectory() as parent, ProcessPoolExecutor() as pool:
+        # A copy that any user can run, wherever the build lies.
+        program = Path(parent, "safewrite")
+        program.write_bytes(arguments.program.read_bytes())
+        program.chmod(0o755)
+        os.chmod(parent, 0o755)
+
+        for scenario in (by_name[name] for name in arguments.only or by_name):
+            if scenario.closed_directory and os.geteuid() != 0:
+                print(f"{scenario.name}: skipped, needs root")
+                continue
+            faults = list(faults_of(program, scenario, parent))
+            attempt = partial(try_fault, program, scenario, parent)
+            for complaint in filter(None, pool.map(attempt, faults, chunksize=16)):
+                print(complaint)
+                failures += 1
+            print(f"{scenario.name}: {len(faults)} fault points", flush=True)
+            points += len(faults)
+
+    print(f"{points} fault points, {failures} failed")
+    return 1 if failures or not points else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
