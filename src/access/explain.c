@@ -13,9 +13,17 @@ char *explain_object(const struct object *object)
     return text_format("%.10s%s %s:%s", mode, object->acl.count > 0 ? "+" : "", owner, group);
 }
 
-static const char *verb(const struct blocker *blocker)
+const char *explain_rights(unsigned rights)
+{
+    static const char *const letters[] = {"", "x", "w", "wx", "r", "rx", "rw", "rwx"};
+    return letters[rights];
+}
+
+const char *explain_action(const struct blocker *blocker)
 {
     const bool directory = S_ISDIR(blocker->object->node.mode);
+    if (blocker->rule == RULE_WRONG_TYPE)
+        return "use";
     if (blocker->rule == RULE_PROTECTED_SYMLINK)
         return "follow";
     if (blocker->rule == RULE_MOUNTPOINT)
@@ -59,6 +67,22 @@ char *explain_blocker(const struct blocker *blocker)
         return text_format("cannot use %s: it is a %s", object->path,
                            node_type_text(object->node.mode));
     AUTO_FREE char *mode = causes[blocker->rule].shows_mode ? explain_object(object) : NULL;
-    return text_format("cannot %s %s: it is %s%s", verb(blocker), object->path,
+    return text_format("cannot %s %s: it is %s%s", explain_action(blocker), object->path,
                        mode != NULL ? mode : "", causes[blocker->rule].text);
+}
+
+char *explain_doubt(const struct verdict *verdict)
+{
+    static const struct {
+        const char *before, *after;
+    } doubts[] = {
+        [DOUBT_FILE_SYSTEM] = {"the file system of ", " may overrule its mode"},
+        [DOUBT_ACL] = {"the ACL of ", " cannot be read"},
+        [DOUBT_UNMAPPED] = {"this user namespace may not map the ids of ", ""},
+        [DOUBT_PROTECTIONS] = {"the fs.protected_* settings for ", " cannot be read"},
+        [DOUBT_SCRIPT] = {"", " cannot be read to see if it is a script"},
+        [DOUBT_HIDDEN] = {"the caller cannot look into ", ""},
+    };
+    return text_format("%s%s%s", doubts[verdict->doubt].before, verdict->doubted->path,
+                       doubts[verdict->doubt].after);
 }

@@ -1,8 +1,11 @@
 /* The fs.protected_* settings, which restrict sticky directories. */
 #pragma once
 
+#include <stdbool.h>
+
 struct protections {
     unsigned symlinks, regular, fifos;
+    bool unknown; /* some could not be read */
 };
 
 /* A setting that cannot be read counts as 0, the kernel's default. */

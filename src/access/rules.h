@@ -39,6 +39,7 @@ struct blocker {
     unsigned wanted; /* R_OK | W_OK | X_OK asked of the object together */
     unsigned lacks;  /* those of them that were refused */
     int errnum;
+    bool doubtful; /* it may not be in the way after all, for the verdict's `doubt` or the like */
 };
 
 enum doubt {
@@ -46,6 +47,9 @@ enum doubt {
     DOUBT_FILE_SYSTEM, /* it may overrule the mode */
     DOUBT_ACL,         /* it could not be read */
     DOUBT_UNMAPPED,    /* the owner or group may not be who it reads as */
+    DOUBT_PROTECTIONS, /* the fs.protected_* settings could not be read */
+    DOUBT_SCRIPT,      /* the file could not be read, to see whether it is a script */
+    DOUBT_HIDDEN,      /* the caller could not look into this directory */
 };
 
 /* Start from all zeros. No blockers and no doubt means "allowed". */
@@ -58,7 +62,14 @@ struct verdict {
 
 void verdict_block(struct verdict *verdict, struct blocker blocker);
 void verdict_doubt(struct verdict *verdict, enum doubt doubt, const struct object *object);
+/* Whether there is no blocker and no doubt. */
+bool verdict_allows(const struct verdict *verdict);
+/* Joins the blockers that name the same object and rule, keeping the place of the first. */
+void verdict_merge_repeats(struct verdict *verdict);
 void verdict_release(struct verdict *verdict);
+/* Adds a blocker that no change of mode would lift. */
+void verdict_refuse(struct verdict *verdict, const struct object *object, enum rule rule,
+                    unsigned wanted, int errnum);
 /* Its public name, such as "mode_other". */
 const char *rule_name(enum rule rule);
 
@@ -68,7 +79,12 @@ void may_access(const struct user *user, const struct object *object, unsigned w
 /* Every search and link of the walk, from step `first` on. */
 void may_reach(const struct user *user, const struct walk *walk, size_t first,
                const struct protections *protections, struct verdict *verdict);
-/* Opening an existing file, device or FIFO for writing, with O_APPEND or without. */
+/* Opening anything but a directory for R_OK, W_OK or both, with O_APPEND or without. */
+void may_open(const struct user *user, const struct object *file, unsigned wanted, bool appending,
+              struct verdict *verdict);
+/* execve(2), short of what the file holds. */
+void may_execute(const struct user *user, const struct object *file, struct verdict *verdict);
+/* As may_open(), for writing alone. */
 void may_write(const struct user *user, const struct object *file, bool appending,
                struct verdict *verdict);
 /* What O_CREAT, as in a shell's `>`, adds to that in a sticky directory. */
@@ -77,9 +93,14 @@ void may_open_creating(const struct user *user, const struct object *directory,
                        struct verdict *verdict);
 /* Making a name in a directory. */
 void may_create(const struct user *user, const struct object *directory, struct verdict *verdict);
+/* Making a name there, and removing it again. */
+void may_create_and_delete(const struct user *user, const struct object *directory,
+                           struct verdict *verdict);
 /* Removing a name, or renaming over it. */
 void may_delete(const struct user *user, const struct object *directory, const struct object *entry,
                 struct verdict *verdict);
 
+/* Each of R_OK, W_OK and X_OK that the mode and ACL give the user when asked for alone. */
+unsigned rights_granted(const struct user *user, const struct object *object);
 /* Whether a capability of the user counts for this inode: it needs both ids mapped. */
 bool capable_over(const struct user *user, const struct node *node, unsigned capability);

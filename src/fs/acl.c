@@ -54,7 +54,8 @@ struct acl acl_read(int fd, const char *attribute)
         if (length >= 0)
             return acl_decode(value, (size_t)length);
         if (errno != ERANGE || size == XATTR_SIZE_MAX)
-            return (struct acl){.unreadable = errno != ENODATA && errno != EOPNOTSUPP};
+            return (struct acl){.unreadable = errno != ENODATA && errno != EOPNOTSUPP,
+                                .unsupported = errno == EOPNOTSUPP};
     }
 }
 

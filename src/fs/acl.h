@@ -21,7 +21,8 @@ struct acl_entry {
 struct acl {
     struct acl_entry *entries;
     size_t count;
-    bool unreadable; /* there may be one */
+    bool unreadable;  /* there may be one */
+    bool unsupported; /* the file system keeps none */
 };
 
 /* Reads one of the two attributes from any descriptor, O_PATH too. Failure sets `unreadable`. */

@@ -192,6 +192,7 @@ static enum mount_kind kind_of(uint32_t magic)
 
 int mount_of(int fd, struct mount *mount)
 {
+    const long no_symfollow = 0x2000; /* ST_NOSYMFOLLOW, which older C libraries lack */
     struct statfs facts;
     if (RETRY(fstatfs(fd, &facts)) < 0)
         return -1;
@@ -200,6 +201,22 @@ int mount_of(int fd, struct mount *mount)
         .read_only = facts.f_flags & ST_RDONLY,
         .no_exec = facts.f_flags & ST_NOEXEC,
         .no_dev = facts.f_flags & ST_NODEV,
+        .no_follow = facts.f_flags & no_symfollow,
     };
     return 0;
+}
+
+/* A line starts with the mount's id and ends with the options of its file system. */
+bool mount_has_writable_file_system(uint64_t mount_id)
+{
+    FILE *table = fopen("/proc/self/mountinfo", "re");
+    if (table == NULL)
+        return false;
+    AUTO_FREE char *line = NULL;
+    bool found = false;
+    for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
+        found = strtoull(line, NULL, 10) == mount_id;
+    (void)fclose(table);
+    const char *options = found ? strrchr(line, ' ') : NULL;
+    return options != NULL && strncmp(options, " rw", strlen(" rw")) == 0;
 }

@@ -47,7 +47,10 @@ enum mount_kind {
 
 struct mount {
     enum mount_kind kind;
-    bool read_only, no_exec, no_dev;
+    bool read_only, no_exec, no_dev, no_follow;
+    bool writable_elsewhere; /* known to be a read-only view of a writable file system */
 };
 
+/* Leaves `writable_elsewhere` false: that takes a search of the mount table. */
 MUST_USE int mount_of(int fd, struct mount *mount);
+bool mount_has_writable_file_system(uint64_t mount_id);

@@ -24,8 +24,7 @@ struct walker {
     unsigned links;
 };
 
-/* `neighbour`, if given, saves a call when the object turns out to be on its mount. */
-static int describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
+int object_describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
 {
     if (node_of(fd, &object->node) < 0)
         return -1;
@@ -34,6 +33,8 @@ static int describe(int fd, const struct object *neighbour, bool read_acl, struc
         object->mount = neighbour->mount;
     else if (mount_of(fd, &object->mount) < 0)
         return -1;
+    else if (read_acl && object->mount.read_only)
+        object->mount.writable_elsewhere = mount_has_writable_file_system(object->node.mount_id);
     if (read_acl && !S_ISLNK(object->node.mode))
         object->acl = acl_read(fd, ACL_ACCESS_ATTRIBUTE);
     return 0;
@@ -42,7 +43,7 @@ static int describe(int fd, const struct object *neighbour, bool read_acl, struc
 int object_of(int fd, const char *path, bool read_acl, struct object *object)
 {
     *object = (struct object){0};
-    if (describe(fd, NULL, read_acl, object) < 0)
+    if (object_describe(fd, NULL, read_acl, object) < 0)
         return -1;
     object->path = copy_string(path);
     return 0;
@@ -85,7 +86,7 @@ static int arrive(struct walker *walker, int fd, char *path)
     walk->fd = fd;
     walk->target.path = path;
     const struct object *neighbour = walk->step_count > 0 ? walk_directory(walk) : NULL;
-    return fd < 0 ? -1 : describe(fd, neighbour, walker->options.read_acls, &walk->target);
+    return fd < 0 ? -1 : object_describe(fd, neighbour, walker->options.read_acls, &walk->target);
 }
 
 static int arrive_at_root(struct walker *walker)
@@ -154,7 +155,7 @@ static int descend(struct walker *walker)
 static int follow(struct walker *walker)
 {
     struct walk *walk = walker->walk;
-    if (++walker->links > MAX_LINKS) {
+    if (++walker->links > MAX_LINKS || walk->target.mount.no_follow) {
         errno = ELOOP;
         return -1;
     }

@@ -81,5 +81,8 @@ MUST_USE int walk_open(const struct walk *walk, int flags);
 
 /* Gathers the facts about a descriptor. On success the object owns a copy of `path`. */
 MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *object);
+/* The same, leaving `path` alone. A `neighbour` saves calls if it turns out to share the mount. */
+MUST_USE int object_describe(int fd, const struct object *neighbour, bool read_acl,
+                             struct object *object);
 struct object object_copy(const struct object *object);
 void object_release(struct object *object);
