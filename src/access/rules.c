@@ -30,6 +30,11 @@ const char *rule_name(enum rule rule)
     return rule_names[rule];
 }
 
+bool rule_is_permission(enum rule rule)
+{
+    return rule <= RULE_ACL_MASK;
+}
+
 void verdict_block(struct verdict *verdict, struct blocker blocker)
 {
     verdict->blockers = resize(verdict->blockers, verdict->blocker_count + 1, sizeof blocker);

@@ -72,6 +72,8 @@ void verdict_refuse(struct verdict *verdict, const struct object *object, enum r
                     unsigned wanted, int errnum);
 /* Its public name, such as "mode_other". */
 const char *rule_name(enum rule rule);
+/* Whether it is a matter of the mode or the ACL, which chmod and setfacl can change. */
+bool rule_is_permission(enum rule rule);
 
 /* Mode, ACL and capabilities alone: all of `wanted` at once. */
 void may_access(const struct user *user, const struct object *object, unsigned wanted,

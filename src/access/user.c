@@ -89,6 +89,13 @@ struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid)
     return user;
 }
 
+struct user user_copy(const struct user *user)
+{
+    struct user copy = *user;
+    copy.groups = copy_bytes(user->groups, user->group_count * sizeof *user->groups);
+    return copy;
+}
+
 void user_release(struct user *user)
 {
     free(user->groups);

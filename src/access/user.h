@@ -33,6 +33,7 @@ MUST_USE int user_of_caller(struct user *user);
  * passwd entry, the one of the same number.
  */
 struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid);
+struct user user_copy(const struct user *user);
 void user_release(struct user *user);
 
 bool user_in_group(const struct user *user, gid_t gid);

@@ -3,6 +3,7 @@
 #define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
 
 #include <bsd/vis.h>
+#include <ctype.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 #include <stdio.h>
@@ -37,6 +38,17 @@ void text_append(char **text, const char *format, ...)
     const size_t added = strlen(tail) + 1;
     *text = resize(*text, length + added, 1);
     memcpy(*text + length, tail, added);
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+void text_lower(char *text)
+{
+    for (; *text != '\0'; text++)
+        *text = (char)tolower((unsigned char)*text);
 }
 
 char *path_join(const char *directory, const char *name)

@@ -12,6 +12,10 @@ MUST_USE PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list argume
 /* Extends *text, which may be NULL. */
 PRINTF_LIKE(2, 3) void text_append(char **text, const char *format, ...);
 
+bool text_starts_with(const char *text, const char *prefix);
+/* Changes ASCII capitals, in place. */
+void text_lower(char *text);
+
 /* "directory/name", with no doubled slash. */
 MUST_USE char *path_join(const char *directory, const char *name);
 

@@ -57,6 +57,11 @@ struct object object_copy(const struct object *object)
     return copy;
 }
 
+bool object_was_removed(const struct object *object)
+{
+    return object->node.links == 0 && object->mount.kind == MOUNT_LOCAL;
+}
+
 void object_release(struct object *object)
 {
     free(object->path);

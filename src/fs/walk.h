@@ -85,4 +85,6 @@ MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *o
 MUST_USE int object_describe(int fd, const struct object *neighbour, bool read_acl,
                              struct object *object);
 struct object object_copy(const struct object *object);
+/* Whether it has lost its last name. Not every remote file system counts links. */
+bool object_was_removed(const struct object *object);
 void object_release(struct object *object);
