@@ -33,6 +33,7 @@ enum exit_status {
     X(INPLACE_WRITE_FAILED, "inplace_write_failed", EXIT_FAILED)       \
     X(INPLACE_TRUNCATE_FAILED, "inplace_truncate_failed", EXIT_FAILED) \
     X(IO, "io_error", EXIT_FAILED)                                     \
+    X(INTERRUPTED, "interrupted", EXIT_FAILED)                         \
     X(USAGE, "usage", EXIT_USAGE)                                      \
     X(EXISTS, "exists", EXIT_LOOK_AGAIN)                               \
     X(TARGET_MISSING, "target_missing", EXIT_LOOK_AGAIN)               \

@@ -18,7 +18,6 @@ enum {
                  FS_DAX_FL | FS_VERITY_FL,
     KEPT_EXTENDED_FLAGS = FS_XFLAG_REALTIME | FS_XFLAG_EXTSIZE | FS_XFLAG_NODEFRAG |
                           FS_XFLAG_FILESTREAM | FS_XFLAG_COWEXTSIZE,
-    SETID_BITS = S_ISUID | S_ISGID,
 };
 
 /* Whether errno says "not for you" or "not here", as opposed to a fault. */
@@ -129,30 +128,30 @@ void identity_set_mode(struct identity *identity, mode_t mode)
     acl_set_mode(&identity->acl, mode);
 }
 
-void identity_settle_for(struct identity *identity, uid_t uid, gid_t gid, unsigned lost)
+void identity_settle(struct identity *wanted, const struct node *actual, unsigned lost)
 {
-    const mode_t owner = (identity->mode >> 6) & S_IRWXO;
-    const mode_t group = (identity->mode >> 3) & S_IRWXO;
-    const mode_t other = identity->mode & S_IRWXO;
-    mode_t mode = identity->mode;
+    const mode_t owner = (wanted->mode >> 6) & S_IRWXO;
+    const mode_t group = (wanted->mode >> 3) & S_IRWXO;
+    const mode_t other = wanted->mode & S_IRWXO;
 
     /* Where people may move from one class to another, both get only what everybody had. */
     if ((lost & (ASPECT_GROUP | ASPECT_ACL)) ||
         ((lost & ASPECT_OWNER) && ((group | other) & ~owner))) {
-        mode_t everybody = identity->unreadable & ASPECT_ACL ? 0 : owner & group & other;
-        for (size_t i = 0; i < identity->acl.count; i++)
-            everybody &= identity->acl.entries[i].rights;
-        acl_release(&identity->acl);
-        mode = (mode & ~(mode_t)(S_IRWXG | S_IRWXO)) | everybody << 3 | everybody;
+        mode_t everybody = wanted->unreadable & ASPECT_ACL ? 0 : owner & group & other;
+        for (size_t i = 0; i < wanted->acl.count; i++)
+            everybody &= wanted->acl.entries[i].rights;
+        acl_release(&wanted->acl);
+        wanted->unreadable &= ~(unsigned)ASPECT_ACL;
+        wanted->mode = (wanted->mode & ~(mode_t)(S_IRWXG | S_IRWXO)) | everybody << 3 | everybody;
     }
-    if (lost & ASPECT_OWNER)
-        mode &= ~(mode_t)S_ISUID;
-    if (lost & ASPECT_GROUP)
-        mode &= ~(mode_t)S_ISGID;
-    identity->uid = uid;
-    identity->gid = gid;
-    identity->mode = mode;
-    identity->unreadable &= ~(unsigned)ASPECT_ACL;
+    if (lost & ASPECT_OWNER) {
+        wanted->uid = actual->uid;
+        wanted->mode &= ~(mode_t)S_ISUID;
+    }
+    if (lost & ASPECT_GROUP) {
+        wanted->gid = actual->gid;
+        wanted->mode &= ~(mode_t)S_ISGID;
+    }
 }
 
 static const struct xattr *find_xattr(const struct identity *identity, const char *name)
@@ -267,7 +266,7 @@ int identity_apply(int fd, const struct identity *wanted)
         group_kept && !(wanted->unreadable & ASPECT_ACL) &&
         (acl_equal(&current.acl, &wanted->acl) || tried(&attempt, acl_write(fd, &wanted->acl)));
 
-    const mode_t plain_mode = wanted->mode & ~(mode_t)SETID_BITS;
+    const mode_t plain_mode = wanted->mode & ~SETID_BITS;
     if (acl_kept && current.mode != plain_mode)
         tried(&attempt, RETRY(fchmod(fd, plain_mode)));
     const bool owner_kept =
@@ -284,9 +283,27 @@ int identity_apply(int fd, const struct identity *wanted)
         if (identity_capture(fd, &current) < 0)
             return -1;
     }
-    /* A mode that was held back for the ACL's sake is not itself the obstacle. */
-    const unsigned held_back = group_kept && !acl_kept ? ASPECT_MODE : 0;
+    /* What was held back for the sake of something else is not itself the obstacle. */
+    const unsigned held_back = (group_kept ? 0U : ASPECT_ACL) | (acl_kept ? 0U : ASPECT_MODE);
     return (int)((differences(&current, wanted) & ~held_back) | wanted->unreadable);
+}
+
+int identity_approximate(int fd, struct identity *wanted, unsigned forgo)
+{
+    /* Each round settles for more, and what is settled cannot be lost again, so this ends. */
+    const unsigned guarding = ASPECT_OWNER | ASPECT_GROUP | ASPECT_ACL;
+    for (unsigned settled = forgo;;) {
+        struct node actual;
+        if (node_of(fd, &actual) < 0)
+            return -1;
+        identity_settle(wanted, &actual, settled);
+        const int lost = identity_apply(fd, wanted);
+        if (lost < 0)
+            return -1;
+        if (((unsigned)lost & guarding & ~settled) == 0)
+            return lost | (int)settled;
+        settled |= (unsigned)lost & guarding;
+    }
 }
 
 mode_t mode_after_chown(mode_t mode)

@@ -8,6 +8,7 @@
 #include "fs/node.h"
 
 #define CAPABILITY_ATTRIBUTE "security.capability"
+#define SETID_BITS ((mode_t)(S_ISUID | S_ISGID))
 
 /* A set of these says what differs, or what could not be read or set. */
 enum aspect {
@@ -49,11 +50,6 @@ void identity_release(struct identity *identity);
 
 /* Changes the mode as chmod(2) would, the ACL's mask included. */
 void identity_set_mode(struct identity *identity, mode_t mode);
-/*
- * Rewrites `identity` for a file that will have the owner and group given, so that nobody but that
- * owner gains access, and drops its ACL if `lost` holds that aspect.
- */
-void identity_settle_for(struct identity *identity, uid_t uid, gid_t gid, unsigned lost);
 
 /*
  * Gives a private file of ours the identity, reads it back, and returns the aspects that it lacks,
@@ -61,6 +57,13 @@ void identity_settle_for(struct identity *identity, uid_t uid, gid_t gid, unsign
  * and the wanted owner do more with the file than `wanted` allows.
  */
 MUST_USE int identity_apply(int fd, const struct identity *wanted);
+/*
+ * As identity_apply(), but settles for less. Where the owner, group or ACL cannot be given, or is
+ * among the aspects to `forgo`, `wanted` is rewritten so that nobody but the caller gains access.
+ */
+MUST_USE int identity_approximate(int fd, struct identity *wanted, unsigned forgo);
+/* That rewriting: for a file that has the `lost` aspects as `actual` has them. */
+void identity_settle(struct identity *wanted, const struct node *actual, unsigned lost);
 
 /* The mode that chown(2) leaves a regular file with. */
 mode_t mode_after_chown(mode_t mode);

@@ -195,10 +195,19 @@ static int follow(struct walker *walker)
     return 0;
 }
 
-static int walk_to_end(struct walker *walker)
+static int arrive_at_start(struct walker *walker, const struct walk *sibling)
+{
+    if (sibling == NULL)
+        return walker->text[0] == '/' ? arrive_at_root(walker)
+                                      : arrive_at_current_directory(walker);
+    char *path = copy_string(walk_directory(sibling)->path);
+    return arrive(walker, RETRY(fcntl(sibling->directory_fd, F_DUPFD_CLOEXEC, 0)), path);
+}
+
+static int walk_to_end(struct walker *walker, const struct walk *sibling)
 {
     struct walk *walk = walker->walk;
-    if ((walker->text[0] == '/' ? arrive_at_root(walker) : arrive_at_current_directory(walker)) < 0)
+    if (arrive_at_start(walker, sibling) < 0)
         return -1;
 
     /* A path that ends at "/" gets a look-up of ".", so that every target has a directory. */
@@ -222,7 +231,8 @@ static int walk_to_end(struct walker *walker)
     return 0;
 }
 
-struct walk walk_path(const char *path, struct walk_options options)
+static struct walk walk_from(const struct walk *sibling, const char *path,
+                             struct walk_options options)
 {
     struct walk walk = WALK_INIT;
     if (path[0] == '\0' || strlen(path) >= PATH_MAX) {
@@ -234,7 +244,7 @@ struct walk walk_path(const char *path, struct walk_options options)
 
     struct walker walker = {.walk = &walk, .options = options, .text = copy_string(path)};
     walker.rest = walker.text + strspn(path, "/");
-    if (walk_to_end(&walker) < 0) {
+    if (walk_to_end(&walker, sibling) < 0) {
         walk.errnum = errno;
         walk.end = errno != ENOENT || walk.step_count == 0 ? WALK_FAILED
                    : *walker.rest == '\0'                  ? WALK_MISSING
@@ -247,6 +257,16 @@ struct walk walk_path(const char *path, struct walk_options options)
     }
     free(walker.text);
     return walk;
+}
+
+struct walk walk_path(const char *path, struct walk_options options)
+{
+    return walk_from(NULL, path, options);
+}
+
+struct walk walk_sibling(const struct walk *walk, const char *name)
+{
+    return walk_from(walk, name, (struct walk_options){.keep_last_link = true});
 }
 
 void walk_release(struct walk *walk)

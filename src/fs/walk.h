@@ -64,6 +64,8 @@ struct walk {
 
 /* A relative path starts at the current directory. Release the result whatever its end. */
 struct walk walk_path(const char *path, struct walk_options options);
+/* Looks at another name in the directory where `walk` ends, without following it. */
+struct walk walk_sibling(const struct walk *walk, const char *name);
 void walk_release(struct walk *walk);
 
 /* The directory of `directory_fd`. Every walk that did not fail has one. */

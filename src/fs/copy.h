@@ -1,0 +1,50 @@
+/*
+ * Moving file content in constant memory, by the cheapest means that works: a reflink, then
+ * copy_file_range(2), then read and write. Holes stay holes.
+ */
+#pragma once
+
+#include "base/memory.h"
+
+#include <nettle/sha2.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Small enough to stay in the CPU's cache, large enough that system calls cost little. */
+enum {
+    COPY_BUFFER_SIZE = 128 * 1024
+};
+
+struct copy {
+    int from, to;
+    off_t from_offset, to_offset;
+    off_t length;
+    bool overwrites; /* the destination holds data already, and its size is the caller's to set */
+    bool write_back; /* it will be synced, so get the disk going early */
+    bool stoppable;  /* a stop signal ends the copy with EINTR */
+    void (*progress)(void *context, off_t done);
+    void *context;
+
+    off_t done;       /* out */
+    bool read_failed; /* out: the source was at fault */
+};
+
+/* Stops early, without error, at the end of the source. Moves the source's file offset. */
+MUST_USE int copy_available(struct copy *copy);
+/* A source that ends early is EIO. */
+MUST_USE int copy_exactly(struct copy copy);
+/* Shares the range without copying it, or fails. */
+MUST_USE int copy_by_reflink(const struct copy *copy);
+/* Allocates what the copy will need, without changing the destination's size or content. */
+MUST_USE int copy_reserve(const struct copy *copy);
+
+/* Starts writing a file out, if growing from `before` to `after` bytes has made that worthwhile. */
+void start_write_back(int fd, off_t before, off_t after);
+
+/* Feeds a whole file to `hash`. A stop signal is EINTR. */
+MUST_USE int content_hash(int fd, struct sha256_ctx *hash);
+/* Whether two files of this size hold the same bytes. A stop signal is EINTR. */
+MUST_USE int content_equal(int a, int b, off_t size);
+bool all_zero(const char *bytes, size_t size);
+/* How much of a buffer to use when `remaining` bytes are left. */
+size_t buffer_share(off_t remaining);

@@ -1,0 +1,69 @@
+#include "fs/lock.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "fs/node.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/sysmacros.h>
+
+int lock_try(int fd)
+{
+    return RETRY(flock(fd, LOCK_EX | LOCK_NB));
+}
+
+int lock_until(int fd, double deadline)
+{
+    signals_tick(true);
+    const int result =
+        RETRY_WHILE(flock(fd, LOCK_EX), signals_pending() == 0 && seconds_now() < deadline);
+    const int errnum = errno;
+    signals_tick(false);
+    errno = errnum == EINTR && signals_pending() == 0 && seconds_now() >= deadline ? EWOULDBLOCK
+                                                                                   : errnum;
+    return result;
+}
+
+bool lock_is_held(int fd)
+{
+    return RETRY(flock(fd, LOCK_SH | LOCK_NB)) < 0 && errno == EWOULDBLOCK;
+}
+
+/* A line reads "1: FLOCK  ADVISORY  WRITE 1234 fe:01:5678 0 EOF", with "->" for a waiter. */
+pid_t lock_holder(int fd)
+{
+    struct node node;
+    FILE *locks = node_of(fd, &node) == 0 ? fopen("/proc/locks", "re") : NULL;
+    if (locks == NULL)
+        return 0;
+    AUTO_FREE char *inode = text_format(":%ju ", (uintmax_t)node.inode);
+    AUTO_FREE char *exact =
+        text_format(" %02x:%02x%s", major(node.device), minor(node.device), inode);
+
+    pid_t holder = 0;
+    char line[256];
+    while (fgets(line, sizeof line, locks) != NULL) {
+        const char *kind = strstr(line, ": FLOCK ");
+        if (kind == NULL || strstr(line, inode) == NULL)
+            continue;
+        holder = (pid_t)strtol(kind + strcspn(kind, "0123456789"), NULL, 10);
+        /* btrfs and overlayfs show stat() another device, so the inode alone may have to do. */
+        if (strstr(line, exact) != NULL)
+            break;
+    }
+    (void)fclose(locks);
+    return holder;
+}
+
+int lock_open(int directory, const char *name)
+{
+    const int fd = fd_open(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd >= 0 || errno != EACCES)
+        return fd;
+    return fd_open(directory, name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+}

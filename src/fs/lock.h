@@ -1,0 +1,19 @@
+/* Exclusive flock(2) locks with a deadline. Closing the descriptor, or dying, releases one. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Returns 0 with the lock, or fails with EWOULDBLOCK at once. */
+MUST_USE int lock_try(int fd);
+/* Waits until seconds_now() reaches `deadline` (EWOULDBLOCK) or a stop signal comes (EINTR). */
+MUST_USE int lock_until(int fd, double deadline);
+/* Whether somebody holds an exclusive lock on the file. Two who ask do not see each other. */
+bool lock_is_held(int fd);
+/* A process that holds a lock on the file, or 0 if none can be named. */
+pid_t lock_holder(int fd);
+
+/* Opens a file that is to be locked, for reading or else for writing, never through a link. */
+MUST_USE int lock_open(int directory, const char *name);
