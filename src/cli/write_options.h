@@ -1,0 +1,28 @@
+/* The command line of a write, turned into a request before anything runs. */
+#pragma once
+
+#include "write/request.h"
+
+#include <stdio.h>
+
+enum write_task {
+    TASK_WRITE,
+    TASK_HELP,
+    TASK_VERSION,
+};
+
+struct write_output {
+    bool json, verbose, quiet, progress;
+};
+
+struct write_invocation {
+    enum write_task task;
+    void (*help)(FILE *stream);
+    struct write_request request;
+    struct write_output output;
+};
+
+/* Reads on after a fault, which it leaves in `error`, so that even then `output` says how to report
+ * it. */
+void write_options_parse(char **arguments, struct write_invocation *invocation,
+                         struct error *error);

@@ -1,0 +1,298 @@
+#include "write/inplace.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "fs/copy.h"
+#include "write/hooks.h"
+#include "write/permission.h"
+#include "write/restore.h"
+#include "write/undo_store.h"
+
+#include <fcntl.h>
+#include <sys/xattr.h>
+
+struct edit {
+    struct job *job;
+    struct target *target;
+    const struct stage *stage;
+    struct plan *plan;
+
+    int fd; /* for writing */
+    struct node before;
+    struct undo_header header;
+    struct undo_copy undo;
+
+    bool touched;   /* the content may have changed */
+    off_t appended; /* how many bytes were */
+    off_t tail;     /* where the first of them went */
+};
+
+static void edit_release(struct edit *edit)
+{
+    fd_release(&edit->fd);
+    undo_copy_release(&edit->undo);
+}
+
+static bool open_for_writing(struct edit *edit)
+{
+    struct job *job = edit->job;
+    edit->fd = walk_open(&edit->target->walk,
+                         O_WRONLY | O_NONBLOCK | (job->request->append ? O_APPEND : 0));
+    if (edit->fd >= 0 && node_of(edit->fd, &edit->before) == 0)
+        return true;
+    if (errno == ESTALE)
+        return job_look_again(job, "the name holds another file");
+    return errno_is_refusal(errno)
+               ? fail_denied(job, job->request->path, NEED_WRITE)
+               : fail_system(job->error, ERROR_IO, "cannot open it for writing");
+}
+
+static bool save_undo_copy(struct edit *edit)
+{
+    struct job *job = edit->job;
+    const bool appending = job->request->append;
+    edit->header = (struct undo_header){
+        .kind = appending ? UNDO_APPEND : UNDO_OVERWRITE,
+        .binding = undo_binding_of(edit->fd, &edit->before),
+        .old_size = edit->before.size,
+        .new_size = edit->stage->size + (appending ? edit->before.size : 0),
+        .old = attributes_of(&edit->before),
+        .new = job_attributes(job, attributes_of(&edit->before)),
+    };
+    if (edit->target->readable)
+        return undo_save(job, edit->target, &edit->before, edit->stage, &edit->header, &edit->undo);
+    job_warn(job, WARNING_NOT_RECOVERABLE,
+             "the old content cannot be read, so a failure may leave a mix of old and new");
+    return true;
+}
+
+/* Saving a large copy takes a while, in which a program that does not lock may have been at work.
+ */
+static bool check_still_current(struct edit *edit)
+{
+    struct node now;
+    if (!request_depends_on_old(edit->job->request))
+        return true;
+    if (node_of(edit->fd, &now) < 0)
+        return fail_errno(edit->job->error, ERROR_IO, "cannot examine it");
+    return node_untouched(&edit->before, &now) ||
+           job_look_again(edit->job, "it was modified without the lock");
+}
+
+static bool restrict_access(struct edit *edit)
+{
+    const struct undo_header *header = &edit->header;
+    /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
+    if (header->new.mode != header->old.mode &&
+        RETRY(fchmod(edit->fd, mode_while_writing(header))) < 0)
+        return fail_system(edit->job->error, ERROR_IO, "cannot set the mode");
+    if (header->new.uid == header->old.uid && header->new.gid == header->old.gid)
+        return true;
+
+    const struct owner owner = edit->job->request->owner;
+    struct node now;
+    if (RETRY(fchown(edit->fd, owner.uid, owner.gid)) == 0 && node_of(edit->fd, &now) == 0) {
+        if (now.uid == header->new.uid && now.gid == header->new.gid)
+            return true;
+        errno = EPERM;
+    }
+    return fail_system(edit->job->error, errno == EINVAL ? ERROR_PERMISSION_DENIED : ERROR_IO,
+                       "cannot set the owner");
+}
+
+/* Writing clears setuid and setgid, unless the writer is privileged. */
+static bool open_access(struct edit *edit)
+{
+    struct job *job = edit->job;
+    const struct undo_header *header = &edit->header;
+    struct node now;
+    if (node_of(edit->fd, &now) < 0)
+        return fail_errno(job->error, ERROR_INPLACE_WRITE_FAILED, "cannot examine it");
+
+    const bool requested = header->new.mode != header->old.mode;
+    const mode_t mode =
+        requested ? header->new.mode : (now.mode & ALLPERMS) | (header->new.mode &SETID_BITS);
+    if ((now.mode & ALLPERMS) != mode) {
+        if ((RETRY(fchmod(edit->fd, mode)) < 0 && !errno_is_refusal(errno)) ||
+            node_of(edit->fd, &now) < 0)
+            return fail_system(job->error, ERROR_IO, "cannot set the mode");
+        errno = EPERM;
+        if ((now.mode ^ mode) & ACCESSPERMS)
+            return fail_system(job->error, ERROR_IO, "cannot set the mode");
+        if ((now.mode & ALLPERMS) != mode)
+            job_warn(job, WARNING_MODE_BITS_DROPPED,
+                     "writing clears its setuid or setgid bit, which the caller cannot set again");
+    }
+    edit->plan->identity.mode = now.mode & ALLPERMS;
+    return true;
+}
+
+/* O_APPEND keeps what programs that do not lock add meanwhile. */
+static int append(struct edit *edit)
+{
+    const off_t size = edit->stage->size;
+    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
+    while (edit->appended < size) {
+        const size_t wanted = buffer_share(size - edit->appended);
+        if (fd_read_exactly(edit->stage->file.hold, buffer, wanted, edit->appended) < 0)
+            return -1;
+        const ssize_t count = RETRY(write(edit->fd, buffer, wanted));
+        if (count == 0)
+            errno = EIO;
+        if (count <= 0)
+            return -1;
+        if (edit->appended == 0) {
+            const off_t end = lseek(edit->fd, 0, SEEK_CUR);
+            edit->tail = end >= 0 ? end - count : edit->before.size;
+        }
+        edit->touched = true;
+        edit->appended += count;
+    }
+    return 0;
+}
+
+static bool fail_writing(struct edit *edit, enum error_code code, const char *what)
+{
+    return fail_errno(edit->job->error, errno_is_no_space(errno) ? ERROR_NO_SPACE : code,
+                      "cannot %s", what);
+}
+
+static bool write_content(struct edit *edit)
+{
+    struct job *job = edit->job;
+    const bool appending = job->request->append;
+    const struct copy content = {
+        .from = edit->stage->file.hold,
+        .to = edit->fd,
+        .to_offset = appending ? edit->before.size : 0,
+        .length = edit->stage->size,
+        .overwrites = true,
+        .write_back = !job->request->no_sync,
+    };
+    if (copy_reserve(&content) < 0)
+        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
+    if (appending)
+        return append(edit) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "append to it");
+
+    edit->touched = true;
+    if (copy_exactly(content) < 0)
+        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "write it in place");
+    return RETRY(ftruncate(edit->fd, content.length)) == 0 ||
+           fail_writing(edit, ERROR_INPLACE_TRUNCATE_FAILED, "truncate it to its new length");
+}
+
+static bool flush(struct edit *edit)
+{
+    if (job_sync_file(edit->job, edit->fd) < 0)
+        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "sync it");
+    return fd_close(&edit->fd) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "close it");
+}
+
+/* Only a tail that is all ours may go: anything else holds somebody's lines. */
+static int take_back_append(struct edit *edit)
+{
+    struct node now;
+    if (node_of(edit->fd, &now) < 0)
+        return -1;
+    errno = EBUSY;
+    return now.size == edit->tail + edit->appended ? RETRY(ftruncate(edit->fd, edit->tail)) : -1;
+}
+
+static int take_back_content(struct edit *edit)
+{
+    const bool appending = edit->job->request->append;
+    errno = EACCES;
+    if (!appending && edit->undo.fd < 0)
+        return -1;
+    if (edit->fd < 0)
+        edit->fd = restore_open(edit->target);
+    if (edit->fd < 0)
+        return -1;
+    return appending ? take_back_append(edit)
+                     : restore_content(edit->undo.fd, &edit->header, edit->target, edit->fd);
+}
+
+/* What cannot be put back here costs no content, so none of it is an error. */
+static void tidy_up(struct edit *edit)
+{
+    struct node now;
+    if (node_of(edit->fd, &now) == 0 && now.size == edit->before.size) {
+        if (now.allocated > edit->before.allocated) /* space reserved past the end */
+            (void)!RETRY(ftruncate(edit->fd, now.size));
+        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, edit->before.modified};
+        (void)RETRY(futimens(edit->fd, times));
+    }
+}
+
+static int roll_back(struct edit *edit)
+{
+    if (edit->touched && take_back_content(edit) < 0)
+        return -1;
+    tidy_up(edit);
+    if (restore_attributes(edit->fd, &edit->header, edit->header.old) < 0)
+        return -1;
+    const struct xattr *capability = &edit->plan->identity.capability;
+    if (capability->name != NULL) /* refused unless the caller is privileged */
+        (void)RETRY(fsetxattr(edit->fd, capability->name, capability->value, capability->size, 0));
+    if (!edit->touched)
+        return 0;
+    /* Once the sync has succeeded, closing has nothing left to report. */
+    return edit->job->request->no_sync ? fd_close(&edit->fd) : job_sync_file(edit->job, edit->fd);
+}
+
+/* After a failure that is already recorded. */
+static bool give_up(struct edit *edit, bool begun)
+{
+    struct job *job = edit->job;
+    if (begun && roll_back(edit) < 0) {
+        job_fail_rollback(job);
+        if (edit->undo.path != NULL)
+            error_hint(job->error, "run safewrite --recover on it; the undo copy is %s",
+                       edit->undo.path);
+        return false;
+    }
+    job->result->rolled_back = edit->touched;
+    /* Should the copy come back after a power cut, it finds the file wholly old. */
+    (void)!undo_drop(job, &edit->undo);
+    return false;
+}
+
+/* Not target_confirm(): a look that fails for another reason says nothing against the write. */
+static bool check_still_named(struct edit *edit)
+{
+    AUTO(walk_release)
+    struct walk now = walk_path(edit->job->request->path, (struct walk_options){0});
+    if (now.end == WALK_FAILED
+            ? now.errnum != ENOTDIR && now.errnum != ELOOP
+            : now.end == WALK_FOUND && node_same(&now.target.node, &edit->before))
+        return true;
+    return fail(edit->job->error, ERROR_TARGET_UNLINKED, 0,
+                "it was removed or replaced while it was being written");
+}
+
+bool inplace_commit(struct job *job, struct target *target, const struct stage *stage,
+                    struct plan *plan)
+{
+    const struct write_request *request = job->request;
+    AUTO(edit_release)
+    struct edit edit = {job, target, stage, plan, .fd = -1, .undo = UNDO_COPY_INIT};
+    if (!target_confirm(job, target,
+                        request_depends_on_old(request) ? SAME_CONTENT : SAME_ATTRIBUTES) ||
+        !open_for_writing(&edit) || !save_undo_copy(&edit))
+        return false;
+    if (!check_still_current(&edit) || !job_begin_commit(job))
+        return give_up(&edit, false);
+
+    if (!restrict_access(&edit) || !write_content(&edit) || !open_access(&edit) || !flush(&edit))
+        return give_up(&edit, true);
+    const bool named = check_still_named(&edit);
+    if (named && !hook_verify(job))
+        return give_up(&edit, true);
+
+    if (named)
+        job->result->action = request->append ? ACTION_APPENDED : ACTION_REPLACED;
+    if (undo_drop(job, &edit.undo) < 0)
+        return fail_errno(job->error, ERROR_SYNC_FAILED,
+                          "cannot sync the removal of the undo copy");
+    return named;
+}

@@ -1,0 +1,124 @@
+#include "write/permission.h"
+
+#include "access/explain.h"
+#include "base/signals.h"
+
+#include <fcntl.h>
+#include <sys/syscall.h>
+
+/* The settings cost three files to read, and matter only in a sticky directory. */
+static struct protections protections_for(const struct walk *walk)
+{
+    return walk_directory(walk)->node.mode & S_ISVTX ? protections_read() : (struct protections){0};
+}
+
+static void judge(const struct job *job, const struct walk *walk, enum need need,
+                  struct verdict *verdict)
+{
+    const struct user *caller = &job->caller;
+    may_reach(caller, walk, 0, &(struct protections){0}, verdict);
+    if (walk->end == WALK_FAILED || need == NEED_REACH)
+        return;
+
+    const struct object *directory = walk_directory(walk);
+    if (walk->end != WALK_FOUND) {
+        may_create(caller, directory, verdict);
+    } else if (need == NEED_ENTRY) {
+        may_delete(caller, directory, &walk->target, verdict);
+    } else if (need == NEED_READ) {
+        may_access(caller, &walk->target, R_OK, verdict);
+    } else {
+        const struct protections protections = protections_for(walk);
+        may_write(caller, &walk->target, job->request->append, verdict);
+        may_open_creating(caller, directory, &walk->target, &protections, verdict);
+    }
+}
+
+/* Finds what the rules have against it, from a walk of its own: a write's has read no ACLs. */
+static bool fail_by_rules(struct job *job, const char *path, enum need need, int errnum)
+{
+    const struct walk_options options = {
+        .keep_last_link = need == NEED_ENTRY && job->request->symlinks == SYMLINKS_REPLACE,
+        .read_acls = true,
+    };
+    AUTO(walk_release) struct walk walk = walk_path(path, options);
+    AUTO(verdict_release) struct verdict verdict = {0};
+    judge(job, &walk, need, &verdict);
+    if (verdict.blocker_count == 0)
+        return true;
+    AUTO_FREE char *why = explain_blocker(&verdict.blockers[0]);
+    return fail(job->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
+}
+
+bool fail_denied(struct job *job, const char *path, enum need need)
+{
+    static const char *const verbs[] = {
+        [NEED_REACH] = "reach",
+        [NEED_READ] = "read",
+        [NEED_WRITE] = "write",
+        [NEED_ENTRY] = "create",
+    };
+    const int errnum = errno;
+    if (!fail_by_rules(job, path, need, errnum))
+        return false;
+    errno = errnum;
+    return fail_errno(job->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[need]);
+}
+
+/* Fails with the errno of a real attempt. Where the kernel will not say, the rules do. */
+static int ask_kernel(const struct job *job, int fd, const struct object *object, unsigned wanted)
+{
+    /* Not through glibc, whose stand-in for this call knows nothing of ACLs or capabilities. */
+    if (RETRY(syscall(SYS_faccessat2, fd, "", wanted, AT_EMPTY_PATH | AT_EACCESS)) == 0)
+        return 0;
+    if (errno != ENOSYS && errno != EPERM)
+        return -1;
+
+    AUTO(acl_release) struct acl acl = acl_read(fd, ACL_ACCESS_ATTRIBUTE);
+    struct object with_acl = *object;
+    with_acl.acl = acl;
+    AUTO(verdict_release) struct verdict verdict = {0};
+    may_access(&job->caller, &with_acl, wanted, &verdict);
+    errno = EACCES;
+    return verdict.blocker_count > 0 ? -1 : 0;
+}
+
+bool permission_to_add_name(const struct job *job, const struct walk *walk)
+{
+    return ask_kernel(job, walk->directory_fd, walk_directory(walk), W_OK | X_OK) == 0;
+}
+
+bool permission_check(struct job *job, const struct target *target)
+{
+    const struct walk *walk = &target->walk;
+    const enum need need = target->kind == TARGET_FILE ? NEED_WRITE : NEED_ENTRY;
+
+    /* The rules find what is not about the mode: flags, mounts and sticky directories. */
+    AUTO(verdict_release) struct verdict verdict = {0};
+    judge(job, walk, need, &verdict);
+    for (size_t i = 0; i < verdict.blocker_count; i++) {
+        const struct blocker *blocker = &verdict.blockers[i];
+        if (blocker->errnum != EACCES || blocker->rule == RULE_PROTECTED_REGULAR) {
+            AUTO_FREE char *why = explain_blocker(blocker);
+            return fail(job->error, ERROR_PERMISSION_DENIED, blocker->errnum, "%s", why);
+        }
+    }
+
+    if (need == NEED_ENTRY
+            ? permission_to_add_name(job, &target->walk)
+            : job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0)
+        return true;
+    if (!errno_is_refusal(errno))
+        return fail_errno(job->error, ERROR_IO, "cannot check the permissions");
+    (void)fail_denied(job, job->request->path, need);
+    if (need == NEED_WRITE && walk->target.node.uid == job->caller.uid)
+        error_hint(job->error, "--force replaces it all the same");
+    return false;
+}
+
+bool permission_check_in_place(struct job *job, const struct target *target)
+{
+    const struct walk *walk = &target->walk;
+    return !job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0 ||
+           fail_denied(job, job->request->path, NEED_WRITE);
+}

@@ -1,0 +1,24 @@
+/* Whether the caller may write the target, and if not, who says so. */
+#pragma once
+
+#include "write/target.h"
+
+enum need {
+    NEED_REACH,
+    NEED_READ,
+    NEED_WRITE,
+    NEED_ENTRY, /* make the name, or replace it */
+};
+
+/* Fails with permission_denied for the refusal in errno, naming the component and rule at fault. */
+bool fail_denied(struct job *job, const char *path, enum need need);
+
+/*
+ * Fails unless the caller may do what `>` would, or --force excuses it. The file is not opened to
+ * find out, since that would wake those who watch it.
+ */
+bool permission_check(struct job *job, const struct target *target);
+/* Fails if only --force got the write this far, since that excuses no write in place. */
+bool permission_check_in_place(struct job *job, const struct target *target);
+/* Whether the caller could make an entry in the walk's directory. */
+bool permission_to_add_name(const struct job *job, const struct walk *walk);

@@ -1,0 +1,105 @@
+#include "write/restore.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "fs/copy.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    PAGE = 4096
+};
+
+mode_t mode_while_writing(const struct undo_header *header)
+{
+    return header->old.mode & (header->new.mode | S_IRUSR | S_IWUSR);
+}
+
+int restore_open(struct target *target)
+{
+    struct node *node = &target->walk.target.node;
+    if (node_of(target->walk.fd, node) < 0)
+        return -1;
+    const int fd = walk_open(&target->walk, O_WRONLY | O_NONBLOCK);
+    if (fd >= 0 || errno != EACCES || (node->mode & S_IWUSR))
+        return fd;
+
+    /* --mode may have taken our own right to write. */
+    if (RETRY(fchmod(target->fd, (node->mode & ALLPERMS) | S_IWUSR)) < 0)
+        return -1;
+    AUTO_CLOSE int opened = walk_open(&target->walk, O_WRONLY | O_NONBLOCK);
+    const int errnum = errno;
+    if (RETRY(fchmod(target->fd, node->mode & ALLPERMS)) < 0)
+        return -1;
+    errno = errnum;
+    return fd_take(&opened);
+}
+
+/* Writes only the pages that differ: the rest needs no space, and holes stay holes. */
+static int rewrite(int copy, const struct undo_header *header, int reader, int fd)
+{
+    AUTO_FREE char *old = resize(NULL, 2, COPY_BUFFER_SIZE);
+    char *now = old + COPY_BUFFER_SIZE;
+    for (off_t base = 0; base < header->old_size; base += COPY_BUFFER_SIZE) {
+        const size_t size = buffer_share(header->old_size - base);
+        if (fd_read_exactly(copy, old, size, undo_content_offset(header) + base) < 0)
+            return -1;
+        const ssize_t present = fd_read_at(reader, now, size, base);
+        if (present >= 0)
+            memset(now + present, 0, size - (size_t)present);
+
+        for (size_t at = 0; at < size; at += PAGE) {
+            const size_t length = MIN(size - at, PAGE);
+            if ((present < 0 || memcmp(old + at, now + at, length) != 0) &&
+                fd_write_at(fd, old + at, length, base + (off_t)at) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+int restore_content(int copy, const struct undo_header *header, const struct target *target, int fd)
+{
+    const off_t size = header->old_size;
+    struct node node;
+    if (node_of(fd, &node) < 0 || (node.size > size && RETRY(ftruncate(fd, size)) < 0))
+        return -1;
+    if (header->kind == UNDO_APPEND) {
+        errno = ENODATA; /* the copy of an append does not hold what has been cut off since */
+        return node.size < size ? -1 : 0;
+    }
+
+    /* On a full copy-on-write file system only a reflink can bring the content back. */
+    const struct copy content = {copy, fd, undo_content_offset(header), .length = size};
+    if (size == 0 || copy_by_reflink(&content) == 0)
+        return 0;
+    if (rewrite(copy, header, target->fd, fd) < 0)
+        return -1;
+    return node.size < size ? RETRY(ftruncate(fd, size)) : 0;
+}
+
+static bool same_owner(struct attributes a, struct attributes b)
+{
+    return a.uid == b.uid && a.gid == b.gid;
+}
+
+int restore_attributes(int fd, const struct undo_header *header, struct attributes goal)
+{
+    struct node node;
+    if (node_of(fd, &node) < 0)
+        return -1;
+    const struct attributes now = attributes_of(&node);
+    const mode_t rights = now.mode & ACCESSPERMS;
+    if (attributes_equal(now, goal) ||
+        !(same_owner(now, header->old) || same_owner(now, header->new)) ||
+        (rights != (header->old.mode & ACCESSPERMS) && rights != (header->new.mode &ACCESSPERMS) &&
+         rights != (mode_while_writing(header) & ACCESSPERMS)))
+        return 0;
+
+    if ((same_owner(now, goal) || RETRY(fchown(fd, goal.uid, goal.gid)) == 0) &&
+        RETRY(fchmod(fd, goal.mode)) == 0)
+        return 0;
+    return errno_is_refusal(errno) ? 0 : -1;
+}
