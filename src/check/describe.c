@@ -1,0 +1,187 @@
+#include "check/describe.h"
+
+#include "access/explain.h"
+#include "base/text.h"
+#include "check/assertions.h"
+#include "check/save.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool is_about_user(const struct check_result *result)
+{
+    return result->question->kind == ASK_NEED || result->question->kind == ASK_DENY;
+}
+
+/* "write in /srv/app". */
+static char *deed(const struct subject *subject, const struct check_result *result)
+{
+    static const char *const verbs[][2] = {
+        [NEED_READ] = {"read", "list"},
+        [NEED_WRITE] = {"write", "write in"},
+        [NEED_APPEND] = {"append to", "write in"},
+        [NEED_EXEC] = {"execute", "enter"},
+        [NEED_CREATE] = {"create", "create"},
+        [NEED_DELETE] = {"delete", "delete"},
+        [NEED_SAVE] = {"save", "save"},
+        [NEED_SQLITE] = {"use the database", "use the database"},
+    };
+    const bool directory = S_ISDIR(result->walk->target.node.mode);
+    return text_format("%s %s",
+                       is_about_user(result) ? verbs[result->question->need][directory] : "examine",
+                       subject->path);
+}
+
+static char *describe_refusal(const struct check_result *result, const char *who, const char *what)
+{
+    if (result->verdict.blocker_count == 0)
+        return text_format("%s cannot %s: %s", who, what, strerror(result->errnum));
+    const struct blocker *first = &result->verdict.blockers[0];
+    if (first->rule == RULE_PROTECTED_SYMLINK && result->link_refusal != NULL)
+        return text_format("safewrite would not follow %s for %s: %s", first->object->path, who,
+                           result->link_refusal);
+    AUTO_FREE char *cause = explain_blocker(first);
+    return text_format("%s %s", who, cause);
+}
+
+static char *describe_permission(const struct check_result *result, const char *who,
+                                 const char *what)
+{
+    char *text = text_format("%s can %s", who, what);
+    if (result->verdict.blocker_count > 0)
+        text_append(&text, " after a chmod of %s, which they own",
+                    result->verdict.blockers[0].object->path);
+    else if (result->choice.strategy == STRATEGY_INPLACE)
+        text_append(&text, ", in place: %s", reason_text(result->choice.reason));
+    else if (result->choice.strategy == STRATEGY_ATOMIC)
+        text_append(&text, ", atomically");
+    return text;
+}
+
+const char *describe_weakness(enum rule rule)
+{
+    return rule == RULE_MODE_OWNER   ? "its owner is not trusted"
+           : rule == RULE_MODE_GROUP ? "its group can write it"
+           : rule == RULE_ACL_USER   ? "its ACL lets another user write it"
+           : rule == RULE_ACL_GROUP  ? "its ACL lets a group write it"
+                                     : "anyone can write it";
+}
+
+static char *describe_insecurity(const struct check_result *result)
+{
+    const struct blocker *first = &result->verdict.blockers[0];
+    AUTO_FREE char *facts = explain_object(first->object);
+    return text_format("%s is %s: %s", first->object->path, facts, describe_weakness(first->rule));
+}
+
+/* Shows the parts that `asked` names. */
+static char *owner_text(struct owner asked, uid_t uid, gid_t gid)
+{
+    char *text = asked.uid != NO_UID ? user_label(uid) : NULL;
+    if (asked.gid != NO_GID) {
+        AUTO_FREE char *group = group_label(gid);
+        text_append(&text, ":%s", group);
+    }
+    return text;
+}
+
+static char *describe_assertion(const struct subject *subject, struct check_result *result)
+{
+    const struct question *question = result->question;
+    const struct node *node = &result->walk->target.node;
+    const char *property = "mode";
+    if (question->kind == ASK_TYPE) {
+        property = "type";
+        result->expected = copy_string(file_type_names[question->type]);
+        result->actual = copy_string(file_type_names[file_type_of(node->mode)]);
+    } else if (question->kind == ASK_OWNER) {
+        property = "owner";
+        result->expected = owner_text(question->owner, question->owner.uid, question->owner.gid);
+        result->actual = owner_text(question->owner, node->uid, node->gid);
+    } else {
+        result->expected = text_format("%04o", asserted_mode(question, node));
+        result->actual = text_format("%04o", node->mode & ALLPERMS);
+    }
+
+    char *text = text_format("%s has %s %s", subject->path, property, result->actual);
+    if (result->code == CODE_OK)
+        return text;
+    const mode_t bound = asserted_mode(question, node);
+    if (question->kind == ASK_MAX_MODE)
+        text_append(&text, ", of which %04o is not allowed", node->mode & ALLPERMS & ~bound);
+    else if (question->kind == ASK_MIN_MODE)
+        text_append(&text, ", which lacks %04o", bound & ~node->mode);
+    else
+        text_append(&text, ", not %s", result->expected);
+    return text;
+}
+
+static char *describe_absence(const struct subject *subject, const struct check_result *result,
+                              const char *who)
+{
+    char *text = text_format("%s does not exist", subject->path);
+    const struct walk *walk = result->walk;
+    if (walk->end == WALK_PARENT_MISSING || (walk->end == WALK_MISSING && walk->followed_link))
+        text_append(&text, ": there is no %s in %s", walk->name, walk_directory(walk)->path);
+    if (result->creatable)
+        text_append(&text, "; %s can create it", who);
+    return text;
+}
+
+static char *describe_doubt(const struct check_result *result, const char *who, const char *what)
+{
+    AUTO_FREE char *doubt = explain_doubt(&result->verdict);
+    return is_about_user(result)
+               ? text_format("cannot tell whether %s can %s: %s", who, what, doubt)
+               : text_format("cannot tell: %s", doubt);
+}
+
+static char *details(const struct subject *subject, struct check_result *result)
+{
+    const struct check_request *request = subject->request;
+    const enum question_kind kind = result->question->kind;
+    AUTO_FREE char *user = request->user_name != NULL ? copy_string(request->user_name)
+                                                      : text_format("uid %u", request->user.uid);
+    AUTO_FREE char *what = deed(subject, result);
+    const char *who = is_about_user(result) || request->user_is_caller ? user : "the caller";
+
+    switch (result->code) {
+    case CODE_MISSING:
+        return describe_absence(subject, result, user);
+    case CODE_DENIED:
+        return describe_refusal(result, who, what);
+    case CODE_ALLOWED:
+        return describe_permission(result, who, what);
+    case CODE_MISMATCH:
+        return describe_assertion(subject, result);
+    case CODE_INSECURE:
+        return describe_insecurity(result);
+    case CODE_UNCERTAIN:
+        return describe_doubt(result, who, what);
+    case CODE_NEEDS_RECOVERY:
+        return text_format("a write to %s was interrupted: run safewrite --recover on it",
+                           subject->path);
+    case CODE_OS_ERROR:
+        return text_format("cannot %s: %s", what, strerror(result->errnum));
+    case CODE_OK:
+        break;
+    }
+    if (result->errnum == ENOENT)
+        return text_format("%s does not exist, and is optional", subject->path);
+    if (kind == ASK_NEED)
+        return describe_permission(result, who, what);
+    if (kind == ASK_DENY)
+        return describe_refusal(result, who, what);
+    if (kind == ASK_SECURE)
+        return text_format("no untrusted user can change %s", subject->path);
+    return describe_assertion(subject, result);
+}
+
+void describe_result(const struct subject *subject, struct check_result *result)
+{
+    verdict_merge_repeats(&result->verdict);
+    if (result->question->need == NEED_SAVE && result->stopped_by == 0 &&
+        result->verdict.blocker_count == 0)
+        result->choice = save_predict(subject);
+    result->details = details(subject, result);
+}

@@ -1,0 +1,161 @@
+#include "check/needs.h"
+
+#include "base/fd.h"
+#include "check/peek.h"
+#include "check/save.h"
+#include "check/sqlite.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The interpreter of a script opens it with the user's own rights. */
+static void may_run(const struct user *user, const struct walk *walk, struct verdict *verdict)
+{
+    const struct object *file = &walk->target;
+    may_execute(user, file, verdict);
+    AUTO(verdict_release) struct verdict reading = {0};
+    may_access(user, file, R_OK, &reading);
+    if (!S_ISREG(file->node.mode) || verdict_allows(&reading))
+        return;
+
+    char start[2] = {0};
+    AUTO_CLOSE int fd = file->mount.kind == MOUNT_LOCAL ? peek_file(walk->fd) : -1;
+    if (fd < 0 || fd_read_at(fd, start, sizeof start, 0) < 0)
+        verdict_doubt(verdict, DOUBT_SCRIPT, file);
+    else if (memcmp(start, "#!", sizeof start) == 0)
+        may_access(user, file, R_OK, verdict);
+}
+
+static void may_use_directory(const struct user *user, const struct object *directory,
+                              enum need need, struct verdict *verdict)
+{
+    /* Listing and entering are separate checks, which two different groups may pass. */
+    if (need == NEED_READ)
+        may_access(user, directory, R_OK, verdict);
+    may_access(user, directory, X_OK, verdict);
+    if (need == NEED_WRITE || need == NEED_APPEND)
+        may_create(user, directory, verdict);
+}
+
+static void may_use_file(const struct subject *subject, enum need need, struct verdict *verdict)
+{
+    const struct user *user = &subject->request->user;
+    const struct walk *walk = subject->walk;
+    if (need == NEED_READ) {
+        may_open(user, &walk->target, R_OK, false, verdict);
+    } else if (need == NEED_EXEC) {
+        may_run(user, walk, verdict);
+    } else {
+        may_open_creating(user, walk_directory(walk), &walk->target, subject->protections, verdict);
+        may_write(user, &walk->target, need == NEED_APPEND, verdict);
+    }
+}
+
+/* For `create` and `delete`. Returns the errno of a name that nobody can make or remove. */
+static int may_change_name(const struct subject *subject, enum need need, struct verdict *verdict)
+{
+    const struct user *user = &subject->request->user;
+    const struct walk *entry = subject->entry;
+    if (strcmp(entry->name, ".") == 0)
+        return need == NEED_CREATE ? EEXIST : EINVAL;
+    if (strcmp(entry->name, "..") == 0)
+        return need == NEED_CREATE ? EEXIST : ENOTEMPTY;
+
+    if (need == NEED_CREATE)
+        may_create(user, walk_directory(entry), verdict);
+    else if (!S_ISDIR(entry->target.node.mode) && strchr(subject->path, '\0')[-1] == '/')
+        return ENOTDIR;
+    else
+        may_delete(user, walk_directory(entry), &entry->target, verdict);
+    return 0;
+}
+
+static bool ends_in_live_directory(const struct walk *walk)
+{
+    return walk->end == WALK_MISSING && !object_was_removed(walk_directory(walk));
+}
+
+/* Gathers all that is in the way, and returns the errno that would remain without it. */
+static int attempt(const struct subject *subject, struct check_result *result)
+{
+    const struct user *user = &subject->request->user;
+    const struct walk *walk = result->walk;
+    const enum need need = result->question->need;
+    struct verdict *verdict = &result->verdict;
+    if (need == NEED_SQLITE)
+        may_reach_database(subject, result);
+    else
+        may_reach(user, walk, subject->steps_cleared, subject->protections, verdict);
+
+    const bool can_make = need == NEED_CREATE || need == NEED_SAVE || need == NEED_SQLITE;
+    if (walk->end != WALK_FOUND && !(can_make && ends_in_live_directory(walk)))
+        return walk->errnum;
+
+    if (need == NEED_CREATE || need == NEED_DELETE)
+        return may_change_name(subject, need, verdict);
+    if (walk->end == WALK_MISSING && walk->wants_directory)
+        return EISDIR;
+    if (need == NEED_SQLITE)
+        return may_use_database(subject, result);
+    if (need == NEED_SAVE)
+        may_save(subject, result);
+    else if (S_ISDIR(walk->target.node.mode))
+        may_use_directory(user, &walk->target, need, verdict);
+    else
+        may_use_file(subject, need, verdict);
+    return 0;
+}
+
+/* Decides as for --need. With `chmod_helps`, the modes of the user's own files are no obstacle. */
+static enum code decide(const struct subject *subject, const struct check_result *result,
+                        bool chmod_helps)
+{
+    bool refused_as_it_stands = false;
+    for (size_t i = 0; i < result->verdict.blocker_count; i++) {
+        const struct blocker *blocker = &result->verdict.blockers[i];
+        if (!blocker->doubtful && !(chmod_helps && blocker->rule == RULE_MODE_OWNER))
+            return CODE_DENIED;
+        refused_as_it_stands |= !blocker->doubtful;
+    }
+    /* When the user is the caller, the walk was a real attempt. */
+    if (result->stopped_by == EACCES)
+        return subject->request->user_is_caller && !refused_as_it_stands ? CODE_DENIED
+                                                                         : CODE_UNCERTAIN;
+    if (result->stopped_by != 0)
+        return code_for_failure(result->stopped_by);
+    return result->verdict.doubt != DOUBT_NONE ? CODE_UNCERTAIN : CODE_OK;
+}
+
+void judge_need(const struct subject *subject, struct check_result *result)
+{
+    const enum need need = result->question->need;
+    const bool reversed = result->question->kind == ASK_DENY;
+    result->walk = need == NEED_CREATE || need == NEED_DELETE ? subject->entry : subject->walk;
+    result->stopped_by = attempt(subject, result);
+    if (result->stopped_by == EACCES)
+        result_note_hidden(result, result->walk);
+
+    const struct verdict *verdict = &result->verdict;
+    result->code = decide(subject, result, reversed);
+    if (result->code == CODE_DENIED && verdict->blocker_count > 0)
+        result->errnum = verdict->blockers[0].errnum;
+    else if (result->code != CODE_UNCERTAIN)
+        result->errnum = result->stopped_by;
+
+    if (reversed && (result->code == CODE_OK || result->code == CODE_DENIED)) {
+        result->code = result->code == CODE_OK ? CODE_ALLOWED : CODE_OK;
+    } else if (result->code == CODE_OK && need == NEED_SQLITE && result->walk->end != WALK_FOUND) {
+        result->code = CODE_MISSING;
+        result->errnum = ENOENT;
+    }
+}
+
+bool could_create(const struct subject *subject, const struct walk *walk)
+{
+    if (!ends_in_live_directory(walk))
+        return false;
+    AUTO(verdict_release) struct verdict verdict = {0};
+    may_reach(&subject->request->user, walk, 0, subject->protections, &verdict);
+    may_create(&subject->request->user, walk_directory(walk), &verdict);
+    return verdict.blocker_count == 0;
+}

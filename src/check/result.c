@@ -1,0 +1,48 @@
+#include "check/result.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+const char *status_name(enum status status)
+{
+    static const char *const names[] = {"ok", "warn", "error"};
+    return names[status];
+}
+
+const char *code_name(enum code code)
+{
+    static const char *const names[] = {
+        [CODE_OK] = "ok",
+        [CODE_MISSING] = "missing",
+        [CODE_DENIED] = "denied",
+        [CODE_ALLOWED] = "allowed",
+        [CODE_MISMATCH] = "mismatch",
+        [CODE_INSECURE] = "insecure",
+        [CODE_UNCERTAIN] = "uncertain",
+        [CODE_NEEDS_RECOVERY] = "needs_recovery",
+        [CODE_OS_ERROR] = "os_error",
+    };
+    return names[code];
+}
+
+void result_note_hidden(struct check_result *result, const struct walk *walk)
+{
+    verdict_doubt(&result->verdict, DOUBT_HIDDEN,
+                  walk->step_count > 0 ? walk_directory(walk) : &walk->target);
+}
+
+enum code code_for_failure(int errnum)
+{
+    return errnum == ENOENT ? CODE_MISSING : errnum == EACCES ? CODE_DENIED : CODE_OS_ERROR;
+}
+
+void check_result_release(struct check_result *result)
+{
+    for (size_t i = 0; result->side_files != NULL && i < SQLITE_SIDE_FILES; i++)
+        object_release(&result->side_files[i]);
+    free(result->side_files);
+    verdict_release(&result->verdict);
+    free(result->details);
+    free(result->expected);
+    free(result->actual);
+}

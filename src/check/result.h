@@ -1,0 +1,69 @@
+/* What is being judged, and the answer to one question about it. */
+#pragma once
+
+#include "access/strategy.h"
+#include "check/request.h"
+
+/* One path, as it was found. Every answer about it comes from these same facts. */
+struct subject {
+    const char *path; /* as the user would write it */
+    const struct check_request *request;
+    const struct user *caller;
+    const struct protections *protections;
+
+    const struct walk *walk;     /* to what the path leads to */
+    const struct walk *entry;    /* to its last name, even if that is a link */
+    const struct walk *approach; /* from / to where a relative path starts, if that matters */
+    size_t steps_cleared;        /* this many first steps are known to let the user pass */
+    bool needs_recovery;
+};
+
+enum status {
+    STATUS_OK,
+    STATUS_WARN,
+    STATUS_ERROR,
+};
+
+enum code {
+    CODE_OK,
+    CODE_MISSING,
+    CODE_DENIED,
+    CODE_ALLOWED,
+    CODE_MISMATCH,
+    CODE_INSECURE,
+    CODE_UNCERTAIN,
+    CODE_NEEDS_RECOVERY,
+    CODE_OS_ERROR,
+};
+
+enum {
+    SQLITE_SIDE_FILES = 3
+};
+
+/* It points into its subject, and must not outlive it. */
+struct check_result {
+    const struct question *question;
+    const struct walk *walk; /* the one of the subject's that was judged */
+    enum status status;
+    enum code code;
+    int errnum;             /* what a real attempt would give, or 0 */
+    int stopped_by;         /* the errno that remains once all blockers are gone, or 0 */
+    struct verdict verdict; /* for `secure`, the blockers are the weak points */
+    bool creatable;         /* for CODE_MISSING */
+
+    const char *link_refusal;  /* why `save` would not follow the link among the blockers */
+    struct object *side_files; /* for `sqlite`: SQLITE_SIDE_FILES of them, or NULL */
+
+    /* These are filled in only for a result that is shown. */
+    struct choice choice; /* for a `save` that would succeed */
+    char *details;
+    char *expected, *actual; /* for CODE_MISMATCH */
+};
+
+const char *status_name(enum status status);
+const char *code_name(enum code code);
+/* Records that the caller could not get to the end of `walk`, so that nothing is known beyond. */
+void result_note_hidden(struct check_result *result, const struct walk *walk);
+/* The code for a path that could not be examined, for the reason `errnum`. */
+enum code code_for_failure(int errnum);
+void check_result_release(struct check_result *result);

@@ -1,0 +1,260 @@
+#include "check/tree.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "check/listing.h"
+#include "check/peek.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    OPEN_LEVELS = 6 /* deeper down, those above are closed, and opened again on the way back */
+};
+
+/* A path that grows and shrinks at its end. */
+struct trail {
+    char *text;
+    size_t size;
+    size_t top_length; /* of the part that names the top of the tree, with its slash */
+};
+
+struct level {
+    struct listing listing;
+    size_t path_length; /* below the top, with its slash */
+};
+
+/* The walk is kept as if it had been made to the current entry, with a step for each level. */
+struct tree {
+    struct reporter *reporter;
+    struct subject subject;
+    struct walk walk;
+    struct level *levels;
+    size_t depth;
+    struct trail shown, absolute;
+    int top_fd;
+    dev_t top_device;
+    bool about_access;
+};
+
+bool tree_selects(const struct check_request *request, mode_t mode, const char *name,
+                  const char *relative_path)
+{
+    return (request->only_types == 0 || (request->only_types >> file_type_of(mode)) & 1) &&
+           (request->include.count == 0 || patterns_match(&request->include, name, relative_path));
+}
+
+static struct trail trail_start(const char *top)
+{
+    char *text = path_join(top, "");
+    return (struct trail){text, strlen(text) + 1, strlen(text)};
+}
+
+/* Ends the path with `name`, after `kept` bytes below the top. */
+static char *trail_set(struct trail *trail, size_t kept, const char *name)
+{
+    const size_t start = trail->top_length + kept;
+    const size_t size = strlen(name) + 1;
+    if (start + size > trail->size) {
+        trail->size = 2 * (start + size);
+        trail->text = resize(trail->text, trail->size, 1);
+    }
+    if (kept > 0)
+        trail->text[start - 1] = '/';
+    memcpy(trail->text + start, name, size);
+    return trail->text;
+}
+
+static const char *relative_path(const struct tree *tree)
+{
+    return tree->shown.text + tree->shown.top_length;
+}
+
+static struct level *current_level(const struct tree *tree)
+{
+    return &tree->levels[tree->depth - 1];
+}
+
+/* Reports that the walk's target cannot be listed, unless it has vanished. */
+static void report_unlisted(const struct tree *tree, int path_fd, int errnum)
+{
+    AUTO(acl_release) struct acl acl = acl_read(path_fd, ACL_ACCESS_ATTRIBUTE);
+    struct walk walk = tree->walk;
+    walk.target.acl = acl;
+    struct subject subject = tree->subject;
+    subject.walk = &walk;
+    if (errnum != ENOENT)
+        report_incomplete(tree->reporter, &subject, "recursive", errnum);
+}
+
+/* Goes into the directory that is the walk's target. */
+static void enter(struct tree *tree, int path_fd)
+{
+    struct walk *walk = &tree->walk;
+    const int fd = peek_directory(path_fd);
+    if (fd < 0) {
+        report_unlisted(tree, path_fd, errno);
+        return;
+    }
+    if (tree->depth >= OPEN_LEVELS)
+        listing_close(&tree->levels[tree->depth - OPEN_LEVELS].listing);
+    const size_t path_length = tree->depth > 0 ? strlen(relative_path(tree)) + 1 : 0;
+    tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
+    *current_level(tree) = (struct level){{.fd = fd}, path_length};
+
+    /* Whole paths for all the steps of a very deep tree would take the square of its depth. */
+    struct object directory = walk->target;
+    directory.acl = acl_copy(&directory.acl);
+    directory.path = strlen(directory.path) < PATH_MAX ? copy_string(directory.path)
+                                                       : path_join("...", walk->name);
+    walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
+    walk->steps[walk->step_count++] = (struct step){STEP_SEARCH, directory, false};
+
+    struct subject *subject = &tree->subject;
+    AUTO(verdict_release) struct verdict verdict = {0};
+    if (tree->about_access)
+        may_reach(&subject->request->user, walk, subject->steps_cleared, subject->protections,
+                  &verdict);
+    if (verdict_allows(&verdict))
+        subject->steps_cleared = walk->step_count;
+}
+
+/* Opens the current directory by its names, for when the one below has been moved out of it. */
+static int descend_from_top(const struct tree *tree)
+{
+    AUTO_FREE char *names = copy_string(relative_path(tree));
+    char *rest = names;
+    int fd = fd_open(tree->top_fd, ".", O_PATH, 0);
+    for (size_t i = 1; fd >= 0 && i < tree->depth; i++) {
+        AUTO_CLOSE int parent = fd;
+        fd = fd_open(parent, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_DIRECTORY, 0);
+    }
+    return fd;
+}
+
+/* Takes over `path_fd`, and goes on with the current listing if it is that of this directory. */
+static bool resume_in(struct tree *tree, int path_fd)
+{
+    AUTO_CLOSE int fd = path_fd;
+    struct node node;
+    if (fd < 0 || node_of(fd, &node) < 0)
+        return false;
+    errno = ENOENT;
+    return node_same(&node, &walk_directory(&tree->walk)->node) &&
+           listing_resume(&current_level(tree)->listing, peek_directory(fd)) == 0;
+}
+
+/* Reports that the rest of the current directory cannot be listed, unless it has vanished. */
+static void report_cut_short(struct tree *tree, int errnum)
+{
+    if (errnum == ENOENT || errnum == ENOTDIR)
+        return;
+    const size_t length = tree->shown.top_length + current_level(tree)->path_length;
+    AUTO_FREE char *path = text_format("%.*s", (int)MAX(length - 1, 1), tree->shown.text);
+    struct walk walk = tree->walk;
+    walk.target = walk.steps[--walk.step_count].object;
+    walk.end = WALK_FOUND;
+    struct subject subject = tree->subject;
+    subject.path = path;
+    subject.walk = subject.entry = &walk;
+    report_incomplete(tree->reporter, &subject, "recursive", errnum);
+}
+
+static void leave(struct tree *tree)
+{
+    struct walk *walk = &tree->walk;
+    AUTO(listing_close) struct listing left = tree->levels[--tree->depth].listing;
+    object_release(&walk->steps[--walk->step_count].object);
+    tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
+
+    if (tree->depth > 0 && current_level(tree)->listing.fd < 0 &&
+        !resume_in(tree, fd_open(left.fd, "..", O_PATH, 0)) &&
+        !resume_in(tree, descend_from_top(tree)))
+        report_cut_short(tree, errno);
+}
+
+/* One look by name is enough for a type, owner or mode. An ACL or a listing takes a descriptor. */
+static int examine(struct tree *tree, bool seems_directory)
+{
+    struct walk *walk = &tree->walk;
+    if (!tree->about_access && !seems_directory) {
+        if (node_at(walk->directory_fd, walk->name, &walk->target.node) < 0)
+            return -1;
+        if (!S_ISDIR(walk->target.node.mode))
+            return 0;
+    }
+    walk->fd = fd_open(walk->directory_fd, walk->name, O_PATH | O_NOFOLLOW, 0);
+    if (walk->fd < 0 ||
+        object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target) < 0)
+        return -1;
+    errno = ENOENT;
+    return object_was_removed(&walk->target) ? -1 : 0;
+}
+
+static void visit(struct tree *tree, const struct dirent64 *entry)
+{
+    const struct check_request *request = tree->subject.request;
+    const struct level *level = current_level(tree);
+    struct walk *walk = &tree->walk;
+    const char *name = entry->d_name;
+    tree->subject.path = trail_set(&tree->shown, level->path_length, name);
+    const bool is_leaf = entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN;
+    if (entry->d_type == DT_LNK || patterns_match(&request->exclude, name, relative_path(tree)) ||
+        (is_leaf && request->include.count > 0 &&
+         !patterns_match(&request->include, name, relative_path(tree))))
+        return;
+
+    walk->directory_fd = level->listing.fd;
+    *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
+    walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
+    walk->errnum = examine(tree, entry->d_type == DT_DIR) < 0 ? errno : 0;
+    walk->end = walk->errnum == 0 ? WALK_FOUND : WALK_FAILED;
+
+    const struct node *node = &walk->target.node;
+    if (walk->end == WALK_FOUND && !S_ISLNK(node->mode)) {
+        if (tree_selects(request, node->mode, name, relative_path(tree)))
+            report_subject(tree->reporter, &tree->subject);
+        if (S_ISDIR(node->mode) && (!request->one_file_system || node->device == tree->top_device))
+            enter(tree, walk->fd);
+    } else if (walk->end == WALK_FAILED && walk->errnum != ENOENT) {
+        report_incomplete(tree->reporter, &tree->subject, "recursive", walk->errnum);
+    }
+    acl_release(&walk->target.acl);
+    fd_release(&walk->fd);
+}
+
+void tree_check(struct reporter *reporter, struct subject top, struct walk *walk)
+{
+    struct tree tree = {
+        .reporter = reporter,
+        .subject = top,
+        .walk = *walk,
+        .shown = trail_start(top.path),
+        .absolute = trail_start(walk->target.path),
+        .top_fd = walk->fd,
+        .top_device = walk->target.node.device,
+        .about_access = request_is_about_access(top.request),
+    };
+    tree.subject.walk = tree.subject.entry = &tree.walk;
+    tree.walk.fd = -1;
+    tree.walk.wants_directory = tree.walk.nameless = false;
+
+    enter(&tree, tree.top_fd);
+    while (tree.depth > 0) {
+        const struct dirent64 *entry = NULL;
+        if (listing_next(&current_level(&tree)->listing, &entry) < 0)
+            report_cut_short(&tree, errno);
+        if (entry != NULL)
+            visit(&tree, entry);
+        else
+            leave(&tree);
+    }
+
+    walk->steps = tree.walk.steps; /* the same steps, though they may have moved */
+    free(tree.levels);
+    free(tree.shown.text);
+    free(tree.absolute.text);
+}

@@ -1,0 +1,51 @@
+/* checkperm's options. Policy keywords are the same options, so one table and one reader serve
+ * both. */
+#pragma once
+
+#include "check/policy.h"
+#include "check/request.h"
+#include "cli/check_output.h"
+
+/* One option that shapes a request, or one keyword. */
+struct setting {
+    size_t option;
+    const char *value;
+};
+
+struct settings {
+    struct setting *items;
+    size_t count;
+};
+
+enum source_kind {
+    SOURCE_PATH,
+    SOURCE_LIST,
+    SOURCE_POLICY,
+};
+
+struct source {
+    enum source_kind kind;
+    const char *name;
+};
+
+/* It points into the arguments. */
+struct check_options {
+    struct settings settings;
+    struct source *sources; /* where the paths come from, in the order given */
+    size_t source_count;
+    enum format format;
+    bool null_separated, all, strict, help, version;
+};
+
+/* Release `options`, which starts as zeros, in any case. */
+bool check_options_parse(char **arguments, struct check_options *options, struct error *error);
+void check_options_release(struct check_options *options);
+void check_options_print_help(FILE *stream);
+
+/*
+ * Makes the request of a policy line, whose keywords replace the options of the same name, or with
+ * NULL that of the command line. Release `request`, which starts as zeros, in any case.
+ */
+bool check_options_request(const struct check_options *options, const struct policy_line *line,
+                           const struct user *caller, struct check_request *request,
+                           struct error *error);

@@ -1,0 +1,211 @@
+#include "cli/check_text.h"
+
+#include "access/explain.h"
+#include "base/text.h"
+#include "check/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define BOLD "\033[1m"
+#define RED "\033[1;31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+static const char *paint(const struct output *output, const char *colour)
+{
+    return output->colour ? colour : "";
+}
+
+static void append_quoted(char **line, const char *word)
+{
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    if (word[strspn(word, harmless)] == '\0') {
+        text_append(line, "%s", word);
+        return;
+    }
+    AUTO_FREE char *printable = text_escape(word);
+    const bool is_printable = strcmp(printable, word) == 0;
+    text_append(line, "%s'", is_printable ? "" : "$");
+    for (const unsigned char *byte = (const unsigned char *)word; *byte != '\0'; byte++) {
+        if (is_printable && *byte == '\'')
+            text_append(line, "'\\''");
+        else if (!is_printable && (*byte < ' ' || *byte > '~' || *byte == '\'' || *byte == '\\'))
+            text_append(line, "\\%03o", *byte);
+        else
+            text_append(line, "%c", *byte);
+    }
+    text_append(line, "'");
+}
+
+char *command_for_shell(const struct command *command)
+{
+    char *line = copy_string(command->words[0]);
+    for (char *const *word = command->words + 1; *word != NULL; word++) {
+        text_append(&line, " ");
+        append_quoted(&line, *word);
+    }
+    return line;
+}
+
+/* The path, one component a row. */
+struct row {
+    const struct object *object;
+    char *facts; /* mode and owner */
+    char *name;
+    char *fault; /* or NULL */
+};
+
+struct ladder {
+    struct row *rows;
+    size_t count;
+    const char *directory; /* the last one among the rows */
+};
+
+static struct row *find_row(const struct ladder *ladder, const struct object *object)
+{
+    for (size_t i = 0; i < ladder->count; i++)
+        if (node_same(&ladder->rows[i].object->node, &object->node) &&
+            strcmp(ladder->rows[i].object->path, object->path) == 0)
+            return &ladder->rows[i];
+    return NULL;
+}
+
+/* A row shows only its name if it lies in the directory above it. */
+static struct row *add_row(struct ladder *ladder, const struct object *object)
+{
+    struct row *known = find_row(ladder, object);
+    if (known != NULL)
+        return known;
+    const char *name = basename(object->path);
+    AUTO_FREE char *inside = ladder->directory != NULL ? path_join(ladder->directory, name) : NULL;
+    const bool is_inside = inside != NULL && strcmp(inside, object->path) == 0;
+
+    AUTO_FREE char *facts = object->node.mode != 0 ? explain_object(object) : copy_string("?");
+    struct row row = {object, text_escape(facts), text_escape(is_inside ? name : object->path),
+                      NULL};
+    if (S_ISDIR(object->node.mode)) {
+        ladder->directory = object->path;
+        text_append(&row.name, "%s", name[0] != '\0' ? "/" : "");
+    } else if (S_ISLNK(object->node.mode)) {
+        text_append(&row.name, " ->");
+    }
+    ladder->rows = resize(ladder->rows, ladder->count + 1, sizeof row);
+    ladder->rows[ladder->count] = row;
+    return &ladder->rows[ladder->count++];
+}
+
+static void add_walk(struct ladder *ladder, const struct walk *walk)
+{
+    for (size_t i = 0; i < walk->step_count; i++)
+        add_row(ladder, &walk->steps[i].object);
+    add_row(ladder, &walk->target);
+}
+
+static void mark_fault(struct row *row, const struct check_result *result,
+                       const struct blocker *blocker)
+{
+    AUTO_FREE char *fault = NULL;
+    if (result->question->kind == ASK_SECURE)
+        fault = copy_string(describe_weakness(blocker->rule));
+    else if (rule_is_permission(blocker->rule))
+        fault =
+            text_format("lacks %s (%s)", explain_rights(blocker->lacks), rule_name(blocker->rule));
+    else
+        fault = text_format("cannot %s it (%s)", explain_action(blocker), rule_name(blocker->rule));
+    if (row->fault == NULL || strstr(row->fault, fault) == NULL)
+        text_append(&row->fault, "%s%s", row->fault != NULL ? ", " : "", fault);
+}
+
+static bool has_faults(const struct check_result *result)
+{
+    return result->status != STATUS_OK && result->verdict.blocker_count > 0 &&
+           result->code != CODE_NEEDS_RECOVERY;
+}
+
+static void print_ladder(const struct output *output, const struct report *report)
+{
+    struct ladder ladder = {0};
+    if (report->subject->approach != NULL)
+        add_walk(&ladder, report->subject->approach);
+    add_walk(&ladder, report->subject->walk);
+    for (size_t i = 0; i < report->count; i++) {
+        const struct check_result *result = &report->results[i];
+        for (size_t j = 0; has_faults(result) && j < result->verdict.blocker_count; j++) {
+            const struct blocker *blocker = &result->verdict.blockers[j];
+            mark_fault(add_row(&ladder, blocker->object), result, blocker);
+        }
+    }
+
+    /* Lines up the owners, whether or not a + follows the mode. */
+    const int mode_width = sizeof "drwxrwxrwx+" - 1;
+    int owner_width = 0;
+    for (size_t i = 0; i < ladder.count; i++)
+        owner_width = MAX(owner_width, (int)strlen(strchrnul(ladder.rows[i].facts, ' ')));
+    (void)fputc('\n', output->stream);
+    for (size_t i = 0; i < ladder.count; i++) {
+        const struct row *row = &ladder.rows[i];
+        const char *owner = strchrnul(row->facts, ' ');
+        (void)fprintf(output->stream, "  %s%s %-*.*s%-*s  %s",
+                      paint(output, row->fault != NULL ? RED : ""), row->fault != NULL ? ">" : " ",
+                      mode_width, (int)(owner - row->facts), row->facts, owner_width, owner,
+                      row->name);
+        if (row->fault != NULL)
+            (void)fprintf(output->stream, "  <- %s%s", row->fault, paint(output, PLAIN));
+        (void)fputc('\n', output->stream);
+        free(row->facts);
+        free(row->name);
+        free(row->fault);
+    }
+    (void)fputc('\n', output->stream);
+    free(ladder.rows);
+}
+
+static void print_fix(const struct output *output, const struct report *report)
+{
+    const struct fix *fix = &report->fix;
+    (void)fputs(fix->partial ? "  To get past this, run as root:\n" : "  To fix it, run as root:\n",
+                output->stream);
+    for (size_t i = 0; i < fix->count; i++) {
+        AUTO_FREE char *command = command_for_shell(&fix->commands[i]);
+        (void)fprintf(output->stream, "    %s%s%s\n", paint(output, BOLD), command,
+                      paint(output, PLAIN));
+    }
+    if (fix->partial)
+        (void)fprintf(output->stream,
+                      "  More may be in the way: root can see it all, with --user=%u.\n",
+                      report->subject->request->user.uid);
+    (void)fputc('\n', output->stream);
+}
+
+void check_text_report(const struct output *output, const struct report *report)
+{
+    static const char *const colours[] = {GREEN, YELLOW, RED};
+    bool any_faults = false;
+    for (size_t i = 0; i < report->count; i++) {
+        const struct check_result *result = &report->results[i];
+        AUTO_FREE char *path = text_escape(report->subject->path);
+        AUTO_FREE char *details = text_escape(result->details);
+        (void)fprintf(output->stream, "%s%-5s%s %s", paint(output, colours[result->status]),
+                      status_name(result->status), paint(output, PLAIN), result->question->name);
+        if (strstr(details, path) != NULL && !has_faults(result))
+            (void)fprintf(output->stream, ": %s\n", details);
+        else
+            (void)fprintf(output->stream, " %s\n      %s\n", path, details);
+        any_faults |= has_faults(result);
+    }
+    if (any_faults)
+        print_ladder(output, report);
+    if (report->fix.count > 0)
+        print_fix(output, report);
+}
+
+void check_text_summary(const struct output *output, const size_t totals[])
+{
+    (void)fprintf(output->stream, "%zu ok, %zu warning%s, %zu error%s\n", totals[STATUS_OK],
+                  totals[STATUS_WARN], totals[STATUS_WARN] == 1 ? "" : "s", totals[STATUS_ERROR],
+                  totals[STATUS_ERROR] == 1 ? "" : "s");
+}
