@@ -1,0 +1,28 @@
+# Builds each NAME.c as the libFuzzer program fuzz-NAME, in a sanitizer build with clang, and
+# registers a short seeded run over NAME.corpus/. For a long one, from the build directory:
+#
+#   mkdir found && test/fuzz/fuzz-NAME -max_total_time=600 found SOURCE/test/fuzz/NAME.corpus
+
+if(NOT SAFEWRITE_SANITIZE OR NOT CMAKE_C_COMPILER_ID STREQUAL Clang)
+    return()
+endif()
+
+add_library(safewrite_fuzzable STATIC ${core_sources})
+target_include_directories(safewrite_fuzzable PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(safewrite_fuzzable PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")
+target_compile_options(safewrite_fuzzable PUBLIC -fsanitize=fuzzer-no-link)
+target_link_libraries(safewrite_fuzzable PUBLIC safewrite_flags safewrite_libraries)
+
+file(GLOB fuzzers CONFIGURE_DEPENDS *.c)
+foreach(source IN LISTS fuzzers)
+    cmake_path(GET source STEM name)
+    add_executable(fuzz-${name} ${source})
+    target_link_libraries(fuzz-${name} PRIVATE safewrite_fuzzable)
+    target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+
+    # The first directory takes what a run finds, and starts empty so that runs repeat.
+    add_test(NAME sanitize/fuzz/${name}
+             COMMAND sh -c [[rm -rf "$1" && mkdir "$1" && "$0" -seed=1 -runs=30000 "$@"]]
+                     $<TARGET_FILE:fuzz-${name}> ${CMAKE_CURRENT_BINARY_DIR}/${name}.found
+                     ${CMAKE_CURRENT_SOURCE_DIR}/${name}.corpus)
+endforeach()

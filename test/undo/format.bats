@@ -1,0 +1,180 @@
+#!/usr/bin/env bats
+# The undo copy as stored data. The files in samples/ were written by the first release, for
+# `pattern old 3000` overwritten with, and extended by, `pattern new 5000`. They must never change.
+
+load ../lib/common
+
+# Offsets and widths, from docs/undo-format.md.
+VERSION=(16 4) KIND=(20 4) INODE=(24 8) BORN=(32 8) GENERATION=(44 4) OLD_SIZE=(48 8)
+OLD_MODE=(64 4) OLD_UID=(68 4) OLD_GID=(72 4)
+
+# adopt SAMPLE: makes it the undo copy of f, which holds the old content. Sets $COPY.
+adopt() {
+    make_versions 3000 5000
+    COPY=.safewrite-undo-$(stat -c %i f)
+    install -m 600 "$BATS_TEST_DIRNAME/samples/$1" "$COPY"
+    set-undo-field "$COPY" "${INODE[@]}" "$(stat -c %i f)" "${BORN[@]}" 0 "${GENERATION[@]}" 0
+}
+
+adopt_with_mix() {
+    adopt v1-overwrite
+    dd if="$NEW" of=f bs=512 count=3 conv=notrunc status=none
+}
+
+# assert_never_replayed REGEX: every way of asking stops with this message, and changes nothing.
+assert_never_replayed() {
+    local before
+    before=$(cat f "$COPY" | sha256_of)
+    run safewrite --recover f
+    assert_message 6 "$1"
+    run safewrite --recover=force f
+    assert_message 6 "$1"
+    run safewrite --append f <<<more
+    assert_message 6 "$1"
+    assert_equal "$(cat f "$COPY" | sha256_of)" "$before"
+    run safewrite --json --recover=discard f
+    assert_warning recovered
+}
+
+flip_byte() {
+    local byte
+    byte=$(od -An -tu1 -j "$2" -N 1 "$1")
+    printf '%b' "\\0$(printf %o $((byte ^ 1)))" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+}
+
+@test "version 1 restores an interrupted overwrite" {
+    adopt_with_mix
+    run safewrite --json --recover f
+    assert_warning recovered action=recovered
+    cmp f "$OLD"
+}
+
+@test "version 1 knows the new content by its digests" {
+    adopt v1-overwrite
+    cat "$NEW" >f
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$NEW"
+}
+
+@test "version 1 explains a file whose data grew on disk but whose length did not" {
+    adopt v1-overwrite
+    head -c 3000 "$NEW" >f
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$OLD"
+}
+
+@test "version 1 takes back half an append, and leaves a whole one" {
+    adopt v1-append
+    head -c 1234 "$NEW" >>f
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$OLD"
+
+    adopt v1-append
+    cat "$NEW" - >>f <<<"someone else's line"
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f <(cat "$OLD" "$NEW" - <<<"someone else's line")
+}
+
+@test "an append cannot be forced back into a file that has since been cut" {
+    adopt v1-append
+    truncate -s 10 f
+    run safewrite --recover=force f
+    assert_message 6 'cannot recover'
+    cmp f <(head -c 10 "$OLD")
+    rm "$COPY"
+}
+
+@test "what is written today is version 1" {
+    interrupt_write
+    cmp -n 24 .safewrite-undo-* "$BATS_TEST_DIRNAME/samples/v1-overwrite"
+    safewrite --quiet --recover f
+}
+
+@test "a damaged copy is never replayed" {
+    local offset
+    for offset in 20 24 48 56 64 88 104 112 120 199 300 4096 7095; do
+        adopt_with_mix
+        flip_byte "$COPY" "$offset"
+        assert_never_replayed 'is damaged'
+    done
+    adopt_with_mix
+    echo >>"$COPY"
+    assert_never_replayed 'is damaged'
+}
+
+@test "nor is one whose checksums are right and whose fields are not" {
+    local field
+    for field in "${VERSION[*]} 0" "${KIND[*]} 3" "${OLD_SIZE[*]} -1" "${OLD_MODE[*]} 0100644"; do
+        adopt_with_mix
+        # shellcheck disable=SC2086  # Three words.
+        set-undo-field "$COPY" $field
+        assert_never_replayed 'is damaged'
+    done
+}
+
+@test "a cut-short copy is never replayed" {
+    local size
+    for size in 0 7 16 119 120 4096 7095; do
+        adopt_with_mix
+        truncate -s "$size" "$COPY"
+        assert_never_replayed 'is cut short'
+    done
+}
+
+@test "a copy of a newer version is never replayed" {
+    adopt_with_mix
+    set-undo-field "$COPY" "${VERSION[@]}" 2
+    assert_never_replayed 'newer version'
+}
+
+@test "a foreign copy is never replayed" {
+    adopt_with_mix
+    set-undo-field "$COPY" "${INODE[@]}" 1
+    assert_never_replayed 'is foreign: it was made for another file'
+    adopt_with_mix
+    pattern other 9000 >"$COPY"
+    assert_never_replayed 'is foreign'
+}
+
+@test "nor is one from another life of the inode, even if it would fit" {
+    require_root # for a file system that is known to keep both
+    adopt_with_mix
+    set-undo-field "$COPY" "${BORN[@]}" 1
+    assert_never_replayed 'is foreign'
+    adopt_with_mix
+    set-undo-field "$COPY" "${GENERATION[@]}" 1
+    assert_never_replayed 'is foreign'
+}
+
+@test "a copy that others could have written is never replayed" {
+    adopt_with_mix
+    chmod 666 "$COPY"
+    assert_never_replayed 'undo copy'
+}
+
+@test "whole new content supersedes a copy that cannot be replayed, but only once it is written" {
+    adopt_with_mix
+    truncate -s 200 "$COPY"
+    run safewrite --json --strategy=inplace --verify=false f <<<new
+    assert_error verification_failed
+    assert_file_exists "$COPY"
+    run safewrite --json --strategy=inplace f <<<new
+    assert_warning undo_dropped
+    assert_content f new
+}
+
+@test "the file's owner gets no owner or setgid bit out of root by forging a copy" {
+    require_root
+    adopt_with_mix
+    chown "$ALICE:$TEAM" f "$COPY"
+    set-undo-field "$COPY" "${OLD_MODE[@]}" 02755 "${OLD_UID[@]}" 0 "${OLD_GID[@]}" 0 \
+        80 4 "$ALICE" 84 4 "$TEAM"
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$OLD"
+    assert_stat f '%a %u:%g' "755 $ALICE:$TEAM"
+}
