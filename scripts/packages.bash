@@ -40,6 +40,7 @@ TEST_PACKAGES=(
     mount
     procps
     python3
+    sqlite3
     strace
     util-linux
     xfsprogs
