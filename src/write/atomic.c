@@ -36,7 +36,7 @@ static void roll_back(struct job *job, const struct target *target, const struct
         job->result->rolled_back = true;
         return;
     }
-    job_fail_rollback(job);
+    job_fail_rollback(job, NULL);
     if (old->named) {
         error_hint(job->error, "until the next write, the old file is %s in %s", old->name.text,
                    walk_directory(walk)->path);

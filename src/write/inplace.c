@@ -22,9 +22,10 @@ struct edit {
     struct undo_header header;
     struct undo_copy undo;
 
-    bool touched;   /* the content may have changed */
-    off_t appended; /* how many bytes were */
-    off_t tail;     /* where the first of them went */
+    bool touched;      /* the content may have changed */
+    off_t appended;    /* how many bytes were */
+    off_t tail;        /* where the first of them went */
+    const char *stuck; /* why there is no way back, if errno cannot say */
 };
 
 static void edit_release(struct edit *edit)
@@ -194,16 +195,19 @@ static int take_back_append(struct edit *edit)
     struct node now;
     if (node_of(edit->fd, &now) < 0)
         return -1;
-    errno = EBUSY;
-    return now.size == edit->tail + edit->appended ? RETRY(ftruncate(edit->fd, edit->tail)) : -1;
+    if (now.size == edit->tail + edit->appended)
+        return RETRY(ftruncate(edit->fd, edit->tail));
+    edit->stuck = "something else has written to the file since";
+    return -1;
 }
 
 static int take_back_content(struct edit *edit)
 {
     const bool appending = edit->job->request->append;
-    errno = EACCES;
-    if (!appending && edit->undo.fd < 0)
+    if (!appending && edit->undo.fd < 0) {
+        edit->stuck = "it could not be read";
         return -1;
+    }
     if (edit->fd < 0)
         edit->fd = restore_open(edit->target);
     if (edit->fd < 0)
@@ -245,7 +249,7 @@ static bool give_up(struct edit *edit, bool begun)
 {
     struct job *job = edit->job;
     if (begun && roll_back(edit) < 0) {
-        job_fail_rollback(job);
+        job_fail_rollback(job, edit->stuck);
         if (edit->undo.path != NULL)
             error_hint(job->error, "run safewrite --recover on it; the undo copy is %s",
                        edit->undo.path);

@@ -90,9 +90,9 @@ struct attributes job_attributes(const struct job *job, struct attributes otherw
     return wanted;
 }
 
-void job_fail_rollback(struct job *job)
+void job_fail_rollback(struct job *job, const char *why)
 {
     text_append(&job->error->message, "; and cannot bring the old content back: %s",
-                strerror(errno));
+                why != NULL ? why : strerror(errno));
     job->error->code = ERROR_NEEDS_RECOVERY;
 }

@@ -39,6 +39,13 @@ static bool set_up(struct job *job, struct made_directory *made, const char *pat
     return true;
 }
 
+/* Our exit 0 must not hang on whether that run lives to sync it. */
+static bool sync_made_by_another(struct job *job, const struct walk *walk, const char *path)
+{
+    return job_sync_directory(job, walk->directory_fd, -1) == 0 || errno == EACCES ||
+           fail_system(job->error, ERROR_IO, "cannot sync the new directory %s", path);
+}
+
 static bool make_next(struct job *job, const struct walk *walk, struct parents *parents)
 {
     AUTO_FREE char *path = path_join(walk_directory(walk)->path, walk->name);
@@ -48,8 +55,10 @@ static bool make_next(struct job *job, const struct walk *walk, struct parents *
     umask(job->umask & ~(mode_t)S_IRWXU);
     const int result = parent < 0 ? -1 : RETRY(mkdirat(parent, walk->name, ACCESSPERMS));
     umask(job->umask);
-    if (result < 0 && (errno == EEXIST || errno == ENOENT))
-        return job_look_again(job, "its directories are being made or removed");
+    if (result < 0 && errno == EEXIST) /* a racing run has made it */
+        return sync_made_by_another(job, walk, path);
+    if (result < 0 && errno == ENOENT)
+        return job_look_again(job, "one of its directories has been removed");
     if (result < 0)
         return errno_is_refusal(errno)
                    ? fail_denied(job, job->request->path, NEED_ENTRY)
@@ -65,10 +74,14 @@ static bool make_next(struct job *job, const struct walk *walk, struct parents *
 /* One at a time, so that each is judged by the policy on links and by --beneath. */
 bool parents_make(struct job *job, struct target *target, struct parents *parents)
 {
-    while (target->walk.end == WALK_PARENT_MISSING && job->request->parents &&
-           !job->request->dry_run)
+    if (!job->request->parents || job->request->dry_run)
+        return true;
+    for (unsigned depth = 0; target->walk.end == WALK_PARENT_MISSING; depth++) {
+        if (depth > PATH_MAX / 2)
+            return job_look_again(job, "its directories keep vanishing");
         if (!make_next(job, &target->walk, parents) || !target_examine(job, target))
             return false;
+    }
     return target->kind != TARGET_STREAM || job_look_again(job, "it has become a stream");
 }
 

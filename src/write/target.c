@@ -96,8 +96,12 @@ static bool classify_missing(struct job *job, const struct walk *walk)
         return fail(job->error, ERROR_NOT_REGULAR, EISDIR,
                     "cannot write: the slash at its end names a directory");
     /* A request that needs the file reports that it is missing, whatever else is. */
-    if (walk->end == WALK_MISSING || job->request->parents || existence == EXISTENCE_REQUIRED ||
-        digest_present(&job->request->if_match))
+    if (existence == EXISTENCE_REQUIRED || digest_present(&job->request->if_match))
+        return true;
+    if (object_was_removed(walk_directory(walk)) && !job->request->parents)
+        return fail(job->error, ERROR_PARENT_MISSING, ENOENT,
+                    "cannot create it: its directory has been removed");
+    if (walk->end == WALK_MISSING || job->request->parents)
         return true;
     AUTO_FREE char *missing = path_join(walk_directory(walk)->path, walk->name);
     error_set(job->error, ERROR_PARENT_MISSING, ENOENT,
