@@ -31,3 +31,11 @@ else()
     target_link_options(safewrite_flags INTERFACE
         LINKER:-z,relro,-z,now,-z,noexecstack LINKER:--gc-sections LINKER:--as-needed)
 endif()
+
+# Set by scripts/coverage.
+if(SAFEWRITE_COVERAGE_DIR)
+    set(profile -fprofile-instr-generate=${SAFEWRITE_COVERAGE_DIR}/%c%m.profraw)
+    target_compile_options(safewrite_flags INTERFACE ${profile} -fcoverage-mapping
+                           -fprofile-update=atomic "SHELL:-mllvm -runtime-counter-relocation")
+    target_link_options(safewrite_flags INTERFACE ${profile})
+endif()
