@@ -20,13 +20,19 @@ inject() {
     return "$result"
 }
 
+# start_stepping JOB CALLS[:when=N] [STRACE_OPTION]... COMMAND...
+# Starts COMMAND so that it stops after each of those calls: see await_stop and continue_job.
+start_stepping() {
+    rm -f "$SCRATCH/trace"
+    start "$1" traced -e "inject=$2:signal=STOP" "${@:3}"
+}
+
 # pause_after CALLS[:when=N] [STRACE_OPTION]... COMMAND...
 # Starts COMMAND and returns once it has stopped, just after that call. `resume` lets it finish.
 pause_after() {
     local calls=${1%%:*} when=when=1
     [[ $1 != *:* ]] || when=${1#*:}
-    rm -f "$SCRATCH/trace"
-    start paused traced -e "inject=$calls:signal=STOP:$when" "${@:2}"
+    start_stepping paused "$calls:$when" "${@:2}"
     await_stop 1 || fail "never stopped after $1: $(cat "$SCRATCH/paused.output")"
 }
 

@@ -45,8 +45,8 @@ assert_no_space() {
     nearly_fill 0 4000000 4000000
     touch "$SANDBOX/work/f" && bind_mount f "$SANDBOX/work/f" && cd "$SANDBOX/work"
     run safewrite --json f <"$NEW"
-    # Only a file system that copies on write may refuse.
-    if [[ $TEST_FILESYSTEM == btrfs && $status != 0 ]]; then
+    # These two need free space to promise anything, even about blocks that the file has.
+    if [[ $TEST_FILESYSTEM =~ btrfs|xfs && $status != 0 ]]; then
         assert_no_space
     else
         assert_ok

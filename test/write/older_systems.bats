@@ -102,13 +102,13 @@ on_older_systems() {
     on_older_systems check
 }
 
-@test "a file system without hard links" {
+@test "a file system without hard links, and so without O_TMPFILE" {
     for action in created replaced; do
-        run refuse EPERM linkat safewrite --json f <<<"$action"
+        run refuse EPERM linkat,O_TMPFILE safewrite --json f <<<"$action"
         assert_ok "action=$action" strategy=atomic
         assert_content f "$action"
     done
-    run refuse EPERM linkat safewrite --json --verify=false f <<<rejected
+    run refuse EPERM linkat,O_TMPFILE safewrite --json --verify=false f <<<rejected
     assert_error verification_failed
     assert_content f replaced
 }
@@ -116,14 +116,16 @@ on_older_systems() {
 # The sanitizers themselves need /proc.
 # bats test_tags=release-only
 @test "without /proc" {
-    require_root
-    make_file f 640 && setfattr -n user.note -v kept f
+    make_home_file 640
+    setfattr -n user.note -v kept f
     before=$(identity_of f)
-    unshare -m sh -ec 'mount -t tmpfs none /proc
-        echo one | safewrite f
-        echo two | safewrite --append f
-        echo new | safewrite g'
-    assert_content f one two
-    assert_content g new
-    assert_identity f "$before"
+    for user in 0 "$ALICE"; do
+        unshare -m sh -c 'mount -t tmpfs none /proc && exec "$@"' sh setpriv --reuid="$user" \
+            --regid="$user" --clear-groups sh -ec 'echo one | safewrite f
+                echo two | safewrite --append f
+                echo new | safewrite "$0"' "new-$user"
+        assert_content f one two
+        assert_content "new-$user" new
+        assert_identity f "$before"
+    done
 }

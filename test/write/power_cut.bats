@@ -27,7 +27,7 @@ copy_image() {
 cut_during() {
     local stops=0
     sync -f .
-    start writer traced -e "inject=$1:signal=STOP" safewrite "${@:3}" "$TARGET" <"$NEW"
+    start_stepping writer "$1" safewrite "${@:3}" "$TARGET" <"$NEW"
     while await_stop $((++stops)); do
         $2
         wait_until copy_image "$SCRATCH/cut-$stops"

@@ -61,10 +61,19 @@ make_socket() {
     assert_error stream_failed error.errno=ENOSPC
 }
 
-@test "--special=write cannot open a socket" {
-    make_socket socket
+@test "--special=write reaches whoever listens on a socket" {
+    make_socket deserted
+    run safewrite --json --special=write deserted <<<new
+    assert_error io_error error.errno=ECONNREFUSED
+    start listener python3 -c 'import socket
+server = socket.create_server("socket", family=socket.AF_UNIX)
+open("listening", "w").close()
+print(server.accept()[0].makefile().read())'
+    wait_until test -e listening
     run safewrite --json --special=write socket <<<new
-    assert_fields status=error error.errno=ENXIO
+    assert_ok strategy=stream
+    finish listener
+    assert_output new
 }
 
 @test "--special does not change how a regular file is written" {
@@ -116,7 +125,7 @@ make_socket() {
     assert_output ''
     run --separate-stderr safewrite --dry-run - <<<new
     assert_success
-    refute_line new
+    assert_output ''
 }
 
 @test "a reader that goes away is stream_failed" {

@@ -168,7 +168,7 @@ load ../lib/common
 
 @test "a rename that meets an unseen mount falls back to writing in place" {
     make_file f
-    run inject renameat,renameat2:error=EBUSY -P "$WORK" -P f safewrite --json f <<<new
+    run inject renameat,renameat2:error=EBUSY -P f safewrite --json f <<<new
     assert_success
     assert_fields strategy=inplace reason=mountpoint
     assert_content f new

@@ -3,18 +3,20 @@
 
 load ../lib/common
 
-# Lists as CALL:when=N each system call of `safewrite ARG...` on f or its directory.
+# Lists as CALL:when=N the system calls of `safewrite ARG...` on f or its directory. A call that
+# takes no name cannot see the swap, so stopping after the named ones and the writes covers all.
 calls_on_target() {
-    make_file f
+    rm -f f && make_file f
     traced -P f -P "$WORK" safewrite "$@" f <<<new >/dev/null
-    awk -F '(' '/^[a-z]/ { print $1 ":when=" ++seen[$1] }' "$SCRATCH/trace"
+    awk -F '(' '{ seen[$1]++ } /"f"|^(flock|fsync|p?write)/ { print $1 ":when=" seen[$1] }' \
+        "$SCRATCH/trace"
 }
 
 # at_every_call SWAP CHECK ARG...: stops a write after each call in turn, to run SWAP.
 at_every_call() {
     local point points
     points=$(calls_on_target "${@:3}")
-    assert [ "$(wc -l <<<"$points")" -gt 10 ]
+    assert [ "$(wc -l <<<"$points")" -gt 5 ]
     for point in $points; do
         echo "after $point"
         rm -f f .safewrite-* && make_file f
@@ -121,8 +123,7 @@ while_reading() {
 
 @test "a target that is swapped every time is target_changed in the end" {
     make_file f
-    start writer traced -P f -e inject=flock:signal=STOP \
-        safewrite --json --strategy=inplace f <<<new
+    start_stepping writer flock -P f safewrite --json --strategy=inplace f <<<new
     stops=0
     while await_stop $((++stops)); do
         make_file other && mv other f

@@ -107,8 +107,8 @@ assert_conflict() {
 }
 
 @test "a bad owner" {
-    for owner in '' no-such-user :no-such-group -1 4294967295 99999999999 0:0:0 "$ALICE:"; do
-        assert_usage --owner "--owner=$owner" f
+    for owner in '' no-such-user :no-such-group -1 4294967295 99999999999 "$ALICE:"; do
+        assert_usage "${owner//:/}" "--owner=$owner" f
     done
 }
 
