@@ -27,3 +27,6 @@ safewrite_use_header(nettle/sha2.h nettle-dev)
 safewrite_use_header(xxhash.h libxxhash-dev)
 safewrite_use_library(bsd)
 safewrite_use_library(nettle)
+
+find_package(Threads REQUIRED)
+target_link_libraries(safewrite_libraries INTERFACE Threads::Threads)

@@ -1,6 +1,7 @@
 #include "check/check.h"
 
 #include "base/fd.h"
+#include "check/listing.h"
 #include "check/tree.h"
 #include "write/undo_store.h"
 
@@ -89,12 +90,6 @@ static int stop_unless_absent(const char *path, int errnum)
     return errnum != ENOENT && errnum != ENOTDIR;
 }
 
-static bool is_dot_entry(const char *path)
-{
-    const char *name = basename(path);
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
-}
-
 void check_glob(struct checker *checker, const struct check_request *request, const char *pattern,
                 const char *fallback)
 {
@@ -113,7 +108,7 @@ void check_glob(struct checker *checker, const struct check_request *request, co
 
     size_t checked = 0;
     for (size_t i = 0; outcome == 0 && i < matches.gl_pathc; i++) {
-        if (is_dot_entry(pattern) || !is_dot_entry(matches.gl_pathv[i])) {
+        if (name_is_dots(basename(pattern)) || !name_is_dots(basename(matches.gl_pathv[i]))) {
             check_path(checker, request, matches.gl_pathv[i]);
             checked++;
         }

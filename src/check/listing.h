@@ -1,24 +1,36 @@
 /*
- * The entries of a directory, a buffer at a time. Unlike a DIR, a listing can give up its
+ * The entries of a directory, a batch at a time. Unlike a DIR, a listing can give up its
  * descriptor and memory, and later go on where it was.
  */
 #pragma once
 
-#include "base/memory.h"
+#include "fs/node.h"
 
 #include <dirent.h>
-#include <sys/types.h>
+
+struct listed {
+    const struct dirent64 *entry;
+    bool wanted;      /* this and the next are the reader's to fill in, and start as zeros */
+    struct node node; /* with no mode, it has not been looked at */
+};
 
 /* Start with `fd`, which the listing then owns, and all else zero. */
 struct listing {
     int fd;
     char *buffer;
-    size_t used, filled;
-    off_t position; /* the file system's mark for what follows the last entry given */
+    struct listed *batch;
+    size_t count, taken;
+    off_t position; /* the file system's mark for what follows the last entry taken */
+    bool resumed;
 };
 
-/* Skips "." and "..". Leaves `entry` alone at the end, on failure, and while it is closed. */
-MUST_USE int listing_next(struct listing *listing, const struct dirent64 **entry);
+/* Reads the next batch, without "." and "..". It is empty at the end, and while closed. */
+MUST_USE int listing_read(struct listing *listing);
+/* The next entry of the batch, or NULL. */
+const struct listed *listing_take(struct listing *listing);
 void listing_close(struct listing *listing);
 /* Goes on with a closed listing. Takes over `fd`, the result of opening the same directory. */
 MUST_USE int listing_resume(struct listing *listing, int fd);
+
+/* Whether it is "." or "..". */
+bool name_is_dots(const char *name);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "check/listing.h"
+#include "check/partner.h"
 #include "check/peek.h"
 
 #include <errno.h>
@@ -38,6 +39,7 @@ struct tree {
     int top_fd;
     dev_t top_device;
     bool about_access;
+    struct partner partner;
 };
 
 bool tree_selects(const struct check_request *request, mode_t mode, const char *name,
@@ -176,14 +178,54 @@ static void leave(struct tree *tree)
         report_cut_short(tree, errno);
 }
 
+/* Whether the name alone leaves the entry a chance of being checked or entered. */
+static bool is_wanted(struct tree *tree, const struct dirent64 *entry)
+{
+    const struct check_request *request = tree->subject.request;
+    const char *name = entry->d_name;
+    trail_set(&tree->shown, current_level(tree)->path_length, name);
+    return entry->d_type != DT_LNK &&
+           !patterns_match(&request->exclude, name, relative_path(tree)) &&
+           (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN || request->include.count == 0 ||
+            patterns_match(&request->include, name, relative_path(tree)));
+}
+
+/* It may run on either thread. A look that fails is made again, and reported, in its turn. */
+static void look_ahead(void *context, size_t index)
+{
+    const struct listing *listing = context;
+    struct listed *listed = &listing->batch[index];
+    if (listed->wanted && listed->entry->d_type != DT_DIR &&
+        node_at(listing->fd, listed->entry->d_name, &listed->node) < 0)
+        listed->node.mode = 0;
+}
+
+/* The next entry of the current directory, or NULL. */
+static const struct listed *next_entry(struct tree *tree)
+{
+    struct listing *listing = &current_level(tree)->listing;
+    if (listing->taken == listing->count) {
+        if (listing_read(listing) < 0)
+            report_cut_short(tree, errno);
+        for (size_t i = 0; i < listing->count; i++)
+            listing->batch[i].wanted = is_wanted(tree, listing->batch[i].entry);
+        /* A listing that was closed once may be again, and each time would waste the looks. */
+        if (!tree->about_access && !listing->resumed && listing->count > 0)
+            partner_share(&tree->partner, look_ahead, listing, listing->count);
+    }
+    return listing_take(listing);
+}
+
 /* One look by name is enough for a type, owner or mode. An ACL or a listing takes a descriptor. */
-static int examine(struct tree *tree, bool seems_directory)
+static int examine(struct tree *tree, const struct listed *listed)
 {
     struct walk *walk = &tree->walk;
-    if (!tree->about_access && !seems_directory) {
-        if (node_at(walk->directory_fd, walk->name, &walk->target.node) < 0)
+    struct node *node = &walk->target.node;
+    if (!tree->about_access && listed->entry->d_type != DT_DIR) {
+        *node = listed->node;
+        if (node->mode == 0 && node_at(walk->directory_fd, walk->name, node) < 0)
             return -1;
-        if (!S_ISDIR(walk->target.node.mode))
+        if (!S_ISDIR(node->mode))
             return 0;
     }
     walk->fd = fd_open(walk->directory_fd, walk->name, O_PATH | O_NOFOLLOW, 0);
@@ -194,23 +236,17 @@ static int examine(struct tree *tree, bool seems_directory)
     return object_was_removed(&walk->target) ? -1 : 0;
 }
 
-static void visit(struct tree *tree, const struct dirent64 *entry)
+static void visit(struct tree *tree, const struct listed *listed)
 {
     const struct check_request *request = tree->subject.request;
     const struct level *level = current_level(tree);
     struct walk *walk = &tree->walk;
-    const char *name = entry->d_name;
+    const char *name = listed->entry->d_name;
     tree->subject.path = trail_set(&tree->shown, level->path_length, name);
-    const bool is_leaf = entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN;
-    if (entry->d_type == DT_LNK || patterns_match(&request->exclude, name, relative_path(tree)) ||
-        (is_leaf && request->include.count > 0 &&
-         !patterns_match(&request->include, name, relative_path(tree))))
-        return;
-
     walk->directory_fd = level->listing.fd;
     *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
     walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
-    walk->errnum = examine(tree, entry->d_type == DT_DIR) < 0 ? errno : 0;
+    walk->errnum = examine(tree, listed) < 0 ? errno : 0;
     walk->end = walk->errnum == 0 ? WALK_FOUND : WALK_FAILED;
 
     const struct node *node = &walk->target.node;
@@ -244,15 +280,14 @@ void tree_check(struct reporter *reporter, struct subject top, struct walk *walk
 
     enter(&tree, tree.top_fd);
     while (tree.depth > 0) {
-        const struct dirent64 *entry = NULL;
-        if (listing_next(&current_level(&tree)->listing, &entry) < 0)
-            report_cut_short(&tree, errno);
-        if (entry != NULL)
-            visit(&tree, entry);
-        else
+        const struct listed *listed = next_entry(&tree);
+        if (listed == NULL)
             leave(&tree);
+        else if (listed->wanted)
+            visit(&tree, listed);
     }
 
+    partner_release(&tree.partner);
     walk->steps = tree.walk.steps; /* the same steps, though they may have moved */
     free(tree.levels);
     free(tree.shown.text);

@@ -84,6 +84,7 @@ pause_at_bottom() {
     refute_output --partial stray
 }
 
+# bats test_tags=release-only
 @test "a check makes no access call, changes nothing, and opens no FIFO or device" {
     mkdir t
     make_file t/f

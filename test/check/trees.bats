@@ -89,6 +89,21 @@ list() {
     assert_check error os_error name=recursive path=t/src/c.c errno=EIO
 }
 
+@test "a large tree gives what find does, on one processor or several" {
+    mkdir -p t/{1..30}
+    touch t/{1..30}/{1..100}
+    chmod o+w t/*/*7
+    local expected first
+    expected=$(find t -perm /o+w | sort)
+    first=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
+    for prefix in env "taskset -c $first"; do
+        # shellcheck disable=SC2086  # The prefix is several words.
+        run $prefix safewrite checkperm -R --max-mode=o-w t
+        assert_paths "$expected"
+        assert_fields summary.ok=2731 summary.error=300
+    done
+}
+
 @test "a tree far deeper than PATH_MAX, and wide, is checked whole with few descriptors" {
     python3 - <<'PYTHON'
 import os
