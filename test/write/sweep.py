@@ -8,6 +8,7 @@ must be kept, and the next write must succeed and leave nothing behind.
 """
 
 import argparse
+import hashlib
 import os
 import re
 import signal
@@ -36,6 +37,10 @@ DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncat
 def pattern(word: str, size: int) -> bytes:
     """Content in which no two blocks are alike."""
     return "".join(f"{word} {n}\n" for n in range(size // 4)).encode()[:size]
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 OLD, NEW, LARGE = pattern("old", 20_000), pattern("new", 9_000), pattern("large", 300_000)
@@ -69,7 +74,9 @@ SCENARIOS = (
     replace(IN_PLACE, name="inplace-growing", input=LARGE, new=LARGE),
     replace(IN_PLACE, name="inplace-state-directory", closed_directory=True),
     APPEND,
+    replace(APPEND, name="append-atomic", options=("-a", "--strategy=atomic"), in_place=False),
     Scenario("backup", ("--backup",)),
+    Scenario("conditions", (f"--if-match={digest(OLD)}", "--if-changed", "--validate=true")),
     Scenario("filter", ("--filter",), ("--", "head", "-c", "5000"), new=OLD[:5000]),
     Scenario("rollback-atomic", ("--verify=false",), usual_status=4),
     Scenario(
@@ -197,14 +204,17 @@ class Trial:
 
 def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]:
     with tempfile.TemporaryDirectory(dir=parent) as folder:
-        status, messages = Trial(program, scenario, Path(folder)).write(scenario, ())
+        status, messages = Trial(program, scenario, Path(folder)).write(scenario, ("-y",))
         require(status == scenario.usual_status, f"{scenario.name} fails unaided: {messages}")
         trace = Path(folder, "trace").read_text().splitlines()
 
     # The dynamic loader's calls are not the program's. Its last one unmaps the library cache.
     loading = any("ld.so.cache" in line for line in trace[:10])
     seen: Counter[str] = Counter()
-    for line in filter(re.compile(r"\w+\(").match, trace[1:]):
+    calls = list(filter(re.compile(r"\w+\(").match, trace[1:]))
+    # A real close lets go even when it fails. An injected one does not, so a pipe would never end.
+    pipe_closes = [n for n, line in enumerate(calls) if re.match(r"close\(\d+<pipe:", line)]
+    for number, line in enumerate(calls):
         name = line.partition("(")[0]
         dead_disk = tuple(f"{call}:error=EIO:when={seen[call] + 1}+" for call in DISK_CALLS)
         seen[name] += 1
@@ -214,10 +224,12 @@ def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]
         yield Fault(line, (f"{name}:signal=KILL:when={seen[name]}",))
         if name in DISK_CALLS:
             yield Fault(line, dead_disk)
-        if name not in INFALLIBLE:
-            for errno in "EIO", "ENOSPC", "EINTR":
-                for onwards in "", "+":
-                    yield Fault(line, (f"{name}:error={errno}:when={seen[name]}{onwards}",))
+        if name in INFALLIBLE or number in pipe_closes:
+            continue
+        spares_pipes = name != "close" or number > max(pipe_closes, default=0)
+        for errno in "EIO", "ENOSPC", "EINTR":
+            for onwards in ("", "+") if spares_pipes else ("",):
+                yield Fault(line, (f"{name}:error={errno}:when={seen[name]}{onwards}",))
 
 
 def try_fault(program: Path, scenario: Scenario, parent: str, fault: Fault) -> str | None:
