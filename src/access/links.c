@@ -29,7 +29,8 @@ static bool is_planted(const struct user *writer, const struct step *step)
            !(known && (owner == writer->uid || owner == directory->uid));
 }
 
-static bool owner_could_write(const struct user *writer, const struct walk *walk, size_t link)
+static bool owner_could_write(const struct user *writer, const struct walk *walk, size_t link,
+                              bool replaces_entry)
 {
     const uid_t uid = walk->steps[link].object.node.uid;
     const bool known = !id_may_be_unmapped(&writer->uids, uid);
@@ -42,15 +43,17 @@ static bool owner_could_write(const struct user *writer, const struct walk *walk
         owner = user_of_id(writer, uid, NO_GID);
     AUTO(verdict_release) struct verdict verdict = {0};
     may_reach(&owner, walk, link + 1, &(struct protections){0}, &verdict);
-    if (walk->end == WALK_FOUND)
-        may_access(&owner, &walk->target, W_OK, &verdict);
-    else
+    if (walk->end != WALK_FOUND)
         may_access(&owner, walk_directory(walk), W_OK | X_OK, &verdict);
+    else if (replaces_entry)
+        may_delete(&owner, walk_directory(walk), &walk->target, &verdict);
+    else
+        may_access(&owner, &walk->target, W_OK, &verdict);
     return verdict.blocker_count == 0;
 }
 
 const struct object *links_find_unsafe(const struct user *writer, const struct walk *walk,
-                                       const char **reason)
+                                       bool replaces_entry, const char **reason)
 {
     for (size_t i = 0; i < walk->step_count; i++) {
         const struct step *step = &walk->steps[i];
@@ -58,7 +61,7 @@ const struct object *links_find_unsafe(const struct user *writer, const struct w
             *reason = "it is someone else's, in a sticky directory that anyone can write";
             return &step->object;
         }
-        if (is_foreign_link(writer, step) && !owner_could_write(writer, walk, i)) {
+        if (is_foreign_link(writer, step) && !owner_could_write(writer, walk, i, replaces_entry)) {
             *reason = "its owner could not write the file that it leads to";
             return &step->object;
         }

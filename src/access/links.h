@@ -8,6 +8,9 @@
 
 /* Whether links_find_unsafe() needs a walk that has read the ACLs. */
 bool links_need_acls(const struct user *writer, const struct walk *walk);
-/* The first link of the walk that `writer` must not follow, with the reason, or NULL. */
+/*
+ * The first link of the walk that `writer` must not follow, with the reason, or NULL. If
+ * `replaces_entry`, what the walk found is to be thrown away, so its own mode allows nothing.
+ */
 const struct object *links_find_unsafe(const struct user *writer, const struct walk *walk,
-                                       const char **reason);
+                                       bool replaces_entry, const char **reason);

@@ -16,7 +16,7 @@ void may_save(const struct subject *subject, struct check_result *result)
     const struct object *file = &walk->target;
     struct verdict *verdict = &result->verdict;
 
-    const struct object *link = links_find_unsafe(user, walk, &result->link_refusal);
+    const struct object *link = links_find_unsafe(user, walk, false, &result->link_refusal);
     if (link != NULL)
         verdict_refuse(verdict, link, RULE_PROTECTED_SYMLINK, 0, EACCES);
 

@@ -183,6 +183,11 @@ static unsigned differences(const struct identity *actual, const struct identity
            (memcmp(&actual->flags, &wanted->flags, sizeof actual->flags) != 0 ? ASPECT_FLAGS : 0U);
 }
 
+bool identity_equal(const struct identity *a, const struct identity *b)
+{
+    return differences(a, b) == 0;
+}
+
 /* Each step of identity_apply() may be refused, and the comparison at the end will say so. */
 struct attempt {
     int fd;

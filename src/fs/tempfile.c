@@ -35,16 +35,12 @@ static void randomize(struct temp_name *name)
     memcpy(name->text + strlen(TEMP_PREFIX), digits, ID_DIGITS);
 }
 
-void tempfile_sweep(int directory, struct temp_name name, const uid_t *owners, size_t owner_count)
+void tempfile_sweep(int directory, struct temp_name name, uid_t owner)
 {
     struct node node;
-    if (node_at(directory, name.text, &node) < 0 || !S_ISREG(node.mode))
+    if (node_at(directory, name.text, &node) < 0 || !S_ISREG(node.mode) || node.uid != owner)
         return;
-    bool ours = false;
-    for (size_t i = 0; i < owner_count; i++)
-        ours = ours || owners[i] == node.uid;
-
-    AUTO_CLOSE int fd = ours ? lock_open(directory, name.text) : -1;
+    AUTO_CLOSE int fd = lock_open(directory, name.text);
     /* What cannot be removed now is tried again by the next write. */
     if (fd >= 0 && lock_try(fd) == 0 && node_is_named(fd, directory, name.text) > 0)
         (void)RETRY(unlinkat(directory, name.text, 0));
@@ -62,7 +58,7 @@ static int find_name(struct tempfile *file, int (*claim)(struct tempfile *, cons
         if (errno != EEXIST)
             return -1;
         if (attempt == 0)
-            tempfile_sweep(file->directory, file->name, &(uid_t){geteuid()}, 1);
+            tempfile_sweep(file->directory, file->name, geteuid());
         else
             randomize(&file->name);
     }

@@ -61,5 +61,5 @@ MUST_USE int tempfile_close(struct tempfile *file);
 MUST_USE int tempfile_rename(struct tempfile *file, const char *name, bool replace);
 void tempfile_discard(struct tempfile *file);
 
-/* Removes the regular file `name` if one of `owners` has it and no run is using it. */
-void tempfile_sweep(int directory, struct temp_name name, const uid_t *owners, size_t owner_count);
+/* Removes the regular file `name` if `owner` has it and no run is using it. */
+void tempfile_sweep(int directory, struct temp_name name, uid_t owner);

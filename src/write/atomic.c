@@ -25,6 +25,13 @@ static void roll_back(struct job *job, const struct target *target, const struct
                       struct tempfile *old)
 {
     const struct walk *walk = &target->walk;
+    if (target->kind == TARGET_MISSING &&
+        node_is_named(plan->file->hold, walk->directory_fd, walk->name) == 0) {
+        error_clear(job->error);
+        error_set(job->error, ERROR_TARGET_UNLINKED, 0,
+                  "--verify failed, but another file has taken the name, and stays");
+        return;
+    }
     int result = 0;
     if (target->kind != TARGET_MISSING)
         result = tempfile_rename(old, walk->name, true);
@@ -48,8 +55,7 @@ bool atomic_commit(struct job *job, struct target *target, struct plan *plan)
 {
     const struct write_request *request = job->request;
     const bool replacing = target->kind != TARGET_MISSING;
-    const bool made_from_old = request_depends_on_old(request) || request->append;
-    if (!target_confirm(job, target, made_from_old ? SAME_CONTENT : SAME_ATTRIBUTES))
+    if (!plan_confirm(job, target, plan))
         return false;
 
     AUTO(tempfile_discard) struct tempfile old = TEMPFILE_INIT;

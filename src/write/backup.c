@@ -3,6 +3,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "fs/lock.h"
 #include "write/litter.h"
 #include "write/permission.h"
 
@@ -39,6 +40,9 @@ bool backup_for_rollback(struct job *job, const struct target *target, struct te
 {
     const struct walk *walk = &target->walk;
     const struct temp_name name = temp_name(walk->name, ROLE_OLD);
+    /* The lock keeps the second name from being swept. It is ours already, but for --no-lock. */
+    if (job->request->no_lock && target->fd >= 0)
+        (void)!lock_try(target->fd);
     if (tempfile_alias(kept, walk->directory_fd, name, walk->name) == 0)
         return true;
 
@@ -76,7 +80,6 @@ static const char *objection_to(const struct walk *place, const struct walk *tar
 static bool save(struct job *job, struct target *target, const struct plan *plan,
                  const struct walk *place)
 {
-    const struct write_request *request = job->request;
     AUTO(identity_release) struct identity identity = {0};
     if (identity_capture(target->fd, &identity) < 0)
         return fail_errno(job->error, ERROR_IO, "cannot read the attributes");
@@ -91,22 +94,29 @@ static bool save(struct job *job, struct target *target, const struct plan *plan
     const unsigned forgo =
         (identity.uid != new->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
+    const struct temp_name name = temp_name(target->walk.name, ROLE_BACKUP);
+    litter_remove(job, target, place->directory_fd, name);
     AUTO(tempfile_discard) struct tempfile file = TEMPFILE_INIT;
-    if (tempfile_create(&file, place->directory_fd, temp_name(target->walk.name, ROLE_BACKUP),
-                        TEMP_NAME_IF_NEEDED, S_IRUSR | S_IWUSR) < 0 ||
+    if (tempfile_create(&file, place->directory_fd, name, TEMP_NAME_IF_NEEDED, S_IRUSR | S_IWUSR) <
+            0 ||
         replicate(job, target, &identity, forgo, &file) < 0)
         return fail_errno(job->error, ERROR_IO, "cannot copy the old content");
 
     /* An earlier backup is given up only for a write that is still going to happen. */
-    if (!target_confirm(job, target,
-                        request_depends_on_old(request) ? SAME_CONTENT : SAME_ATTRIBUTES) ||
-        !job_may_go_on(job))
+    if (!plan_confirm(job, target, plan) || !job_may_go_on(job))
         return false;
     if (tempfile_rename(&file, place->name, true) < 0 ||
         job_sync_directory(job, place->directory_fd, file.hold) < 0)
         return fail_errno(job->error, ERROR_IO, "cannot put it in place");
-    /* That name may have been a hard link to the target. */
-    return target_confirm(job, target, SAME_INODE);
+    /* If that name was a hard link to the target, the change that the target shows is ours. */
+    struct node *known = &target->walk.target.node;
+    struct node now;
+    if (place->end == WALK_FOUND && node_same(&place->target.node, known) &&
+        node_of(target->fd, &now) == 0) {
+        known->links = now.links;
+        known->changed = now.changed;
+    }
+    return true;
 }
 
 static bool make_at(struct job *job, struct target *target, const struct plan *plan,
@@ -116,7 +126,7 @@ static bool make_at(struct job *job, struct target *target, const struct plan *p
         return false;
     AUTO(walk_release) struct walk place = WALK_INIT;
     if (job->request->backup_path != NULL) {
-        if (!target_walk(job, path, true, &place))
+        if (!target_walk(job, path, PATH_OF_BACKUP, &place))
             return false;
     } else {
         AUTO_FREE char *name = text_format("%s~", target->walk.name);

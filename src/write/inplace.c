@@ -80,12 +80,22 @@ static bool check_still_current(struct edit *edit)
            job_look_again(edit->job, "it was modified without the lock");
 }
 
+static bool changes_mode(const struct undo_header *header)
+{
+    return header->new.mode != header->old.mode || mode_while_writing(header) != header->old.mode;
+}
+
+static bool fail_writing(struct edit *edit, enum error_code code, const char *what)
+{
+    return fail_errno(edit->job->error, errno_is_no_space(errno) ? ERROR_NO_SPACE : code,
+                      "cannot %s", what);
+}
+
 static bool restrict_access(struct edit *edit)
 {
     const struct undo_header *header = &edit->header;
     /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
-    if (header->new.mode != header->old.mode &&
-        RETRY(fchmod(edit->fd, mode_while_writing(header))) < 0)
+    if (changes_mode(header) && RETRY(fchmod(edit->fd, mode_while_writing(header))) < 0)
         return fail_system(edit->job->error, ERROR_IO, "cannot set the mode");
     if (header->new.uid == header->old.uid && header->new.gid == header->old.gid)
         return true;
@@ -108,21 +118,22 @@ static bool open_access(struct edit *edit)
     const struct undo_header *header = &edit->header;
     struct node now;
     if (node_of(edit->fd, &now) < 0)
-        return fail_errno(job->error, ERROR_INPLACE_WRITE_FAILED, "cannot examine it");
+        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "examine it");
 
-    const bool requested = header->new.mode != header->old.mode;
-    const mode_t mode =
-        requested ? header->new.mode : (now.mode & ALLPERMS) | (header->new.mode &SETID_BITS);
-    if ((now.mode & ALLPERMS) != mode) {
-        if ((RETRY(fchmod(edit->fd, mode)) < 0 && !errno_is_refusal(errno)) ||
+    struct attributes wanted = attributes_of(&now);
+    wanted.mode =
+        changes_mode(header) ? header->new.mode : wanted.mode | (header->new.mode &SETID_BITS);
+    if ((now.mode & ALLPERMS) != wanted.mode) {
+        /* Or a power cut could leave old blocks under the wider mode. */
+        if (job_sync_file(job, edit->fd) < 0)
+            return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "sync it");
+        if ((RETRY(fchmod(edit->fd, wanted.mode)) < 0 && !errno_is_refusal(errno)) ||
             node_of(edit->fd, &now) < 0)
             return fail_system(job->error, ERROR_IO, "cannot set the mode");
         errno = EPERM;
-        if ((now.mode ^ mode) & ACCESSPERMS)
+        if ((now.mode ^ wanted.mode) & ACCESSPERMS)
             return fail_system(job->error, ERROR_IO, "cannot set the mode");
-        if ((now.mode & ALLPERMS) != mode)
-            job_warn(job, WARNING_MODE_BITS_DROPPED,
-                     "writing clears its setuid or setgid bit, which the caller cannot set again");
+        job_warn_of_attributes(job, wanted, attributes_of(&now));
     }
     edit->plan->identity.mode = now.mode & ALLPERMS;
     return true;
@@ -152,12 +163,6 @@ static int append(struct edit *edit)
     return 0;
 }
 
-static bool fail_writing(struct edit *edit, enum error_code code, const char *what)
-{
-    return fail_errno(edit->job->error, errno_is_no_space(errno) ? ERROR_NO_SPACE : code,
-                      "cannot %s", what);
-}
-
 static bool write_content(struct edit *edit)
 {
     struct job *job = edit->job;
@@ -172,6 +177,8 @@ static bool write_content(struct edit *edit)
     };
     if (copy_reserve(&content) < 0)
         return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
+    if (!restrict_access(edit))
+        return false;
     if (appending)
         return append(edit) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "append to it");
 
@@ -230,18 +237,26 @@ static void tidy_up(struct edit *edit)
 
 static int roll_back(struct edit *edit)
 {
+    struct job *job = edit->job;
     if (edit->touched && take_back_content(edit) < 0)
         return -1;
     tidy_up(edit);
-    if (restore_attributes(edit->fd, &edit->header, edit->header.old) < 0)
+    struct node now;
+    /* The new content must be off the disk before the old readers are let back in. */
+    if ((edit->touched && changes_mode(&edit->header) && job_sync_file(job, edit->fd) < 0) ||
+        restore_attributes(edit->fd, &edit->header, edit->header.old) < 0 ||
+        node_of(edit->fd, &now) < 0)
         return -1;
+    job_warn_of_attributes(job, edit->header.old, attributes_of(&now));
+
     const struct xattr *capability = &edit->plan->identity.capability;
-    if (capability->name != NULL) /* refused unless the caller is privileged */
-        (void)RETRY(fsetxattr(edit->fd, capability->name, capability->value, capability->size, 0));
+    if (capability->name != NULL &&
+        RETRY(fsetxattr(edit->fd, capability->name, capability->value, capability->size, 0)) < 0)
+        job_warn(job, WARNING_CAPABILITIES_DROPPED, "its file capabilities cannot be put back");
     if (!edit->touched)
         return 0;
     /* Once the sync has succeeded, closing has nothing left to report. */
-    return edit->job->request->no_sync ? fd_close(&edit->fd) : job_sync_file(edit->job, edit->fd);
+    return job->request->no_sync ? fd_close(&edit->fd) : job_sync_file(job, edit->fd);
 }
 
 /* After a failure that is already recorded. */
@@ -262,15 +277,18 @@ static bool give_up(struct edit *edit, bool begun)
 }
 
 /* Not target_confirm(): a look that fails for another reason says nothing against the write. */
-static bool check_still_named(struct edit *edit)
+static bool still_named(const struct edit *edit)
 {
     AUTO(walk_release)
     struct walk now = walk_path(edit->job->request->path, (struct walk_options){0});
-    if (now.end == WALK_FAILED
-            ? now.errnum != ENOTDIR && now.errnum != ELOOP
-            : now.end == WALK_FOUND && node_same(&now.target.node, &edit->before))
-        return true;
-    return fail(edit->job->error, ERROR_TARGET_UNLINKED, 0,
+    return now.end == WALK_FAILED
+               ? now.errnum != ENOTDIR && now.errnum != ELOOP
+               : now.end == WALK_FOUND && node_same(&now.target.node, &edit->before);
+}
+
+static bool fail_unlinked(struct job *job)
+{
+    return fail(job->error, ERROR_TARGET_UNLINKED, 0,
                 "it was removed or replaced while it was being written");
 }
 
@@ -280,18 +298,22 @@ bool inplace_commit(struct job *job, struct target *target, const struct stage *
     const struct write_request *request = job->request;
     AUTO(edit_release)
     struct edit edit = {job, target, stage, plan, .fd = -1, .undo = UNDO_COPY_INIT};
-    if (!target_confirm(job, target,
-                        request_depends_on_old(request) ? SAME_CONTENT : SAME_ATTRIBUTES) ||
-        !open_for_writing(&edit) || !save_undo_copy(&edit))
+    if (!plan_confirm(job, target, plan) || !open_for_writing(&edit) || !save_undo_copy(&edit))
         return false;
     if (!check_still_current(&edit) || !job_begin_commit(job))
         return give_up(&edit, false);
 
-    if (!restrict_access(&edit) || !write_content(&edit) || !open_access(&edit) || !flush(&edit))
+    if (!write_content(&edit) || !open_access(&edit) || !flush(&edit))
         return give_up(&edit, true);
-    const bool named = check_still_named(&edit);
-    if (named && !hook_verify(job))
-        return give_up(&edit, true);
+    const bool named = still_named(&edit) || fail_unlinked(job);
+    if (named && !hook_verify(job)) {
+        (void)give_up(&edit, true);
+        if (job->result->rolled_back && !still_named(&edit)) {
+            error_clear(job->error);
+            return fail_unlinked(job);
+        }
+        return false;
+    }
 
     if (named)
         job->result->action = request->append ? ACTION_APPENDED : ACTION_REPLACED;

@@ -1,7 +1,7 @@
 /*
  * The commit into the target's own inode:
  *
- *     save the undo copy, narrow the mode, reserve, write, cut, widen the mode, sync, close,
+ *     save the undo copy, reserve, narrow the mode, write, cut, widen the mode, sync, close,
  *     --verify, drop the undo copy
  *
  * An error puts the old content back. If that fails too, or the process dies, the undo copy stays

@@ -33,6 +33,20 @@ void job_warn(struct job *job, enum warning_code code, const char *format, ...)
     result->warnings[result->warning_count++] = (struct warning){code, TAKE(message)};
 }
 
+void job_warn_of_attributes(struct job *job, struct attributes wanted, struct attributes actual)
+{
+    if (wanted.uid != actual.uid || wanted.gid != actual.gid ||
+        ((wanted.mode ^ actual.mode) & ACCESSPERMS))
+        job_warn(job, WARNING_IDENTITY_CHANGED,
+                 "its mode and owner are now %04o %u:%u, not %04o %u:%u", actual.mode, actual.uid,
+                 actual.gid, wanted.mode, wanted.uid, wanted.gid);
+    else if (wanted.mode & ~actual.mode)
+        job_warn(
+            job, WARNING_MODE_BITS_DROPPED,
+            "its setuid or setgid bit was cleared, and cannot be put back: its mode is now %04o",
+            actual.mode);
+}
+
 bool job_may_go_on(struct job *job)
 {
     return signals_pending() == 0 || fail(job->error, ERROR_INTERRUPTED, 0, "stopped by SIG%s",

@@ -24,6 +24,9 @@ struct job {
 PRINTF_LIKE(2, 3) void job_note(const struct job *job, const char *format, ...);
 PRINTF_LIKE(3, 4) void job_warn(struct job *job, enum warning_code code, const char *format, ...);
 
+/* Warns if the file has not ended up with the attributes that it should have. */
+void job_warn_of_attributes(struct job *job, struct attributes wanted, struct attributes actual);
+
 /* Fails if a stop signal has come. */
 bool job_may_go_on(struct job *job);
 /* The last chance to stop: after this, the commit is finished whatever signal comes. */

@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "base/text.h"
+#include "write/permission.h"
 
 #include <string.h>
 
@@ -16,24 +17,30 @@ struct temp_name validation_name(const char *target_name)
     return temp_name(target_name, role);
 }
 
+void litter_remove(const struct job *job, const struct target *target, int directory,
+                   struct temp_name name)
+{
+    const struct walk *walk = &target->walk;
+    struct node node;
+    if (node_at(directory, name.text, &node) < 0)
+        return;
+    /* Anybody else's file is no litter of a write to this target, whatever it is called. */
+    if (node.uid == job->caller.uid || node.uid == job->request->owner.uid ||
+        node.uid == walk_directory(walk)->node.uid ||
+        (target->kind == TARGET_FILE &&
+         (node.uid == walk->target.node.uid || permission_is_fellow_writer(walk, &node))))
+        tempfile_sweep(directory, name, node.uid);
+}
+
 void litter_sweep(const struct job *job, const struct target *target)
 {
     static const char *const roles[] = {ROLE_NEW, ROLE_OLD, ROLE_BACKUP, ROLE_UNDO, ROLE_LOCK};
     const struct walk *walk = &target->walk;
     if (job->request->dry_run || walk->nameless)
         return;
-
-    /* All to whom one of our runs may have given a file. */
-    const uid_t owners[] = {
-        job->caller.uid,
-        job->request->owner.uid,
-        walk_directory(walk)->node.uid,
-        walk->end == WALK_FOUND ? walk->target.node.uid : NO_UID,
-    };
     for (size_t i = 0; i < COUNT_OF(roles); i++)
-        tempfile_sweep(walk->directory_fd, temp_name(walk->name, roles[i]), owners,
-                       COUNT_OF(owners));
-    tempfile_sweep(walk->directory_fd, validation_name(walk->name), owners, COUNT_OF(owners));
+        litter_remove(job, target, walk->directory_fd, temp_name(walk->name, roles[i]));
+    litter_remove(job, target, walk->directory_fd, validation_name(walk->name));
 }
 
 /*

@@ -13,6 +13,9 @@
 /* The name of the copy that --validate gets, which keeps the target's extension. */
 struct temp_name validation_name(const char *target_name);
 
+/* Removes one name, if a dead run of somebody who may write the target has left it. */
+void litter_remove(const struct job *job, const struct target *target, int directory,
+                   struct temp_name name);
 /* Removes what dead runs left beside the target. Needs no lock. */
 void litter_sweep(const struct job *job, const struct target *target);
 /* With the lock held: removes what litter_sweep() cannot tell from a live run's. */

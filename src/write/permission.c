@@ -122,3 +122,18 @@ bool permission_check_in_place(struct job *job, const struct target *target)
     return !job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0 ||
            fail_denied(job, job->request->path, NEED_WRITE);
 }
+
+bool permission_is_fellow_writer(const struct walk *walk, const struct node *file)
+{
+    /* Having the group proves membership where no database lists it. */
+    struct object target = walk->target;
+    if (file->gid == target.node.gid && (target.node.mode & S_IWGRP))
+        return true;
+
+    AUTO(acl_release) struct acl acl = acl_read(walk->fd, ACL_ACCESS_ATTRIBUTE);
+    target.acl = acl;
+    AUTO(user_release) struct user owner = user_of_id(&(struct user){0}, file->uid, NO_GID);
+    AUTO(verdict_release) struct verdict verdict = {0};
+    may_access(&owner, &target, W_OK, &verdict);
+    return verdict.blocker_count == 0;
+}

@@ -22,3 +22,6 @@ bool permission_check(struct job *job, const struct target *target);
 bool permission_check_in_place(struct job *job, const struct target *target);
 /* Whether the caller could make an entry in the walk's directory. */
 bool permission_to_add_name(const struct job *job, const struct walk *walk);
+
+/* Whether whoever left `file` beside the regular file of `walk` could have been writing that. */
+bool permission_is_fellow_writer(const struct walk *walk, const struct node *file);

@@ -231,6 +231,11 @@ static bool renames(struct choice choice)
     return choice.strategy == STRATEGY_ATOMIC || choice.strategy == STRATEGY_RENAME;
 }
 
+static int capture(const struct target *target, struct identity *identity)
+{
+    return identity_capture(target->fd >= 0 ? target->fd : target->walk.fd, identity);
+}
+
 bool plan_make(struct job *job, const struct target *target, struct stage *stage,
                const struct parents *parents, struct plan *plan)
 {
@@ -240,7 +245,8 @@ bool plan_make(struct job *job, const struct target *target, struct stage *stage
         return plan_creation(job, target, stage, parents, plan);
     }
 
-    if (identity_capture(target->fd >= 0 ? target->fd : target->walk.fd, &plan->identity) < 0)
+    plan->found_node = target->walk.target.node;
+    if (capture(target, &plan->found) < 0 || capture(target, &plan->identity) < 0)
         return fail_errno(job->error, ERROR_IO, "cannot read its attributes");
     apply_request(job, plan);
     plan->obstacles = obstacles_in_place(&job->caller, &target->walk, false);
@@ -262,6 +268,24 @@ bool plan_make(struct job *job, const struct target *target, struct stage *stage
            (request->dry_run || !renames(plan->choice) || seal(job, plan));
 }
 
+bool plan_confirm(struct job *job, struct target *target, const struct plan *plan)
+{
+    const bool copies_old = job->request->append && renames(plan->choice);
+    if (!target_confirm(job, target,
+                        request_depends_on_old(job->request) || copies_old ? SAME_CONTENT
+                                                                           : SAME_ATTRIBUTES))
+        return false;
+    if (target->kind != TARGET_FILE || node_untouched(&plan->found_node, &target->walk.target.node))
+        return true;
+
+    /* The new file must not bring back, say, an ACL entry that was revoked a moment ago. */
+    AUTO(identity_release) struct identity now = {0};
+    if (capture(target, &now) < 0)
+        return fail_errno(job->error, ERROR_IO, "cannot read its attributes");
+    return identity_equal(&now, &plan->found) ||
+           job_look_again(job, "its attributes are no longer the same");
+}
+
 void plan_report_losses(struct job *job, const struct plan *plan)
 {
     if (plan->choice.strategy == STRATEGY_RENAME && plan->choice.reason != REASON_NONE)
@@ -274,6 +298,7 @@ void plan_report_losses(struct job *job, const struct plan *plan)
 
 void plan_release(struct plan *plan)
 {
+    identity_release(&plan->found);
     identity_release(&plan->identity);
     tempfile_discard(&plan->own);
 }

@@ -1,10 +1,16 @@
 #include "write/recover.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "write/restore.h"
 
-#include <errno.h>
+#include <linux/capability.h>
+
+enum {
+    DYING_POLLS = 20,
+    DYING_POLL_MILLISECONDS = 5
+};
 
 /* What a copy says about the file. */
 struct finding {
@@ -54,33 +60,55 @@ static int investigate(const struct target *target, const struct undo_copy *copy
     return 0;
 }
 
-/* The target's owner wrote this copy, and must not get from us what they could not do themselves.
+/*
+ * Whoever can write a directory can rename somebody else's file to a copy's name. So a copy that is
+ * not authentic changes no owner, and one of an append, which proves little knowledge of the file,
+ * no mode either. Setuid and setgid come back only where writing is what must have cleared them,
+ * and nobody else can have had a hand in the content.
  */
-static void distrust(struct undo_header *header, const struct node *file)
+static void limit_trust(const struct job *job, const struct undo_copy *copy, struct attributes now,
+                        struct undo_header *header)
 {
-    header->old.uid = header->new.uid = file->uid;
-    header->old.gid = header->new.gid = file->gid;
-    header->old.mode &= ~(mode_t)S_ISGID;
-    header->new.mode &= ~(mode_t)S_ISGID;
+    const bool cleared_by_write = !user_has_capability(&job->caller, CAP_FSETID) ||
+                                  !attributes_equal(header->old, header->new);
+    const bool shared = (header->old.mode | header->new.mode) & (S_IWGRP | S_IWOTH);
+    const mode_t forbidden =
+        !copy->authentic || !cleared_by_write || shared ? SETID_BITS & ~now.mode : 0;
+    header->old.mode &= ~forbidden;
+    header->new.mode &= ~forbidden;
+    if (!copy->authentic && (header->kind == UNDO_APPEND || header->old.uid != header->new.uid ||
+                             header->old.gid != header->new.gid || header->old.uid != now.uid ||
+                             header->old.gid != now.gid))
+        header->old = header->new = now;
 }
 
 static int settle(struct job *job, struct target *target, const struct undo_copy *copy,
                   struct finding *finding)
 {
     struct undo_header *header = &finding->header;
-    if (copy->owner != job->caller.uid && copy->owner != 0)
-        distrust(header, &target->walk.target.node);
+    const struct attributes *goal = finding->verdict == FILE_IS_NEW ? &header->new : &header->old;
+    const struct attributes recorded = *goal;
+    const bool rewrites = finding->verdict == FILE_IS_MIXED || finding->verdict == FILE_IS_EDITED;
 
-    AUTO_CLOSE int fd = -1;
-    if (finding->verdict == FILE_IS_MIXED || finding->verdict == FILE_IS_EDITED) {
-        fd = restore_open(target);
-        if (fd < 0 || restore_content(copy->fd, header, target, fd) < 0)
+    /* A privileged write would keep these bits, on content that may be anybody's. */
+    struct attributes now = attributes_of(&target->walk.target.node);
+    if (rewrites && !copy->authentic && (now.mode & SETID_BITS)) {
+        now.mode &= ~SETID_BITS;
+        if (RETRY(fchmod(target->fd, now.mode)) < 0 &&
+            user_has_capability(&job->caller, CAP_FSETID))
             return -1;
     }
-    /* The dead run may not have got as far as a sync, so even a whole file needs one. */
-    const struct attributes goal = finding->verdict == FILE_IS_NEW ? header->new : header->old;
-    if (restore_attributes(target->fd, header, goal) < 0 || job_sync_file(job, target->fd) < 0)
+    limit_trust(job, copy, now, header);
+
+    AUTO_CLOSE int fd = rewrites ? restore_open(target) : -1;
+    if (rewrites && (fd < 0 || restore_content(copy->fd, header, target, fd) < 0))
         return -1;
+    /* The dead run may not have got as far as a sync, so even a whole file needs one. */
+    struct node after;
+    if (job_sync_file(job, target->fd) < 0 || restore_attributes(target->fd, header, *goal) < 0 ||
+        job_sync_file(job, target->fd) < 0 || node_of(target->fd, &after) < 0)
+        return -1;
+    job_warn_of_attributes(job, recorded, attributes_of(&after));
     return fd >= 0 ? fd_close(&fd) : 0;
 }
 
@@ -161,8 +189,14 @@ bool recover(struct job *job, struct target *target, struct undo_list *obsolete)
 {
     if (target->kind != TARGET_FILE)
         return true;
-    if (undo_find(&job->caller, &target->walk, obsolete) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot look for an undo copy");
+    /* A run that has just been killed may let go of the target a moment before its copy. */
+    for (unsigned polls = 0;; polls++) {
+        if (undo_find(&job->caller, &target->walk, obsolete) < 0)
+            return fail_errno(job->error, ERROR_IO, "cannot look for an undo copy");
+        if (!obsolete->any_live || job->request->no_lock || polls == DYING_POLLS)
+            break;
+        nap_milliseconds(DYING_POLL_MILLISECONDS);
+    }
     for (size_t i = 0; i < obsolete->count; i++) {
         bool stays = false;
         if (!recover_one(job, target, &obsolete->copies[i], &stays))

@@ -14,7 +14,18 @@ enum {
 
 mode_t mode_while_writing(const struct undo_header *header)
 {
-    return header->old.mode & (header->new.mode | S_IRUSR | S_IWUSR);
+    const mode_t mode = header->old.mode & (header->new.mode | S_IRUSR | S_IWUSR);
+    /* The same bits would go to different people. */
+    return header->old.gid == header->new.gid ? mode : mode &S_IRWXU;
+}
+
+/* By its name or, if it has lost that and may have others, through /proc. */
+static int reopen(const struct target *target)
+{
+    const int fd = walk_open(&target->walk, O_WRONLY | O_NONBLOCK);
+    return fd >= 0 || errno != ESTALE
+               ? fd
+               : fd_open(AT_FDCWD, fd_path(target->walk.fd).text, O_WRONLY | O_NONBLOCK, 0);
 }
 
 int restore_open(struct target *target)
@@ -22,19 +33,19 @@ int restore_open(struct target *target)
     struct node *node = &target->walk.target.node;
     if (node_of(target->walk.fd, node) < 0)
         return -1;
-    const int fd = walk_open(&target->walk, O_WRONLY | O_NONBLOCK);
+    AUTO_CLOSE int fd = reopen(target);
     if (fd >= 0 || errno != EACCES || (node->mode & S_IWUSR))
-        return fd;
+        return fd_take(&fd);
 
     /* --mode may have taken our own right to write. */
     if (RETRY(fchmod(target->fd, (node->mode & ALLPERMS) | S_IWUSR)) < 0)
         return -1;
-    AUTO_CLOSE int opened = walk_open(&target->walk, O_WRONLY | O_NONBLOCK);
+    fd = reopen(target);
     const int errnum = errno;
     if (RETRY(fchmod(target->fd, node->mode & ALLPERMS)) < 0)
         return -1;
     errno = errnum;
-    return fd_take(&opened);
+    return fd_take(&fd);
 }
 
 /* Writes only the pages that differ: the rest needs no space, and holes stay holes. */
@@ -63,6 +74,10 @@ static int rewrite(int copy, const struct undo_header *header, int reader, int f
 int restore_content(int copy, const struct undo_header *header, const struct target *target, int fd)
 {
     const off_t size = header->old_size;
+    const struct attributes guarded = {mode_while_writing(header) & ~SETID_BITS, header->old.uid,
+                                       header->old.gid};
+    if (!attributes_equal(header->old, header->new) && restore_attributes(fd, header, guarded) < 0)
+        return -1;
     struct node node;
     if (node_of(fd, &node) < 0 || (node.size > size && RETRY(ftruncate(fd, size)) < 0))
         return -1;
@@ -85,21 +100,28 @@ static bool same_owner(struct attributes a, struct attributes b)
     return a.uid == b.uid && a.gid == b.gid;
 }
 
+static bool write_could_leave(const struct undo_header *header, struct attributes now)
+{
+    const mode_t rights = now.mode & ACCESSPERMS;
+    return (same_owner(now, header->old) || same_owner(now, header->new)) &&
+           (rights == (header->old.mode & ACCESSPERMS) ||
+            rights == (header->new.mode &ACCESSPERMS) ||
+            rights == (mode_while_writing(header) & ACCESSPERMS));
+}
+
 int restore_attributes(int fd, const struct undo_header *header, struct attributes goal)
 {
     struct node node;
     if (node_of(fd, &node) < 0)
         return -1;
     const struct attributes now = attributes_of(&node);
-    const mode_t rights = now.mode & ACCESSPERMS;
-    if (attributes_equal(now, goal) ||
-        !(same_owner(now, header->old) || same_owner(now, header->new)) ||
-        (rights != (header->old.mode & ACCESSPERMS) && rights != (header->new.mode &ACCESSPERMS) &&
-         rights != (mode_while_writing(header) & ACCESSPERMS)))
-        return 0;
+    if (attributes_equal(now, goal) || !write_could_leave(header, now))
+        return attributes_equal(now, goal);
 
-    if ((same_owner(now, goal) || RETRY(fchown(fd, goal.uid, goal.gid)) == 0) &&
-        RETRY(fchmod(fd, goal.mode)) == 0)
-        return 0;
-    return errno_is_refusal(errno) ? 0 : -1;
+    const mode_t narrow = now.mode & goal.mode & mode_while_writing(header);
+    if ((same_owner(now, goal) || ((RETRY(fchmod(fd, narrow)) == 0 || errno == EPERM) &&
+                                   RETRY(fchown(fd, goal.uid, goal.gid)) == 0)) &&
+        RETRY(fchmod(fd, goal.mode)) == 0 && node_of(fd, &node) == 0)
+        return attributes_equal(attributes_of(&node), goal);
+    return errno_is_refusal(errno) ? false : -1;
 }

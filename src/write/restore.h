@@ -7,14 +7,17 @@
 #include "write/target.h"
 #include "write/undo_format.h"
 
-/* Opens the target, whatever the interrupted write did to its owner and mode. */
+/* Opens the target for writing, whatever the write did to its owner and mode. */
 MUST_USE int restore_open(struct target *target);
-/* Makes `fd`, open for writing, hold the old content. */
+/*
+ * Makes `fd`, open for writing, hold the old content. The old owner and the narrow mode come first,
+ * so that it does not return to readers who were meant only for the new.
+ */
 MUST_USE int restore_content(int copy, const struct undo_header *header,
                              const struct target *target, int fd);
 /*
- * Gives the file `goal`, which is the header's old or new attributes, unless somebody has changed
- * them to something that the write could not have left. A refusal is not an error.
+ * Gives the file `goal`, unless somebody has set attributes that the write could not have left.
+ * Returns whether it has them now. Where the owner is refused, the mode stays as it is.
  */
 MUST_USE int restore_attributes(int fd, const struct undo_header *header, struct attributes goal);
 

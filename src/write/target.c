@@ -52,9 +52,19 @@ static bool explain_failed_walk(struct job *job, const char *path, const struct 
     return fail_errno(job->error, code, "cannot resolve the path");
 }
 
-bool target_walk(struct job *job, const char *path, bool keep_last_link, struct walk *walk)
+static bool replaces_entry(const struct write_request *request, enum path_use use, mode_t mode)
 {
-    const bool guarded = job->request->symlinks != SYMLINKS_FOLLOW;
+    return use == PATH_OF_BACKUP || S_ISLNK(mode) ||
+           (request->special == SPECIAL_REPLACE && !S_ISREG(mode) && !S_ISDIR(mode));
+}
+
+bool target_walk(struct job *job, const char *path, enum path_use use, struct walk *walk)
+{
+    const enum symlink_policy policy = job->request->symlinks;
+    const bool keep_last_link =
+        use == PATH_OF_BACKUP ||
+        (use == PATH_OF_TARGET && (policy == SYMLINKS_REFUSE || policy == SYMLINKS_REPLACE));
+    const bool guarded = policy != SYMLINKS_FOLLOW;
     struct walk_options options = {.keep_last_link = keep_last_link};
     for (;; options.read_acls = true) {
         walk_release(walk);
@@ -66,7 +76,9 @@ bool target_walk(struct job *job, const char *path, bool keep_last_link, struct 
         return explain_failed_walk(job, path, walk);
 
     const char *reason = NULL;
-    const struct object *link = guarded ? links_find_unsafe(&job->caller, walk, &reason) : NULL;
+    const bool replaces = replaces_entry(job->request, use, walk->target.node.mode);
+    const struct object *link =
+        guarded ? links_find_unsafe(&job->caller, walk, replaces, &reason) : NULL;
     if (link == NULL)
         return true;
     AUTO_FREE char *owner = user_label(link->node.uid);
@@ -145,9 +157,7 @@ bool target_examine(struct job *job, struct target *target)
     target_release(target);
     target->descriptor = descriptor_by_name(request->path);
     if (target->descriptor < 0) {
-        const bool keep_last_link =
-            request->symlinks == SYMLINKS_REFUSE || request->symlinks == SYMLINKS_REPLACE;
-        if (!target_walk(job, request->path, keep_last_link, &target->walk))
+        if (!target_walk(job, request->path, PATH_OF_TARGET, &target->walk))
             return false;
         target->descriptor = descriptor_by_link(&target->walk);
         free(job->result->resolved);

@@ -43,5 +43,11 @@ enum sameness {
 /* Walks the path again. Updates the facts if it leads to the same place; else target_changed. */
 bool target_confirm(struct job *job, struct target *target, enum sameness sameness);
 
+enum path_use {
+    PATH_OF_TARGET,
+    PATH_OF_BACKUP,
+    PATH_OF_FENCE, /* --beneath */
+};
+
 /* Walks a path under the request's policy on links. Any end but WALK_FAILED is a success. */
-bool target_walk(struct job *job, const char *path, bool keep_last_link, struct walk *walk);
+bool target_walk(struct job *job, const char *path, enum path_use use, struct walk *walk);

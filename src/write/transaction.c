@@ -55,6 +55,7 @@ static bool recover_early(struct job *job, struct target *target, bool *busy)
     AUTO(name_lock_release) struct name_lock lock = NAME_LOCK_INIT;
     const bool held = hold(job, target, &lock, &copies);
     fd_release(&target->fd); /* a slow producer must block nobody */
+    job->waiting_since = 0;  /* nor use up the timeout */
     return held;
 }
 
@@ -169,7 +170,7 @@ static bool prepare(struct job *job)
         return true;
     /* A link planted in DIR's own path would move the fence. */
     AUTO(walk_release) struct walk walk = WALK_INIT;
-    if (!target_walk(job, beneath, false, &walk))
+    if (!target_walk(job, beneath, PATH_OF_FENCE, &walk))
         return false;
     errno = walk.end == WALK_FOUND ? ENOTDIR : ENOENT;
     if (walk.end != WALK_FOUND || !S_ISDIR(walk.target.node.mode))

@@ -269,6 +269,7 @@ static void weigh_window(const struct undo_header *header, const struct window *
 {
     const bool appending = header->kind == UNDO_APPEND;
     size_t index = 0;
+    bool after_old_only = false;
     for (off_t start = base, end; start < limit; start = end, index++) {
         end = MIN(piece_end(header, start), limit);
         const char *actual = window->actual + (start - base);
@@ -284,9 +285,13 @@ static void weigh_window(const struct undo_header *header, const struct window *
         const bool is_unwritten =
             start >= MIN(header->old_size, header->new_size) && all_zero(actual, size);
 
+        /* A sector is written whole: new bytes behind the old end come with new ones before it. */
+        const bool torn = after_old_only && start % SECTOR != 0 && start == header->old_size;
+        after_old_only = is_old && !is_new;
+
         evidence->all_old &= is_old;
         evidence->all_new &= is_new;
-        evidence->all_explained &= is_old || is_new || is_unwritten;
+        evidence->all_explained &= is_old || (is_new && !torn) || is_unwritten;
     }
 }
 

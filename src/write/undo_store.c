@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "fs/lock.h"
 #include "write/litter.h"
+#include "write/permission.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -61,21 +62,10 @@ bool undo_binding_matches(struct undo_binding recorded, struct undo_binding actu
              recorded.born_nanoseconds == actual.born_nanoseconds));
 }
 
-/* Whether the owner of a copy beside the target could have been writing the target. */
-static bool is_fellow_writer(const struct walk *walk, const struct node *copy)
+/* Whether nobody but root and the caller could have put a file there, or changed it. */
+static bool is_ours_alone(const struct user *caller, const struct node *node)
 {
-    struct object target = walk->target;
-    const struct node *directory = &walk_directory(walk)->node;
-    const bool group_is_inherited = (directory->mode & S_ISGID) && directory->gid == copy->gid;
-    if (copy->gid == target.node.gid && (!group_is_inherited || (target.node.mode & S_IWGRP)))
-        return true;
-
-    AUTO(acl_release) struct acl acl = acl_read(walk->fd, ACL_ACCESS_ATTRIBUTE);
-    target.acl = acl;
-    AUTO(user_release) struct user owner = user_of_id(&(struct user){0}, copy->uid, NO_GID);
-    AUTO(verdict_release) struct verdict verdict = {0};
-    may_access(&owner, &target, W_OK, &verdict);
-    return verdict.blocker_count == 0;
+    return (node->uid == caller->uid || node->uid == 0) && !(node->mode & (S_IWGRP | S_IWOTH));
 }
 
 static int consider(const struct user *caller, const struct walk *walk, const struct place *place,
@@ -84,28 +74,30 @@ static int consider(const struct user *caller, const struct walk *walk, const st
     struct node node;
     if (node_at(place->fd, name, &node) < 0)
         return place_unusable() ? 0 : -1;
-    if (!S_ISREG(node.mode))
+    const bool trusted =
+        node.uid == caller->uid || node.uid == 0 ||
+        (node.uid == walk->target.node.uid && !id_may_be_unmapped(&caller->uids, node.uid));
+    if (!S_ISREG(node.mode) ||
+        (!trusted && (place->kind != PLACE_BESIDE || !permission_is_fellow_writer(walk, &node))))
         return 0;
+
     AUTO(undo_copy_release) struct undo_copy copy = UNDO_COPY_INIT;
     copy.fd = fd_open(place->fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
-    if (copy.fd < 0 && errno != EACCES)
+    if (copy.fd < 0 && errno != EACCES && errno != EWOULDBLOCK)
         return place_unusable() ? 0 : -1;
-    if (copy.fd >= 0 && node_of(copy.fd, &node) < 0)
+    struct node opened = node;
+    struct node directory;
+    if ((copy.fd >= 0 && node_of(copy.fd, &opened) < 0) || node_of(place->fd, &directory) < 0)
         return -1;
-
-    const bool known = !id_may_be_unmapped(&caller->uids, node.uid);
-    const bool trusted =
-        node.uid == caller->uid || node.uid == 0 || (known && node.uid == walk->target.node.uid);
-    if (!S_ISREG(node.mode) ||
-        (!trusted && (place->kind != PLACE_BESIDE || !is_fellow_writer(walk, &node))))
-        return 0;
-    if (copy.fd >= 0 && lock_is_held(copy.fd)) {
+    if (!node_same(&opened, &node) || opened.uid != node.uid ||
+        (copy.fd >= 0 && lock_is_held(copy.fd))) {
         list->any_live = true;
         return 0;
     }
 
     copy.owner = node.uid;
-    copy.replayable = trusted && copy.fd >= 0 && !(node.mode & (S_IWGRP | S_IWOTH));
+    copy.replayable = trusted && copy.fd >= 0 && !(opened.mode & (S_IRWXG | S_IRWXO));
+    copy.authentic = is_ours_alone(caller, &opened) && is_ours_alone(caller, &directory);
     if (locate(&copy, place, name) < 0)
         return -1;
     list->copies = resize(list->copies, list->count + 1, sizeof copy);

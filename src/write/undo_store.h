@@ -16,8 +16,8 @@ struct undo_copy {
     char *path;
     const char *name; /* the end of `path` */
     uid_t owner;
-    bool
-        replayable; /* it is the caller's, root's or the target owner's, and only theirs to write */
+    bool replayable; /* it is private, and the caller's, root's or the target owner's */
+    bool authentic;  /* only root or the caller can have put it there */
 };
 
 #define UNDO_COPY_INIT ((struct undo_copy){.fd = -1, .directory = -1})

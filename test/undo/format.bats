@@ -174,7 +174,26 @@ flip_byte() {
     set-undo-field "$COPY" "${OLD_MODE[@]}" 02755 "${OLD_UID[@]}" 0 "${OLD_GID[@]}" 0 \
         80 4 "$ALICE" 84 4 "$TEAM"
     run safewrite --json --recover f
-    assert_warning recovered
+    assert_success
+    assert_fields warnings.0.code=identity_changed
     cmp f "$OLD"
-    assert_stat f '%a %u:%g' "755 $ALICE:$TEAM"
+    assert_stat f '%a %u:%g' "644 $ALICE:$TEAM"
+}
+
+@test "nor does she keep a setgid bit on content of her choice" {
+    require_root
+    adopt_with_mix
+    chown "$ALICE:$TEAM" f "$COPY"
+    chmod 2755 f
+    safewrite --quiet --recover f
+    assert_stat f %a 755
+}
+
+@test "a file of root's that she renames to the copy's name gives her nothing either" {
+    require_root
+    adopt_with_mix
+    chown "$ALICE:$ALICE" . f
+    set-undo-field "$COPY" "${OLD_MODE[@]}" 04755 80 4 "$ALICE" 84 4 "$ALICE"
+    safewrite --quiet --recover f
+    assert_stat f '%a %u' "644 $ALICE"
 }
