@@ -10,16 +10,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_LOOKS = 8
+};
+
+static bool found_removed(const struct walk *walk)
+{
+    return walk->end == WALK_FOUND && !walk->nameless && object_was_removed(&walk->target);
+}
+
+/*
+ * Walks again if the object went while it was examined, since another may have been renamed over
+ * it, or if the caller was refused, since only the ACLs can say why.
+ */
 static struct walk look(const char *path, struct walk_options options)
 {
     struct walk walk = walk_path(path, options);
-    /* Only the ACLs can say why the caller was refused. */
-    if (walk.errnum == EACCES && !options.read_acls) {
+    for (unsigned looks = 1; looks < MAX_LOOKS; looks++) {
+        if (!found_removed(&walk) && (walk.errnum != EACCES || options.read_acls))
+            return walk;
         walk_release(&walk);
         options.read_acls = true;
         walk = walk_path(path, options);
     }
-    if (walk.end == WALK_FOUND && !walk.nameless && object_was_removed(&walk.target)) {
+    /* A removed directory can still be reached, as the current one. */
+    if (found_removed(&walk) && S_ISDIR(walk.target.node.mode)) {
         walk.end = WALK_MISSING;
         walk.errnum = ENOENT;
     }

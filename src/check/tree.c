@@ -229,11 +229,9 @@ static int examine(struct tree *tree, const struct listed *listed)
             return 0;
     }
     walk->fd = fd_open(walk->directory_fd, walk->name, O_PATH | O_NOFOLLOW, 0);
-    if (walk->fd < 0 ||
-        object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target) < 0)
+    if (walk->fd < 0)
         return -1;
-    errno = ENOENT;
-    return object_was_removed(&walk->target) ? -1 : 0;
+    return object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target);
 }
 
 static void visit(struct tree *tree, const struct listed *listed)

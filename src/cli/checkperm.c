@@ -98,6 +98,7 @@ static bool follow_list(struct run *run, const char *name, FILE *stream)
                         "%s: a line holds a NUL; use -0 for such a list", name);
         if (length > 0)
             check_path(&run->checker, &run->request, path);
+        (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
     }
     return feof(stream) || fail_errno(&run->error, ERROR_USAGE, "%s: cannot read", name);
 }

@@ -89,7 +89,7 @@ def open_and_close(path: str, flags: int) -> None:
 
 def execute(path: str) -> None:
     quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
-    _, status = os.waitpid(os.posix_spawn(path, [path], {}, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawn(path, [path], os.environ, file_actions=quiet), 0)
     if status != 0:
         raise OSError(errno.EACCES, "the interpreter could not read it")
 

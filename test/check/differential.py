@@ -164,7 +164,7 @@ class Comparison:
         for question, check in ask(actor, questions):
             comparers.get(check["name"], self.compare_need)(actor, check)
             self.rules.update(blocker["rule"] for blocker in check["blockers"])
-            fix = tuple(map(tuple, check["fix"]))
+            fix: Fix = tuple(tuple(command) for command in check["fix"])
             if fix and actor.capabilities is None and question not in fixes[fix]:
                 fixes[fix].append(question)
         for fix, asked in fixes.items():

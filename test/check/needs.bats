@@ -239,7 +239,7 @@ EOF
     assert_each .code ok denied
     run as_alice safewrite checkperm --need=write,sqlite db
     assert_each '.blockers[0].path' null "$WORK/closed"
-    cd ..
+    cd "$WORK/closed"
     run as_alice safewrite checkperm --need=read open
     assert_denied EACCES mode_other closed
 }

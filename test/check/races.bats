@@ -18,6 +18,16 @@ load checks
     rmdir ../d
     run check --need=create f
     assert_check error missing creatable=false
+    run check --need=write .
+    assert_check error missing
+}
+
+@test "a file that is replaced during the check is not missing" {
+    make_file f 600
+    pause_after openat -P f safewrite checkperm --need=read f
+    safewrite --mode=640 f <<<new
+    resume
+    assert_check ok ok file.mode=0640
 }
 
 @test "a directory that is swapped during the check gives the facts of one object" {
@@ -98,7 +108,8 @@ pause_at_bottom() {
     assert_stat t %x "$(stat -c %x t/f)"
     assert_equal "$(date -d "$(stat -c %x t)" +%Y)" 2001
 
-    sed -i '/ld\.so\.preload/d' "$SCRATCH/trace"
+    # Those of the dynamic loader, and of a build that measures coverage.
+    sed -i '/ld\.so\.preload/d; /\.gcda/d' "$SCRATCH/trace"
     refute_call '^f?access'
     refute_call 'O_(WRONLY|RDWR|CREAT|TRUNC)|^(mkdir|unlink|rename|f?ch(mod|own)|f?setxattr)'
     sed -i '/O_PATH/d' "$SCRATCH/trace"

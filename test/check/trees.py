@@ -102,11 +102,12 @@ class Node:
         """Undoes whatever an attempt did in this directory."""
         if os.statvfs(self.path).f_flag & os.ST_RDONLY:
             return
-        known = {os.path.basename(child.path) for child in self.children} | {"keep"}
+        known = {os.path.basename(child.path) for child in self.children}
         if self.flags:
             set_flags(self.path, 0)
         for name in set(os.listdir(self.path)) - known:
-            os.unlink(f"{self.path}/{name}")
+            if not name.startswith("keep"):
+                os.unlink(f"{self.path}/{name}")
         for child in self.children:
             if child.kind == stat.S_IFREG and not child.flags:
                 with unless_read_only():
@@ -223,9 +224,6 @@ class Tree:
             )
             if self.chance(0.1) and not plain:
                 os.link(file.path, f"{self.top.path}/keep-{len(self.nodes)}")
-                self.top.children.append(
-                    Node(f"{self.top.path}/keep-{len(self.nodes)}", 0, 0, 0, 0)
-                )
         if self.chance(0.5):
             kind = self.random.choice((stat.S_IFIFO, stat.S_IFCHR, stat.S_IFCHR, stat.S_IFSOCK))
             self.add(directory, "special", kind, plain)

@@ -95,7 +95,8 @@ setup() {
     chattr +a t/log
     make_file t/mounted 666
     bind_mount t/mounted t/mounted ro
-    local command=(safewrite checkperm -R --all --user="$ALICE" --need=read,write,delete t) expected
+    local command=(safewrite checkperm -R --all --user="$ALICE" '--need=read,write,delete' t)
+    local expected
     expected=$("${command[@]}") || true
     for errno in EPERM ENOSYS; do
         run refuse "$errno" statx,faccessat2 "${command[@]}"
