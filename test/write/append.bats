@@ -132,3 +132,25 @@ setup() {
     safewrite --recover f
     assert_content f old new
 }
+
+@test "a write-only file is appended to, unless something needs all of it" {
+    make_home_file 200
+    for option in --validate=true --strategy=atomic; do
+        run as_alice safewrite --json -a "$option" f <<<refused
+        assert_error permission_denied
+    done
+    as_alice safewrite -a f <<<new
+    assert_content f old new
+}
+
+@test "a killed append that had added nothing, or has since been cut off, changes nothing" {
+    run inject write:signal=KILL -P f safewrite -a f <<<new
+    safewrite --recover f
+    assert_content f old
+    run inject fsync:signal=KILL -P f safewrite -a f <<<new
+    echo x >f
+    run safewrite --json --recover f
+    assert_error needs_recovery
+    safewrite --recover=discard f
+    assert_content f x
+}

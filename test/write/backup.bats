@@ -91,7 +91,7 @@ setup() {
 
 @test "a backup that cannot be made stops the write" {
     mkdir directory
-    for path in missing/saved directory "$(printf %0256d 0)"; do
+    for path in missing/saved saved/ directory "$(printf %0256d 0)"; do
         run put --backup-file="$path" f <<<new
         assert_error backup_failed
     done
@@ -107,9 +107,41 @@ setup() {
 }
 
 @test "the target cannot be its own backup" {
-    ln -s . here
-    for path in f here/f; do
-        run ! put --backup-file="$path" f <<<new
+    ln -s . here && ln -s f link
+    for path in f here/f link; do
+        run put --backup-file="$path" link <<<new
+        assert_error backup_failed
     done
     assert_content f old
+    assert_link_exists link
+}
+
+@test "a name with no room for the tilde stops the write" {
+    name=$(printf %0255d 0)
+    make_file "$name"
+    run put -b "$name" <<<new
+    assert_error backup_failed error.errno=ENAMETOOLONG
+    assert_content "$name" old
+}
+
+@test "so does a place that is append-only, or that would expose the backup" {
+    require_root
+    chmod 600 f
+    mkdir source exposed && mkdir keeping && chattr +a keeping
+    bindfs --perms=a+r source exposed 3>&-
+    for place in keeping exposed; do
+        run put --backup-file="$place/saved" f <<<new
+        assert_error backup_failed
+        assert_not_exists "$place/saved"
+    done
+    assert_content f old
+    wait_until assert_no_litter
+}
+
+@test "a file with unmapped ids is backed up as the caller's" {
+    require_root
+    make_file f 666 "$ALICE:$ALICE"
+    unshare --map-user=65534 --map-group=65534 safewrite -b f <<<new
+    assert_content f~ old
+    assert_stat f~ %u:%g 0:0
 }

@@ -77,3 +77,24 @@ assert_predicted() {
     assert_equal "$(snapshot)" "$before"
     expect_litter
 }
+
+@test "attributes that the caller could or could not give to a new file" {
+    make_home_file
+    setfattr -n user.note -v kept f
+    assert_predicted as_alice safewrite f
+    setfattr -n security.label -v top-secret f
+    assert_predicted as_alice safewrite f
+    assert_predicted safewrite f
+    make_file g 640 && setfacl -m "u:$BOB:r" g && chown 0:0 .
+    assert_predicted unshare -r safewrite g
+    make_file h 6755 "$ALICE:$TEAM"
+    assert_predicted without_capabilities fowner safewrite h
+}
+
+@test "the warnings of a write in place" {
+    make_team_file
+    chmod 4775 f
+    assert_predicted as_bob_in_team safewrite f
+    make_home_file 200
+    assert_predicted as_alice safewrite --strategy=inplace f
+}

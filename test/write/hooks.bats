@@ -124,3 +124,32 @@ load ../lib/common
     deploy one && deploy two
     assert_content reloads one two
 }
+
+@test "when --verify fails the file's capabilities come back" {
+    require_root
+    make_file f 755 && setcap cap_net_raw+p f
+    before=$(identity_of f)
+    run put --verify=false f <<<new
+    assert_error verification_failed 'warnings=[]'
+    assert_identity f "$before"
+}
+
+@test "a read-only --mode does not stand in the way of a rollback" {
+    make_home_file
+    run as_alice safewrite --json --strategy="$TEST_STRATEGY" --mode=444 --verify=false f <<<new
+    assert_error verification_failed
+    assert_content f old
+    assert_stat f %a 644
+}
+
+@test "a name that starts with a dash does not reach the hooks as an option" {
+    put --validate='cat "$1"' --verify='cat "$1"' -- -f <<<new
+    assert_content ./-f new
+}
+
+@test "a change to the target during --validate is not lost to --if-match" {
+    make_file f
+    run put --if-match="$(sha256_of <f)" --validate='echo theirs >f' f <<<new
+    assert_failure 3
+    assert_content f theirs
+}

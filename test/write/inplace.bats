@@ -146,3 +146,10 @@ final_close() {
     assert_content f old
     cmp -s moved "$OLD" || cmp moved "$NEW"
 }
+
+@test "an undo copy that cannot be removed is a warning, and undoes nothing later" {
+    run inject unlinkat:error=EIO safewrite --json --strategy=inplace f <"$NEW"
+    assert_warning undo_left
+    safewrite --recover f
+    cmp f "$NEW"
+}

@@ -142,3 +142,38 @@ await_notice() {
     run refuse ENOLCK flock safewrite --json --no-lock --filter f -- echo new
     assert_ok
 }
+
+@test "a lock that needs a descriptor open for writing, as on NFS, is taken" {
+    run inject flock:error=EBADF:when=1 -P f safewrite --json --filter f -- \
+        sh -c 'flock --nonblock f echo free || echo held'
+    assert_ok
+    assert_content f held
+}
+
+@test "filters on a missing target are serialised even if a stranger holds the lock's name" {
+    require_root
+    chmod 1777 .
+    name=$(temporary_name lock)
+    rm f && as_bob touch "$name"
+    start filter as_alice safewrite --filter f -- sh -c "echo new; $GATE"
+    await_gate
+    run as_alice safewrite --json -w 0 --filter f -- echo other
+    assert_error lock_timeout
+    open_gate
+    finish filter
+    assert_silent_success
+    rm "$name"
+}
+
+@test "another's lease on the target is waited out" {
+    start holder python3 -c 'import fcntl, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+with open("f") as file:
+    fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    open("leased", "w").close()
+    signal.sigwait([signal.SIGIO])'
+    wait_until test -e leased
+    run safewrite --json --strategy=inplace f <<<new
+    assert_ok
+    assert_content f new
+}

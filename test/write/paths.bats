@@ -29,10 +29,11 @@ assert_writable() {
     assert_writable "a.$(printf %0253d 0)"
 }
 
-@test "a 256-byte name is refused" {
+@test "a 256-byte name is refused, and so is a path beyond PATH_MAX" {
     run safewrite --json "$(printf %0256d 0)" <<<new
-    assert_failure 1
-    assert_fields error.errno=ENAMETOOLONG
+    assert_error io_error error.errno=ENAMETOOLONG
+    run safewrite --json --parents "$(printf 'a/%.0s' {1..2048})f" <<<new
+    assert_error io_error error.errno=ENAMETOOLONG
     assert_entries
 }
 
@@ -103,8 +104,8 @@ assert_writable() {
 
 @test "a current directory that has been removed" {
     mkdir gone && cd gone && rmdir ../gone
-    run safewrite f <<<new
-    assert_message 1 ''
+    run safewrite --json f <<<new
+    assert_error parent_missing
 }
 
 @test "a bind-mounted file is written in place, and its source changes too" {

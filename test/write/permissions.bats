@@ -166,3 +166,44 @@ load ../lib/common
     assert_content f old
     assert_entries f
 }
+
+@test "--if-changed asks no write permission for equal content" {
+    make_home_file 444
+    run as_alice safewrite --json -C f <<<old
+    assert_ok action=unchanged
+    run as_alice safewrite --json -C f <<<new
+    assert_error permission_denied
+}
+
+@test "an append-only directory takes no new file that could not be verified" {
+    require_root
+    chattr +a .
+    run safewrite --json --verify=true f <<<new
+    assert_error permission_denied
+    assert_entries
+}
+
+@test "a umask that closes everything does not stop a write" {
+    make_home_file
+    for strategy in atomic inplace; do
+        with_umask 777 as_alice safewrite --strategy="$strategy" --validate='test -r "$1"' f <<<new
+        assert_stat f %a 644
+    done
+    with_umask 777 as_alice safewrite g <<<new
+    assert_stat g '%a %s' '0 4'
+}
+
+@test "a current directory that cannot be entered is named" {
+    require_root
+    chmod 700 .
+    run as_alice safewrite f <<<new
+    assert_message 1 "$WORK"
+}
+
+@test "a staged file that was given away in a sticky directory is still cleaned up" {
+    require_root
+    make_directory . 1777 "$BOB:$BOB"
+    run without_capabilities fowner safewrite --owner="$ALICE" --mode=4755 f <<<new
+    assert_failure 1
+    assert_entries
+}

@@ -159,3 +159,43 @@ edit_by_hand() {
     assert_silent_success
     cmp f "$NEW"
 }
+
+@test "an interrupted change of mode and owner is undone with the content" {
+    require_root
+    make_file f 4755 "$ALICE:$TEAM"
+    before=$(identity_of f)
+    make_versions
+    run inject ftruncate:signal=KILL -P f \
+        safewrite --strategy=inplace --mode=600 --owner="$BOB" f <"$NEW"
+    safewrite --recover f
+    cmp f "$OLD"
+    assert_identity f "$before"
+}
+
+@test "the owner recovers a file that --mode had already made read-only" {
+    make_home_file
+    make_versions
+    run inject ftruncate:signal=KILL -P f \
+        "${AS_ALICE[@]}" safewrite --strategy=inplace --mode=444 f <"$NEW"
+    as_alice safewrite --recover f
+    cmp f "$OLD"
+    assert_stat f %a 644
+}
+
+@test "a mode that was set by hand since is left alone" {
+    make_file f 644
+    interrupt_write
+    chmod 600 f
+    safewrite --recover f
+    cmp f "$OLD"
+    assert_stat f %a 600
+}
+
+@test "a copy that outlived its file does not get in a new file's way" {
+    interrupt_write
+    copy=$(litter)
+    rm f && make_file f
+    mv -n "$copy" ".safewrite-undo-$(stat -c %i f)" || true
+    safewrite --strategy=inplace f <<<new
+    assert_content f new
+}

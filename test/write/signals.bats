@@ -136,3 +136,18 @@ assert_ends_command() {
     "${WRITE[@]}" --json f <<<two >&6
     assert_content f two
 }
+
+@test "the command's own children end too, and the caller's do not" {
+    start writer sh -c 'sleep 600 & echo $! >"$SCRATCH/bystander"; exec "$@"' sh \
+        "${WRITE[@]}" --exec f -- sh -c "sh -c '$GATE' & wait"
+    assert_ends_command TERM
+    refute is_gone "$(cat "$SCRATCH/bystander")"
+    kill "$(cat "$SCRATCH/bystander")"
+}
+
+@test "a signal at the last sync before the commit still stops it" {
+    run inject fsync:signal=TERM:when=1 "${WRITE[@]}" --backup f < <(pattern new 300000)
+    assert_failure 143
+    assert_content f old
+    assert_entries f
+}

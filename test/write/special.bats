@@ -165,3 +165,41 @@ print(server.accept()[0].makefile().read())'
     run safewrite --json /proc/self/oom_score_adj <<<nonsense
     assert_error stream_failed error.errno=EINVAL
 }
+
+@test "a file on sysfs is a stream" {
+    require_root
+    mkdir sys
+    run unshare --net --mount sh -c 'mount -t sysfs none sys &&
+        safewrite --json sys/class/net/lo/mtu && cat sys/class/net/lo/mtu >mtu' <<<1500
+    assert_ok strategy=stream
+    assert_content mtu 1500
+}
+
+@test "a link to a descriptor, such as a container's log file, means that descriptor" {
+    make_file log && ln -s /dev/fd/5 link
+    run safewrite --json link <<<new 5>>log
+    assert_ok strategy=stream
+    assert_content log old new
+}
+
+@test "a stream refuses what only a file can do, and skips what needs no doing" {
+    for option in --backup --mode=600 --owner=0 --verify=true "--if-match=$(sha256_of <<<old)"; do
+        run safewrite "$option" - <<<new
+        assert_message 2 "${option%%=*}"
+    done
+    run safewrite --filter - -- echo new
+    assert_message 2 --filter
+    run safewrite --strategy=atomic - <<<new
+    assert_message 1 stream
+    run safewrite --if-missing - <<<new
+    assert_silent_success
+    run safewrite --append - </dev/null
+    assert_silent_success
+}
+
+@test "a node that is to be replaced has no old content to work on" {
+    mkfifo fifo
+    run safewrite --json --special=replace --filter fifo -- echo new
+    assert_error not_regular
+    assert_fifo_exists fifo
+}

@@ -203,3 +203,33 @@ load ../lib/common
     run safewrite --json f <<<new
     assert_ok strategy=atomic file.mode=0640 "file.uid=$ALICE"
 }
+
+@test "xfs: the project and the extent size hints are kept" {
+    enter_filesystem xfs
+    touch f
+    xfs_io -c 'chproj 7' -c 'extsize 1m' -c 'cowextsize 2m' f
+    echo old >f
+    hints() {
+        xfs_io -r -c lsproj -c extsize -c cowextsize f
+    }
+    before=$(hints)
+    safewrite f <<<new
+    assert_content f new
+    assert_equal "$(hints)" "$before"
+}
+
+@test "a file system that takes a mode only at creation gives it then, or fails the write" {
+    enter_filesystem fuse
+    with_umask 027 safewrite f <<<new
+    assert_stat f %a 640
+    safewrite --mode=604 g <<<new
+    assert_stat g %a 604
+    run with_umask 077 safewrite --json --mode=666 h <<<new
+    if ((status == 0)); then
+        assert_stat h %a 666
+    else
+        assert_error permission_denied
+        assert_not_exists h
+    fi
+    wait_until assert_no_litter
+}

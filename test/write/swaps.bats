@@ -133,3 +133,40 @@ while_reading() {
     assert_error target_changed
     assert_content f old
 }
+
+@test "an ACL entry revoked just before the rename does not come back" {
+    make_file f 640 && setfacl -m "u:$ALICE:r,u:$BOB:r" f
+    pause_after fsync safewrite --json f <<<new
+    setfacl -x "u:$BOB" f
+    before=$(identity_of f)
+    resume
+    assert_ok
+    assert_identity f "$before"
+}
+
+@test "a file put in the staged file's place is not published" {
+    make_file f
+    pause_after fsync safewrite --json f <<<new
+    staged=$(litter)
+    echo planted >other && mv other "$staged"
+    resume
+    assert_regex "$status $(cat f)" '^(0 new|[13] old)$'
+    rm -f "$staged"
+}
+
+@test "a directory that is removed while the input is read is reported" {
+    mkdir d && cd d
+    while_reading 'rmdir ../d'
+    assert_error parent_missing
+}
+
+@test "--parents makes a directory again that another run has just removed" {
+    mkdir a
+    start_fed writer safewrite --json --parents a/b/f
+    feed new
+    rmdir a
+    end_input
+    finish writer
+    assert_ok action=created
+    assert_content a/b/f new
+}

@@ -72,6 +72,7 @@ assert_conflict() {
     assert_usage ''
     assert_usage '' ''
     assert_usage extra f extra
+    assert_usage extra -- f extra
 }
 
 @test "an unknown or abbreviated option" {
@@ -166,4 +167,10 @@ assert_conflict() {
     assert_error usage
     run safewrite --json
     assert_error usage
+}
+
+@test "a second check does not silently replace the first" {
+    for option in --validate --verify; do
+        assert_usage "$option" "$option=false" "$option=true" f
+    done
 }
