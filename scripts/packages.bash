@@ -25,7 +25,9 @@ LINT_PACKAGES=(
 
 TEST_PACKAGES=(
     acl
+    apache2-bin
     attr
+    bash-completion
     bats
     bats-assert
     bats-file
@@ -33,17 +35,29 @@ TEST_PACKAGES=(
     bindfs
     bsdutils
     btrfs-progs
+    curl
+    dpkg-dev
     e2fsprogs
+    file
+    fish
+    git
     inotify-tools
     jq
     libcap2-bin
+    lintian
+    mandoc
+    moreutils
     mount
+    nodejs
     procps
     python3
+    python3-jsonschema
     sqlite3
     strace
+    sudo
     util-linux
     xfsprogs
+    zsh
 )
 
 missing_packages() {

@@ -1,0 +1,123 @@
+# Completion of safewrite for bash, with the bash-completion package.
+# shellcheck disable=SC2154  # _init_completion sets cur, prev, words and cword.
+
+_safewrite_offer() {
+    mapfile -t COMPREPLY < <(compgen -W "$*" -- "$cur")
+}
+
+# Completes the last item of a comma-separated list; the arguments are compgen's.
+_safewrite_offer_list() {
+    local item=${cur##*,}
+    mapfile -t COMPREPLY < <(compgen -P "${cur%"$item"}" "$@" -- "$item")
+    compopt -o nospace
+}
+
+_safewrite_offer_options() {
+    _safewrite_offer "$@"
+    [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
+}
+
+# Completes what follows the Nth --. Bash splits words at = and :, so its own count is needed.
+_safewrite_command() {
+    local i seen=0
+    for ((i = 1; seen < $1; i++)); do
+        [[ ${COMP_WORDS[i]} != -- ]] || ((++seen))
+    done
+    _command_offset "$i"
+}
+
+_safewrite_checkperm() {
+    if [[ " ${words[*]:0:cword} " == *' -- '* ]]; then
+        _filedir
+        return
+    fi
+    case $prev in
+    --need | --deny) _safewrite_offer_list -W 'read write append exec create delete save sqlite' ;;
+    --type) _safewrite_offer file directory symlink fifo socket device ;;
+    --only-type) _safewrite_offer_list -W 'file directory fifo socket device' ;;
+    --format) _safewrite_offer json jsonl text github junit ;;
+    --user | --owner | -u | -[R0]u) _usergroup ;;
+    --groups) _safewrite_offer_list -g ;;
+    --paths-from | --policy) _filedir ;;
+    --mode | --max-mode | --min-mode | --include | --exclude) ;;
+    *)
+        if [[ $cur == -* ]]; then
+            _safewrite_offer_options --need= --deny= --user= --groups= --type= --owner= --mode= \
+                --max-mode= --min-mode= --secure --optional --recursive --one-file-system \
+                --include= --exclude= --only-type= --all --paths-from= --null --policy= \
+                --format= --json --strict --help --version
+        else
+            _filedir
+        fi
+        ;;
+    esac
+}
+
+# Succeeds for an option of a write that takes the next word as its value.
+_safewrite_takes_value() {
+    [[ $1 =~ ^-[aCnpbfvq]*[mow]$ ]] || case ${1#--} in
+    "$1") return 1 ;;
+    if-match | max-size | input-sha256 | validate | verify | mode | owner | backup-file) ;;
+    symlinks | special | beneath | strategy | lock-timeout) ;;
+    *) return 1 ;;
+    esac
+}
+
+_safewrite_value() {
+    case $prev in
+    --recover) _safewrite_offer force discard ;;
+    --symlinks) _safewrite_offer safe follow refuse replace ;;
+    --special) _safewrite_offer refuse replace write ;;
+    --strategy) _safewrite_offer auto atomic inplace rename ;;
+    --validate | --verify) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
+    --backup-file) _filedir ;;
+    --beneath) _filedir -d ;;
+    --owner | -*o) _usergroup ;;
+    esac
+}
+
+_safewrite() {
+    local cur prev words cword split
+    _init_completion -s -n : || return
+    if ((cword > 1)) && [[ ${words[1]} == checkperm ]]; then
+        _safewrite_checkperm
+        return
+    fi
+
+    # A -- before the target only ends the options; one after it starts the command.
+    local i separators=0 has_target='' runs_command='' is_value=''
+    for ((i = 1; i < cword; i++)); do
+        if [[ $is_value ]]; then
+            is_value=''
+        elif [[ ${words[i]} == -- ]]; then
+            ((++separators))
+            if [[ $has_target ]]; then
+                _safewrite_command "$separators"
+                return
+            fi
+        elif ((separators > 0)) || [[ ${words[i]} != -?* ]]; then
+            has_target=true
+        elif [[ ${words[i]} == --exec || ${words[i]} == --filter ]]; then
+            runs_command=true
+        elif _safewrite_takes_value "${words[i]}"; then
+            is_value=true
+        fi
+    done
+
+    if ((separators == 0)) && [[ $is_value || $split == true ]]; then
+        _safewrite_value
+    elif ((separators == 0)) && [[ $cur == -* ]]; then
+        _safewrite_offer_options --exec --filter --append --recover --if-changed --if-missing \
+            --no-clobber --must-exist --if-match= --allow-empty --max-size= --input-sha256= \
+            --validate= --verify= --mode= --owner= --parents --backup --backup-file= --force \
+            --symlinks= --special= --beneath= --strategy= --lock-timeout= --no-lock --no-sync \
+            --dry-run --json --verbose --quiet --progress --help --version
+    elif [[ ! $has_target ]]; then
+        ((cword > 1)) || _safewrite_offer checkperm
+        _filedir
+    elif [[ $runs_command ]]; then
+        _safewrite_offer --
+    fi
+}
+
+complete -F _safewrite safewrite

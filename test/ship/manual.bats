@@ -1,0 +1,88 @@
+#!/usr/bin/env bats
+# The manuals are clean, and agree with the source, --help and the schemas.
+# bats file_tags=release-only
+
+load interface
+
+# tags COMMAND HEADING: the words that head the entries of the list there.
+tags() {
+    manual "$@" | sed -nE 's/^     ([a-z_]+(, [a-z_]+)*)( \(.*|  .*)?$/\1/p' | tr -d , | xargs -n 1
+}
+
+# names_in FILE PREFIX: the public names in a table of the source.
+names_in() {
+    sed -nE "s/^ *\[$2_[A-Z_]+\] = \{?\"([a-z_]+)\".*/\1/p" "$PROJECT/src/$1"
+}
+
+assert_mentions() {
+    local word
+    (($# > 1))
+    for word in "${@:2}"; do
+        grep -qw -- "$word" <<<"$1" || fail "not mentioned: $word" || return
+    done
+}
+
+@test "mandoc finds nothing to say" {
+    run --separate-stderr mandoc -Tlint "$PROJECT"/man/*.1
+    ((status <= 1))
+    # This note depends on which other manuals are installed.
+    assert_equal "$(grep -v 'STYLE: referenced manual not found' <<<"$output")" ''
+}
+
+@test "the option table, --help and the manual have the same options, letters and values" {
+    for command in write checkperm sponge; do
+        assert_same_lines "$(options_in_help "$command")" "$(options_in_table "$command")"
+        assert_same_lines "$(options_in_manual "$command")" "$(options_in_table "$command")"
+    done
+}
+
+@test "an option's entry names every word that it takes" {
+    for choice in "${CHOICES[@]}"; do
+        command=${choice%:*} option=${choice#*:}
+        mapfile -t words < <(choices "$command" "$option")
+        assert_mentions "$(manual "$command" OPTIONS | awk -v option="${option/deny/need}" \
+            '/^     -/ { inside = $1 ~ "^" option "[=[]" } inside')" "${words[@]}"
+    done
+}
+
+@test "every error has an entry, with its exit status, and a place in the schema" {
+    codes=$(sed -nE 's/^ *X\([A-Z_]+, "([a-z_]+)".*/\1/p' "$PROJECT/src/base/error.h")
+    assert_same_lines "$(schema_words write .properties.error.properties.code)" "$codes"
+    assert_same_lines "$(manual write Errors | sed -nE 's/^     ([a-z_]+ \(.*\))$/\1/p')" "$(
+        for code in $codes; do
+            echo "$code ($(exit_status_for "$code"))"
+        done | sed '/^interrupted/s/1/signal/'
+    )"
+}
+
+@test "so has every warning and reason" {
+    warnings=$(names_in write/result.c WARNING)
+    assert_same_lines "$(tags write Warnings)" "$warnings"
+    assert_same_lines "$(schema_words write .properties.warnings.items.properties.code)" "$warnings"
+    reasons=$(names_in access/strategy.c REASON)
+    assert_same_lines "$(tags write 'Why a write goes in place')" "$reasons"
+    assert_same_lines "$(schema_words write .properties.reason)" "$reasons"
+}
+
+@test "so has every code and rule of checkperm" {
+    check='."$defs".check.properties'
+    codes=$(names_in check/result.c CODE)
+    assert_same_lines "$(tags checkperm Codes)" "$codes"
+    assert_same_lines "$(schema_words checkperm "$check.code")" "$codes"
+    rules=$(names_in access/rules.c RULE)
+    assert_same_lines "$(tags checkperm Rules)" "$rules"
+    assert_same_lines "$(schema_words checkperm "$check.blockers.items.properties.rule")" "$rules"
+}
+
+@test "every key in a schema is in the manual" {
+    for command in write checkperm; do
+        mapfile -t keys < <(jq -r '.. | .properties? // {} | keys[]' \
+            "$PROJECT/schema/$command.schema.json")
+        assert_mentions "$(manual "$command" JSON)" "${keys[@]}"
+    done
+}
+
+@test "every variable that the source reads is in a manual" {
+    mapfile -t variables < <(grep -rhoP '(getenv|variable)\("\K\w+' "$PROJECT/src")
+    assert_mentions "$(manual write ENVIRONMENT && manual checkperm ENVIRONMENT)" "${variables[@]}"
+}

@@ -1,0 +1,213 @@
+#!/usr/bin/env bats
+# Real output against the JSON Schemas: as published, and closed to any key or word they do not list.
+# bats file_tags=release-only
+
+load interface
+
+NOT_UTF8=$'caf\xe9'
+
+setup() {
+    common_setup
+    mkdir "$SCRATCH/seen"
+    samples=0
+}
+
+# validate SCHEMA_FILE: every sample must follow it.
+validate() {
+    local files=("$SCRATCH"/seen/*)
+    /usr/bin/python3 -W ignore -m jsonschema "${files[@]/#/--instance=}" "$1"
+}
+
+# closed COMMAND: prints the name of a schema that allows only what that command's lists.
+closed() {
+    jq 'walk(if type != "object" then .
+        elif .examples then .enum = .examples + [null]
+        elif .type and .properties then .additionalProperties = false
+        else . end)' "$PROJECT/schema/$1.schema.json" >"$SCRATCH/closed.json"
+    echo "$SCRATCH/closed.json"
+}
+
+assert_valid() {
+    validate "$PROJECT/schema/$1.schema.json"
+    validate "$(closed "$1")"
+}
+
+keep_output() {
+    ((++samples))
+    echo "$output" >"$SCRATCH/seen/$samples"
+}
+
+# sample COMMAND...: keeps its output, whatever its exit status.
+sample() {
+    run --separate-stderr "$@"
+    keep_output
+}
+
+write() {
+    sample safewrite --json "$@" <<<new
+}
+
+seen() {
+    jq -r "$1 // empty" "$SCRATCH"/seen/*
+}
+
+assert_every_key_seen() {
+    assert_same_lines "$(seen '(.. | objects | keys[])')" \
+        "$(jq -r '.. | .properties? // {} | keys[]' "$PROJECT/schema/$1.schema.json")"
+}
+
+sample_successes() {
+    write f
+    write -C f
+    write --append f
+    write --strategy=inplace --if-match="$(sha256_of <f)" f
+    write --dry-run f
+    write /dev/null
+    ln -s "$NOT_UTF8" "link-$NOT_UTF8"
+    make_file "$NOT_UTF8"
+    write --backup "link-$NOT_UTF8"
+}
+
+sample_refusals() {
+    local option
+    make_file f
+    for option in --bogus -n --max-size=1 --validate=false --verify=false --beneath=/dev \
+        --backup-file=no/such --{if-match,input-sha256}="$(sha256_of <<<other)"; do
+        write "$option" f
+    done
+    write
+    write .
+    write no/such
+    write --must-exist absent
+    write --exec f -- false
+    write --strategy=atomic /dev/null
+    write --special=write /dev/full
+    ln -s loop loop
+    write loop
+    sample safewrite --json f </dev/null
+    sample safewrite --json f <.
+    write --exec f -- sh -c 'kill $PPID; sleep 60'
+    write --filter f -- sh -c 'echo more >>f; echo new'
+    hold_lock f
+    write -w 0 f
+    release_lock
+}
+
+sample_faults() {
+    local fault
+    for fault in fsync:error={EIO,ENOSPC} fsync:error={EIO,EINVAL}:when=2 flock:error=ENOLCK; do
+        sample inject "$fault" safewrite --json f <<<new
+    done
+    sample inject flock:error=ENOLCK safewrite --json --filter f -- cat
+    for fault in {pwrite64,ftruncate}:error=EIO:when=1; do
+        sample inject "$fault" -P f safewrite --json --strategy=inplace f <<<x
+    done
+    pause_after pwrite64 -P f safewrite --json --strategy=inplace f <<<new
+    rm f
+    resume
+    keep_output
+}
+
+sample_recoveries() {
+    interrupt_write
+    write --recover f
+    interrupt_write
+    echo edited >f
+    write --recover f
+    write f
+    sample inject unlinkat:error=EIO safewrite --json --strategy=inplace f <<<newer
+    write --recover f
+}
+
+sample_privileges() {
+    make_file private 600
+    sample as_alice safewrite --json private <<<new
+    make_file write-only 622
+    sample as_alice safewrite --json write-only <<<new
+    make_file setuid 4777
+    sample as_alice safewrite --json setuid <<<new
+    setcap cap_net_raw+p private
+    ln private other-name
+    write --strategy=rename private
+}
+
+@test "writes: successes and refusals" {
+    sample_successes
+    sample_refusals
+    assert_valid write
+    assert_every_key_seen write
+}
+
+@test "writes: every action, strategy, error and warning" {
+    require_root
+    sample_successes
+    sample_refusals
+    sample_faults
+    sample_recoveries
+    sample_privileges
+    assert_valid write
+    assert_same_lines "$(seen .action)" "$(schema_words write .properties.action)"
+    assert_same_lines "$(seen .strategy)" "$(schema_words write .properties.strategy)"
+    assert_same_lines "$(seen .error.code)" "$(schema_words write .properties.error.properties.code)"
+    assert_same_lines "$(seen '.warnings[].code')" \
+        "$(schema_words write .properties.warnings.items.properties.code)"
+}
+
+@test "checkperm: every name, code, type and key" {
+    require_root
+    local needs=read,write,append,exec,create,delete,save,sqlite check='."$defs".check.properties'
+    interrupt_write
+    make_file "$NOT_UTF8" 600
+    make_file open 666
+    make_directory closed 700
+    mkfifo fifo
+    python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("socket")'
+    ln -s loop loop
+    ln -s open link
+    paths=(f "$NOT_UTF8" open closed closed/x fifo socket loop link absent /dev/null /proc/version)
+    for user in 0 "$ALICE"; do
+        sample safewrite checkperm -u "$user" --need="$needs" --deny="$needs" "${paths[@]}"
+    done
+    sample safewrite checkperm -u "$ALICE" "${paths[@]}"
+    sample safewrite checkperm --type=symlink --owner=0:0 --{,max-,min-}mode=644 --secure "${paths[@]}"
+    printf '%s\n' 'closed/* optional' '. recursive' >"policy-$NOT_UTF8"
+    sample as_alice safewrite checkperm --all --policy="policy-$NOT_UTF8"
+    sample safewrite checkperm --paths-from=/dev/null
+    safewrite --quiet --recover f
+
+    assert_valid checkperm
+    assert_every_key_seen checkperm
+    assert_same_lines "$(seen '.checks[].name')" "$(schema_words checkperm "$check.name")"
+    assert_same_lines "$(seen '.checks[].code')" "$(schema_words checkperm "$check.code")"
+    assert_same_lines "$(seen '.checks[].file.type')" \
+        "$(schema_words checkperm "$check.file.properties.type")"
+}
+
+@test "checkperm: a line of jsonl is a check" {
+    make_file f
+    run safewrite checkperm --format=jsonl --need=read,exec,save --mode=0 f absent
+    assert_equal "${#lines[@]}" 8
+    split -l 1 - "$SCRATCH/seen/" <<<"$output"
+    jq '{"$schema", "$defs", "$ref": "#/$defs/check"}' "$(closed checkperm)" >line.json
+    validate line.json
+}
+
+@test "a new key or code passes the published schema, and fails the closed one" {
+    for change in write:'.extra = 1' write:'.error.extra = 1' write:'.error.code = "new"' \
+        checkperm:'.checks[0].user.extra = 1' checkperm:'.checks[0].code = "new"'; do
+        command=${change%%:*}
+        run_command "$command" --json no/such <<<new | jq "${change#*:}" >"$SCRATCH/seen/changed"
+        validate "$PROJECT/schema/$command.schema.json"
+        run ! validate "$(closed "$command")"
+        assert_output --regexp "'(extra|new)'"
+    done
+}
+
+@test "a missing key or a wrong type fails the published schema" {
+    for change in write:'del(.action)' write:'.bytes = "4"' write:'.error = null' \
+        checkperm:'del(.checks[0].creatable)' checkperm:'.schema = 2'; do
+        command=${change%%:*}
+        run_command "$command" --json no/such <<<new | jq "${change#*:}" >"$SCRATCH/seen/changed"
+        run ! validate "$PROJECT/schema/$command.schema.json"
+    done
+}
