@@ -1,0 +1,266 @@
+#!/usr/bin/env bats
+# Each code block of docs/recipes.md, run as it stands.
+# bats file_tags=release-only
+
+load ../lib/common
+
+setup_file() {
+    cp "$BATS_TEST_DIRNAME/../../docs/recipes.md" "$BATS_TEST_FILENAME" "$BATS_FILE_TMPDIR"
+}
+
+teardown() {
+    local directory
+    stop_background_jobs
+    for directory in "${covered[@]}"; do
+        umount --lazy "$directory"
+    done
+    common_teardown
+}
+
+# block N: the Nth block under the heading that this test is named after.
+block() {
+    awk -v heading="## $BATS_TEST_DESCRIPTION" -v wanted="$1" '
+        /^```/ { fenced = !fenced; count += fenced && inside; next }
+        !fenced && /^## / { inside = $0 == heading }
+        inside && fenced && count == wanted { print; found = 1 }
+        END { exit !found }' "$BATS_FILE_TMPDIR/recipes.md"
+}
+
+# recipe N [COMMAND_PREFIX]...
+recipe() {
+    local script
+    script=$(block "$1") && "${@:2}" sh -ec "$script"
+}
+
+# race COUNT COMMAND...: all at once, and all must succeed.
+race() {
+    local i
+    for ((i = 0; i < $1; i++)); do
+        start "racer$i" "${@:2}"
+    done
+    for ((i = 0; i < $1; i++)); do
+        finish "racer$i"
+        assert_success
+    done
+}
+
+# Gives this file's mount namespace an /etc whose changes go to the sandbox, and empty directories
+# in place of the others that the recipes write.
+private_system() {
+    require_root
+    local directory
+    mkdir "$SANDBOX"/{etc,overlay}
+    mount -t overlay overlay /etc -o "lowerdir=/etc,upperdir=$SANDBOX/etc,workdir=$SANDBOX/overlay"
+    covered=(/etc)
+    for directory in /run /srv /var/lib; do
+        mount -t tmpfs -o mode=755 private "$directory"
+        covered+=("$directory")
+    done
+}
+
+# private_sudo RULE: in the private /etc, Alice is the only other user and this the only rule.
+private_sudo() {
+    printf '%s\n' root:x:0:0::/:/bin/sh "alice:x:$ALICE:$ALICE::/:/bin/sh" >/etc/passwd
+    echo "127.0.0.1 localhost $HOSTNAME" >/etc/hosts
+    install -m 440 /dev/stdin /etc/sudoers <<END
+Defaults !fqdn, !syslog, !pam_acct_mgmt, !pam_session, !pam_setcred, !use_pty
+Defaults secure_path="$TEST_FOLDER/bin:/usr/bin", env_keep=SAFEWRITE_STATE_DIR
+$1
+END
+}
+
+@test "every recipe has a test of its name" {
+    assert_equal "$(sed -n 's/^## //p' "$BATS_FILE_TMPDIR/recipes.md")" \
+        "$(sed -n 's/^@test "\(.*\)" {$/\1/p' "$BATS_FILE_TMPDIR/recipes.bats" | sed '1d; s/\\//g')"
+}
+
+@test "In place of \`| sudo tee\`" {
+    private_system
+    mkdir -p /etc/sysctl.d
+    private_sudo 'alice ALL = NOPASSWD: ALL'
+    run recipe 1 as_alice
+    assert_silent_success
+    assert_content /etc/sysctl.d/90-swap.conf 'vm.swappiness = 10'
+    as_alice sudo safewrite --exec who -- id -u
+    assert_content who 0
+
+    private_sudo "$(block 2 | sed "s|/usr/bin/|$TEST_FOLDER/bin/|")"
+    as_alice sudo -n safewrite --max-size=4K /etc/motd <<<hello
+    run ! as_alice sudo -n safewrite --max-size=4K /etc/motd --append <<<more
+    assert_content /etc/motd hello
+}
+
+@test "Edit JSON with jq" {
+    echo '{"name": "app"}' >app.json
+    recipe 1
+    assert_equal "$(jq -c . app.json)" '{"name":"app","port":8080}'
+    echo '{broken' >app.json
+    run -4 recipe 1
+    assert_content app.json '{broken'
+
+    race 10 recipe 2
+    assert_equal "$(jq -c . state.json)" '{"runs":10}'
+    echo '{broken' >state.json
+    run -4 recipe 2
+    assert_content state.json '{broken'
+}
+
+@test "A metrics file" {
+    private_system
+    race 3 with_umask 077 recipe 1
+    cd /var/lib/node_exporter
+    assert_entries backup.prom
+    assert_stat backup.prom %a 644
+    grep -qxE 'backup_last_success_seconds [0-9]+' backup.prom
+}
+
+@test "A secret, made once" {
+    private_system
+    rm -rf /etc/app
+    make_and_show() {
+        recipe 1 && sha256_of </etc/app/secret >>digests
+    }
+    race 10 make_and_show
+    assert_stat /etc/app/secret '%a %s' '600 32'
+    assert_equal "$(uniq -c digests | xargs)" "10 $(sha256_of </etc/app/secret)"
+}
+
+@test "Validate sudoers" {
+    private_system
+    private_sudo ''
+    mkdir -p /etc/sudoers.d
+    rule='alice ALL = /usr/bin/true'
+    echo "$rule" >deploy.sudoers
+    recipe 1
+    assert_stat /etc/sudoers.d/deploy %a 440
+    echo 'alice ALL = = (' >deploy.sudoers
+    run -4 recipe 1
+    assert_content /etc/sudoers.d/deploy "$rule"
+}
+
+# site TEXT: the configuration of a server that gives every request this answer.
+site() {
+    printf 'ErrorDocument 404 "%s"\n' "$1"
+}
+
+serves() {
+    [[ $(curl --silent --noproxy '*' "http://127.0.0.1:$port/none") == "$1" ]]
+}
+
+@test "Test, reload on change, roll back" {
+    private_system
+    port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    rm -rf /etc/apache2
+    mkdir -p /etc/apache2/conf.d bin
+    cat >/etc/apache2/apache2.conf <<END
+LoadModule mpm_prefork_module /usr/lib/apache2/modules/mod_mpm_prefork.so
+LoadModule authz_core_module /usr/lib/apache2/modules/mod_authz_core.so
+Listen 127.0.0.1:$port
+ServerName localhost
+User #$ALICE
+Group #$ALICE
+DocumentRoot /srv
+DefaultRuntimeDir /run
+PidFile /run/httpd.pid
+ErrorLog $SCRATCH/httpd.log
+Include conf.d/*.conf
+END
+    ln -s /usr/sbin/apache2 bin/httpd # Debian renames it
+    PATH=$WORK/bin:$PATH
+    site one >/etc/apache2/conf.d/site.conf
+    start server httpd -DFOREGROUND
+    wait_until serves one
+
+    site two >site.conf
+    recipe 1
+    wait_until serves two
+    run recipe 1
+    assert_silent_success # a test would have printed "Syntax OK"
+
+    echo Nonsense >site.conf
+    run -4 recipe 1
+    assert_content /etc/apache2/conf.d/site.conf "$(site two)"
+    serves two
+}
+
+@test "Add a line once" {
+    line='a.*\n' race 10 recipe 1
+    assert_content allowed-hosts 'a.*\n'
+    printf 'no newline' >allowed-hosts
+    line=second race 10 recipe 1
+    assert_content allowed-hosts 'no newline' second
+}
+
+@test "A container's /etc/hosts" {
+    private_system
+    mkdir /srv/app
+    printf '%s\n' '127.0.0.1 localhost' '10.0.0.2 db' '10.0.0.3 db2' >/srv/app/hosts
+    touch /etc/hosts
+    bind_mount /srv/app/hosts /etc/hosts
+    run ! sed -i s/a/b/ /etc/hosts
+    recipe 1
+    assert_content /srv/app/hosts '127.0.0.1 localhost' '10.0.0.7 db' '10.0.0.3 db2'
+
+    echo '10.0.0.8 db' >hosts.new
+    recipe 2
+    assert_content /etc/hosts '10.0.0.8 db'
+}
+
+@test "A pipeline" {
+    echo schema >schema.sql
+    echo data >data.sql
+    recipe 1
+    rm data.sql
+    run -4 recipe 1
+    assert_equal "$(gunzip <dump.sql.gz | xargs)" 'schema data'
+}
+
+# assert_counts COMMAND...: racing runs lose no increment, and another error ends the loop.
+assert_counts() {
+    echo 0 >counter
+    race 10 "$@"
+    assert_content counter 10
+    run ! prlimit --fsize=1 "$@"
+    assert_output --partial 'File too large; the target is unchanged'
+    assert_content counter 10
+}
+
+@test "From Python" {
+    assert_counts python3 -c "$(block 1)"
+}
+
+@test "From Node" {
+    assert_counts node -e "$(block 1)"
+}
+
+@test "An entrypoint's volume check" {
+    private_system
+    block 1 | install /dev/stdin entrypoint
+    mkdir /srv/data
+    run -1 as_alice ./entrypoint echo started
+    refute_line started
+    assert_output --partial 'setfacl'
+
+    chown "$ALICE" /srv/data
+    run -0 --separate-stderr as_alice ./entrypoint echo started
+    assert_output started
+
+    bind_mount /srv/data /srv/data ro
+    run -1 as_alice ./entrypoint echo started
+    assert_output --partial read-only
+}
+
+@test "A policy step in CI" {
+    block 1 >.checkperm
+    mkdir scripts .git
+    make_file .git/ignored 666
+    make_file scripts/build.sh 755
+    run recipe 2
+    assert_silent_success
+
+    chmod 644 scripts/build.sh
+    make_file deploy.key 644
+    run -1 recipe 2
+    assert_line --regexp '^::error file=scripts/build.sh,'
+    assert_line --regexp '^::error file=deploy.key,'
+}

@@ -1,0 +1,124 @@
+#!/usr/bin/env bats
+# safewrite under the name sponge, beside the one from moreutils.
+
+load ../lib/common
+
+setup() {
+    common_setup
+    mkdir "$SCRATCH"/{ours,theirs}
+    ln -s "$(command -v safewrite)" "$SCRATCH/ours/sponge"
+    ln -s /usr/bin/sponge "$SCRATCH/theirs/sponge"
+    [[ $("$SCRATCH/theirs/sponge" -h) != *safewrite* ]] || skip "needs the sponge of moreutils"
+}
+
+# outcome ours|theirs SCRIPT: runs it in a fresh directory, where f holds "old".
+outcome() (
+    mkdir "$1" && cd "$1" && make_file f || return
+    PATH=$SCRATCH/$1:$PATH bash -ec "$2" </dev/null 2>"$SCRATCH/$1.stderr"
+)
+
+tree_of() (
+    cd "$1" || return
+    find . -mindepth 1 -printf '%P %y %m %l\n' -type f -exec cksum {} \; | sort
+)
+
+# assert_both SCRIPT OURS THEIRS: what it prints with each.
+assert_both() {
+    run outcome ours "$1"
+    assert_success
+    assert_output "$2"
+    run outcome theirs "$1"
+    assert_success
+    assert_output "$3"
+}
+
+# assert_alike SCRIPT OUTPUT: both print this, and leave the same files.
+assert_alike() {
+    assert_both "$1" "$2" "$2"
+    assert_equal "$(tree_of ours)" "$(tree_of theirs)"
+    rm -r ours theirs
+}
+
+@test "a file is replaced, keeping its mode, or created under the umask" {
+    assert_alike 'chmod 640 f; echo new | sponge f; cat f' new
+    assert_alike 'umask 027; echo new | sponge g; stat -c %a g' 640
+}
+
+@test "a pipeline can read the file, however large" {
+    assert_alike 'seq 500000 >f; tac f | sponge f; head -n 1 f' 500000
+}
+
+@test "with no file, or /dev/stdout, it writes to stdout" {
+    assert_alike 'echo new | sponge' new
+    assert_alike 'echo new | sponge -a' new
+    assert_alike 'echo new | sponge /dev/stdout' new
+    assert_alike 'echo new | sponge >>f; xargs <f' 'old new'
+    assert_alike 'sponge | wc -c' 0
+}
+
+@test "-a appends, before or after the name, and creates" {
+    assert_alike 'echo a | sponge -a f; echo b | sponge f -a; xargs <f' 'old a b'
+    assert_alike 'cat f | sponge -a f; xargs <f' 'old old'
+    assert_alike 'echo new | sponge -a g; cat g' new
+}
+
+@test "empty input is written" {
+    assert_alike 'sponge f; wc -c <f' 0
+    assert_alike 'sponge g; sponge -a h; sponge -a f; cat f g h' old
+}
+
+@test "-, checkperm and what follows -- are file names" {
+    assert_alike 'echo new | sponge -; cat ./-' new
+    assert_alike 'echo new | sponge checkperm; cat checkperm' new
+    assert_alike 'echo new | sponge -- -a; cat ./-a' new
+}
+
+@test "links are written through, dangling or not" {
+    assert_alike 'ln -s f l; echo new | sponge l; cat f' new
+    assert_alike 'ln -s g l; echo new | sponge l; cat g' new
+}
+
+@test "so is another user's link, which safewrite itself would refuse" {
+    require_root
+    assert_alike 'ln -s f l; chown -h $BOB l; echo new | sponge l; cat f' new
+}
+
+@test "so are FIFOs and devices" {
+    assert_alike 'mkfifo p; echo new | sponge p & cat p; wait $!' new
+    assert_alike 'echo new | sponge /dev/null' ''
+}
+
+@test "a directory, a missing directory and an empty name are failures" {
+    assert_alike 'for name in . no/such ""; do echo new | sponge "$name" || echo $?; done | xargs' \
+        '1 1 1'
+}
+
+@test "unlike theirs, it keeps hard links and extended attributes" {
+    assert_both 'ln f g; setfattr -n user.a -v kept f; echo new | sponge f
+        cat g; getfattr --only-values -n user.a f || echo lost' $'new\nkept' $'old\nlost'
+}
+
+@test "unlike theirs, it keeps the owner" {
+    require_root
+    assert_both 'chown $ALICE f; echo new | sponge f; stat -c %u f' "$ALICE" 0
+}
+
+@test "unlike theirs, it refuses a read-only file" {
+    prefix=''
+    ((EUID != 0)) || prefix='setpriv --bounding-set=-dac_override'
+    assert_both "chmod 444 f; echo new | $prefix sponge f || echo \$?; cat f" $'1\nold' new
+}
+
+@test "unlike theirs, it refuses a second file and an unknown option" {
+    assert_both 'echo a | sponge f g || echo $?; cat f; echo b | sponge -x f || echo $?; cat f' \
+        $'2\nold\n2\nold' $'a\nb'
+}
+
+@test "-h and -V write nothing" {
+    run "$SCRATCH/ours/sponge" -h f <<<new
+    assert_success
+    assert_line 'Usage: sponge [-a] [FILE]'
+    run "$SCRATCH/ours/sponge" -V f <<<new
+    assert_output "$(safewrite --version)"
+    assert_entries
+}
