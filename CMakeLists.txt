@@ -4,6 +4,7 @@ project(safewrite VERSION 1.0.0 LANGUAGES C
 
 option(SAFEWRITE_SHARED_LIBS "Link libbsd and nettle dynamically, as distributions prefer" OFF)
 option(SAFEWRITE_STATIC "Link everything statically, libc too" OFF)
+option(SAFEWRITE_SPONGE "Install a link named sponge, to stand in for that of moreutils" OFF)
 option(SAFEWRITE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SAFEWRITE_WERROR "Treat compiler warnings as errors" OFF)
 option(BUILD_TESTING "Register the test suite with CTest" OFF)
@@ -29,8 +30,12 @@ target_link_libraries(safewrite_core PUBLIC safewrite_flags safewrite_libraries)
 
 add_executable(safewrite src/main.c)
 target_link_libraries(safewrite PRIVATE safewrite_core)
+if(SAFEWRITE_STATIC)
+    target_sources(safewrite PRIVATE packaging/static_lookups.c)
+endif()
 
 include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(BUILD_TESTING)
     enable_testing()

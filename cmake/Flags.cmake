@@ -12,6 +12,8 @@ target_compile_options(safewrite_flags INTERFACE
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(SAFEWRITE_STATIC)
     target_link_options(safewrite_flags INTERFACE -static-pie)
+    # An answer cached by an earlier configuration would add -pie, which overrides that.
+    set(CMAKE_C_LINK_PIE_SUPPORTED NO)
 else()
     check_pie_supported()
 endif()
