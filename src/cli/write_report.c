@@ -23,7 +23,7 @@ static const char *state_of_target(const struct write_result *result)
     case ERROR_STREAM_FAILED:
         return "part of the input may have been written";
     case ERROR_TARGET_UNLINKED:
-        return "the new content went to a file that no longer has this name";
+        return "the file that was written no longer has this name";
     case ERROR_TARGET_CHANGED:
         return "nothing was written";
     default:
