@@ -63,8 +63,9 @@ struct choice save_predict(const struct subject *subject)
         return (struct choice){STRATEGY_STREAM, REASON_NONE};
 
     AUTO_CLOSE int fd = peek_file(walk->fd);
+    const bool lacks_proc = fd < 0 && errno == ENOENT;
     AUTO(identity_release) struct identity identity = {0};
-    if (identity_capture(fd >= 0 ? fd : walk->fd, &identity) < 0)
+    if (lacks_proc || identity_capture(fd >= 0 ? fd : walk->fd, &identity) < 0)
         return (struct choice){STRATEGY_AUTO, REASON_NONE};
     narrow_to_user(&identity, user, &walk->target);
 

@@ -78,6 +78,8 @@ setup() {
     assert_each .code uncertain denied denied denied ok ok
     run without_proc safewrite checkperm --user="$ALICE" --secure hers
     assert_check error uncertain "details=cannot tell: the ACL of $WORK/hers cannot be read"
+    run without_proc safewrite checkperm --need=save private
+    assert_check ok ok strategy=null reason=null
 
     make_directory shared 1777
     make_file shared/bobs 666 "$BOB"
