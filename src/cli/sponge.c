@@ -38,6 +38,7 @@ int sponge_main(char **arguments)
 {
     struct write_invocation invocation = {.help = print_help, .request = WRITE_REQUEST_INIT};
     struct write_request *request = &invocation.request;
+    invocation.output.as_sponge = true;
     request->allow_empty = true;
     request->symlinks = SYMLINKS_FOLLOW;
     request->special = SPECIAL_WRITE;

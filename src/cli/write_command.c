@@ -79,7 +79,7 @@ int write_command_run(const struct write_invocation *invocation, struct error *u
     if (invocation->output.json)
         report_json(&invocation->request, &result);
     else
-        report_text(&invocation->request, &result, invocation->output.quiet);
+        report_text(&invocation->request, &result, &invocation->output);
     (void)fflush(stdout);
 
     if (!result.committed)

@@ -281,8 +281,12 @@ void write_options_parse(char **arguments, struct write_invocation *invocation, 
 #define GIVEN(option) ((words.given & SET(option)) != 0)
     invocation->task = GIVEN(OPT_HELP) ? TASK_HELP : GIVEN(OPT_VERSION) ? TASK_VERSION : TASK_WRITE;
     invocation->help = print_help;
-    invocation->output = (struct write_output){GIVEN(OPT_JSON), GIVEN(OPT_VERBOSE),
-                                               GIVEN(OPT_QUIET), GIVEN(OPT_PROGRESS)};
+    invocation->output = (struct write_output){
+        .json = GIVEN(OPT_JSON),
+        .verbose = GIVEN(OPT_VERBOSE),
+        .quiet = GIVEN(OPT_QUIET),
+        .progress = GIVEN(OPT_PROGRESS),
+    };
 
     request->path = words.target;
     request->command = words.command;

@@ -13,6 +13,7 @@ enum write_task {
 
 struct write_output {
     bool json, verbose, quiet, progress;
+    bool as_sponge; /* which lacks the options that hints name */
 };
 
 struct write_invocation {

@@ -52,17 +52,20 @@ static void report_prediction(const struct write_request *request,
     report_line(request->path, "dry run: ", text);
 }
 
-void report_text(const struct write_request *request, const struct write_result *result, bool quiet)
+void report_text(const struct write_request *request, const struct write_result *result,
+                 const struct write_output *output)
 {
     const struct error *error = &result->error;
-    if (error->code == ERROR_NONE && request->dry_run && !quiet)
+    if (error->code == ERROR_NONE && request->dry_run && !output->quiet)
         report_prediction(request, result);
     if (error->code == ERROR_NONE || error->code == ERROR_INTERRUPTED)
         return;
 
     AUTO_FREE char *text = describe_failure(result);
     if (error->hint != NULL)
-        text_append(&text, " (hint: %s)", error->hint);
+        text_append(&text, " (hint%s: %s)",
+                    output->as_sponge && error->code != ERROR_USAGE ? ", for safewrite itself" : "",
+                    error->hint);
     report_line(error->code == ERROR_USAGE && error->hint != NULL ? NULL : request->path, "", text);
 }
 

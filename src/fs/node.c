@@ -26,11 +26,11 @@ static struct timespec to_timespec(struct statx_timestamp time)
 }
 
 /* Not through glibc, whose stand-in for a missing statx would pass for "no inode flags". */
-static int look_with_statx(int directory, const char *name, struct node *node)
+static int look_with_statx(int directory, const char *name, int flags, struct node *node)
 {
     struct statx facts = {0};
     const unsigned wanted = STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID;
-    if (RETRY(syscall(SYS_statx, directory, name, LOOK_FLAGS, wanted, &facts)) < 0)
+    if (RETRY(syscall(SYS_statx, directory, name, LOOK_FLAGS | flags, wanted, &facts)) < 0)
         return -1;
     *node = (struct node){
         .mode = facts.stx_mode,
@@ -106,7 +106,7 @@ static uint64_t mount_id_from_proc(int fd)
 
 int node_at(int directory, const char *name, struct node *node)
 {
-    if (look_with_statx(directory, name, node) < 0 &&
+    if (look_with_statx(directory, name, 0, node) < 0 &&
         ((errno != ENOSYS && errno != EPERM) || look_with_stat(directory, name, node) < 0))
         return -1;
     if (node->mount_id == 0 && name[0] == '\0')
@@ -117,6 +117,13 @@ int node_at(int directory, const char *name, struct node *node)
 int node_of(int fd, struct node *node)
 {
     return node_at(fd, "", node);
+}
+
+void node_recount_links(int fd, struct node *node)
+{
+    struct node fresh;
+    if (look_with_statx(fd, "", AT_STATX_FORCE_SYNC, &fresh) == 0)
+        node->links = fresh.links;
 }
 
 bool node_same(const struct node *a, const struct node *b)

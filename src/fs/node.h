@@ -28,6 +28,9 @@ struct node {
 MUST_USE int node_at(int directory, const char *name, struct node *node);
 MUST_USE int node_of(int fd, struct node *node);
 
+/* FUSE and NFS cache the count. This asks the file system itself, if that can be done. */
+void node_recount_links(int fd, struct node *node);
+
 bool node_same(const struct node *a, const struct node *b);
 /* Whether the two lie on different mounts. Bind mounts can share a device; subvolumes need not. */
 bool node_crosses_mount(const struct node *a, const struct node *b);

@@ -9,6 +9,7 @@
 #include "write/undo_store.h"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/xattr.h>
 
 struct edit {
@@ -48,6 +49,14 @@ static bool open_for_writing(struct edit *edit)
                : fail_system(job->error, ERROR_IO, "cannot open it for writing");
 }
 
+static bool can_save_old(struct job *job, const struct target *target)
+{
+    if (!target->readable)
+        job_warn(job, WARNING_NOT_RECOVERABLE,
+                 "the old content cannot be read, so a failure may leave a mix of old and new");
+    return target->readable;
+}
+
 static bool save_undo_copy(struct edit *edit)
 {
     struct job *job = edit->job;
@@ -60,11 +69,8 @@ static bool save_undo_copy(struct edit *edit)
         .old = attributes_of(&edit->before),
         .new = job_attributes(job, attributes_of(&edit->before)),
     };
-    if (edit->target->readable)
-        return undo_save(job, edit->target, &edit->before, edit->stage, &edit->header, &edit->undo);
-    job_warn(job, WARNING_NOT_RECOVERABLE,
-             "the old content cannot be read, so a failure may leave a mix of old and new");
-    return true;
+    return !can_save_old(job, edit->target) ||
+           undo_save(job, edit->target, &edit->before, edit->stage, &edit->header, &edit->undo);
 }
 
 /* Saving a large copy takes a while, in which a program that does not lock may have been at work.
@@ -321,4 +327,19 @@ bool inplace_commit(struct job *job, struct target *target, const struct stage *
         return fail_errno(job->error, ERROR_SYNC_FAILED,
                           "cannot sync the removal of the undo copy");
     return named;
+}
+
+void inplace_predict(struct job *job, const struct target *target, struct plan *plan)
+{
+    (void)can_save_old(job, target);
+    const struct user *caller = &job->caller;
+    const struct attributes wanted = plan_attributes(plan);
+    if (user_has_capability(caller, CAP_FSETID) && !caller->uids.partial)
+        return;
+    /* The write clears what chown would, and only the owner can set it again. */
+    if (caller->uid != wanted.uid && !capable_over(caller, &target->walk.target.node, CAP_FOWNER))
+        plan->identity.mode = mode_after_chown(wanted.mode);
+    if (!user_in_group(caller, wanted.gid) && !user_has_capability(caller, CAP_FSETID))
+        plan->identity.mode &= ~(mode_t)S_ISGID;
+    job_warn_of_attributes(job, wanted, plan_attributes(plan));
 }

@@ -13,3 +13,5 @@
 
 bool inplace_commit(struct job *job, struct target *target, const struct stage *stage,
                     struct plan *plan);
+/* For a dry run: warns as the commit would, and leaves in the plan the mode that it would. */
+void inplace_predict(struct job *job, const struct target *target, struct plan *plan);

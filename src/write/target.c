@@ -134,6 +134,8 @@ static bool classify(struct job *job, struct target *target)
         return classify_missing(job, walk);
     } else if (S_ISREG(mode)) {
         target->kind = TARGET_FILE;
+        if (walk->target.node.links > 1 && walk->target.mount.kind == MOUNT_REMOTE)
+            node_recount_links(walk->fd, &target->walk.target.node);
     } else if (S_ISDIR(mode)) {
         return fail(job->error, ERROR_NOT_REGULAR, EISDIR, "cannot write: it is a directory");
     } else if (S_ISLNK(mode)) {

@@ -78,6 +78,8 @@ static bool commit(struct job *job, struct target *target, const struct stage *s
         result->action = target->kind == TARGET_MISSING ? ACTION_CREATED
                          : request->append              ? ACTION_APPENDED
                                                         : ACTION_REPLACED;
+    if (request->dry_run && plan->choice.strategy == STRATEGY_INPLACE)
+        inplace_predict(job, target, plan);
     /* A rename can still meet an obstacle, and leave the plan to be carried out in place. */
     if (!finished(job) && plan->choice.strategy != STRATEGY_INPLACE)
         done = atomic_commit(job, target, plan);

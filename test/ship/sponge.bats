@@ -122,3 +122,9 @@ assert_alike() {
     assert_output "$(safewrite --version)"
     assert_entries
 }
+
+@test "a hint does not pass safewrite's options off as sponge's" {
+    run "$SCRATCH/ours/sponge" missing/f <<<new
+    assert_failure 1
+    assert_output --partial '(hint, for safewrite itself: --parents'
+}

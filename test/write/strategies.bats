@@ -233,3 +233,12 @@ load ../lib/common
     fi
     wait_until assert_no_litter
 }
+
+@test "on FUSE, the link count that a creation leaves in the cache is not believed" {
+    require_root
+    mkdir backing mounted
+    bindfs backing mounted 3>&-
+    safewrite mounted/f <<<first
+    run safewrite --json mounted/f <<<second
+    assert_ok strategy=atomic
+}
