@@ -1,5 +1,7 @@
-/* Strings: building them, and making arbitrary bytes safe to show. Results are the caller's to
- * free. */
+/*
+ * Strings: building them, and making arbitrary bytes safe to show. Results are the caller's to
+ * free.
+ */
 #pragma once
 
 #include "base/memory.h"

@@ -19,8 +19,7 @@ struct reporter {
 };
 
 void report_subject(struct reporter *reporter, const struct subject *subject);
-/* Reports, as an error called `name`, that the paths in or behind the subject could not be found.
- */
+/* Reports, as an error called `name`, that the paths under the subject could not be found. */
 void report_incomplete(struct reporter *reporter, const struct subject *subject, const char *name,
                        int errnum);
 /* How many commands of the report's fix to offer with this result: all, or none. */

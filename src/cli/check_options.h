@@ -1,5 +1,7 @@
-/* checkperm's options. Policy keywords are the same options, so one table and one reader serve
- * both. */
+/*
+ * checkperm's options. Policy keywords are the same options, so one table and one reader serve
+ * both.
+ */
 #pragma once
 
 #include "check/policy.h"

@@ -1,5 +1,7 @@
-/* checkperm's output. Each report is written as it comes, so memory does not grow with their
- * number. */
+/*
+ * checkperm's output. Each report is written as it comes, so memory does not grow with their
+ * number.
+ */
 #pragma once
 
 #include "base/json.h"

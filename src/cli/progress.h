@@ -1,5 +1,7 @@
-/* Bytes read and the rate, on stderr: one line that is redrawn on a terminal, a line a second
- * elsewhere. */
+/*
+ * Bytes read and the rate, on stderr: one line that is redrawn on a terminal, a line a second
+ * elsewhere.
+ */
 #pragma once
 
 #include <stdbool.h>

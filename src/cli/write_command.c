@@ -74,8 +74,7 @@ int write_command_run(const struct write_invocation *invocation, struct error *u
     else
         run(invocation, &result);
 
-    /* The exit status is about the target, so a report that cannot be written does not change it.
-     */
+    /* The exit status is about the target, so a lost report does not change it. */
     if (invocation->output.json)
         report_json(&invocation->request, &result);
     else

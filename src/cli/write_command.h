@@ -1,5 +1,7 @@
-/* A write, from its arguments to its exit status. If a stop signal came before the commit, it dies
- * of that. */
+/*
+ * A write, from its arguments to its exit status. If a stop signal came before the commit, it dies
+ * of that.
+ */
 #pragma once
 
 #include "cli/write_options.h"

@@ -114,8 +114,7 @@ static const char *const symlink_policies[] = {"safe", "follow", "refuse", "repl
 static const char *const special_policies[] = {"refuse", "replace", "write", NULL};
 static const char *const strategies[] = {"auto", "atomic", "inplace", "rename", NULL};
 
-/* Returns what a good value would have been, or NULL if this one is or the error says so already.
- */
+/* Returns what a good value looks like; NULL if this is one, or the error says so already. */
 static const char *take_value(enum option option, const char *value, struct write_request *request,
                               struct error *error)
 {

@@ -23,7 +23,9 @@ struct write_invocation {
     struct write_output output;
 };
 
-/* Reads on after a fault, which it leaves in `error`, so that even then `output` says how to report
- * it. */
+/*
+ * Reads on after a fault, which it leaves in `error`, so that even then `output` says how to report
+ * it.
+ */
 void write_options_parse(char **arguments, struct write_invocation *invocation,
                          struct error *error);

@@ -17,7 +17,7 @@ static bool handle_failed_rename(struct job *job, const struct target *target, s
         return plan_choose(job, target, plan);
     }
     return errno_is_refusal(errno)
-               ? fail_denied(job, job->request->path, NEED_ENTRY)
+               ? fail_denied(job, job->request->path, OPERATION_ENTRY)
                : fail_system(job->error, ERROR_IO, "cannot rename the new file into place");
 }
 

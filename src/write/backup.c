@@ -85,14 +85,14 @@ static bool save(struct job *job, struct target *target, const struct plan *plan
         return fail_errno(job->error, ERROR_IO, "cannot read the attributes");
 
     /* Readers of the old file and readers of the new can be matched only if the classes stay. */
-    const struct identity *new = &plan->identity;
-    const bool same_classes =
-        identity.uid == new->uid &&identity.gid == new->gid &&identity.acl.count == new->acl.count;
-    const bool keeps_acl_on = identity.acl.count == 0 || (identity.mode & new->mode &S_IRWXG);
+    const struct identity *next = &plan->identity;
+    const bool same_classes = identity.uid == next->uid && identity.gid == next->gid &&
+                              identity.acl.count == next->acl.count;
+    const bool keeps_acl_on = identity.acl.count == 0 || (identity.mode & next->mode & S_IRWXG);
     identity_set_mode(&identity,
-                      same_classes ? identity.mode & new->mode &ACCESSPERMS : S_IRUSR | S_IWUSR);
+                      same_classes ? identity.mode & next->mode & ACCESSPERMS : S_IRUSR | S_IWUSR);
     const unsigned forgo =
-        (identity.uid != new->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
+        (identity.uid != next->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
     const struct temp_name name = temp_name(target->walk.name, ROLE_BACKUP);
     litter_remove(job, target, place->directory_fd, name);

@@ -113,10 +113,9 @@ static bool signal_children(struct command *command, struct pid_list *asked, boo
         const pid_t ended = pid_list_has(&command->older, pid) ? -1 : waitpid(pid, NULL, WNOHANG);
         if (ended != 0 && pid == command->pid)
             command->pid = 0;
+        const int polite = pid_list_add(asked, pid) ? SIGTERM : 0; /* each is asked only once */
         /* One that has just ended may have left orphans. One that we may not signal, stays. */
-        if (ended > 0 || (ended == 0 && kill(pid, kill_them                  ? SIGKILL
-                                                  : pid_list_add(asked, pid) ? SIGTERM
-                                                                             : 0) == 0))
+        if (ended > 0 || (ended == 0 && kill(pid, kill_them ? SIGKILL : polite) == 0))
             any = true;
     }
     return any;

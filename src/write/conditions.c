@@ -95,8 +95,8 @@ bool conditions_digest_result(struct job *job, const struct target *target,
     const bool keeps_old = request->append && target->kind == TARGET_FILE;
     const bool has_input_digest = digest_present(&request->input_sha256);
     job->result->sha256 = keeps_old ? (struct digest){0} : request->input_sha256;
-    if (keeps_old ? !target->readable || !(has_input_digest || digest_present(&request->if_match))
-                  : has_input_digest || !digest_present(&request->if_match))
+    const bool wanted = has_input_digest || digest_present(&request->if_match);
+    if (!wanted || digest_present(&job->result->sha256) || (keeps_old && !target->readable))
         return true;
 
     struct sha256_ctx hash;

@@ -45,7 +45,7 @@ static bool open_for_writing(struct edit *edit)
     if (errno == ESTALE)
         return job_look_again(job, "the name holds another file");
     return errno_is_refusal(errno)
-               ? fail_denied(job, job->request->path, NEED_WRITE)
+               ? fail_denied(job, job->request->path, OPERATION_WRITE)
                : fail_system(job->error, ERROR_IO, "cannot open it for writing");
 }
 
@@ -66,15 +66,14 @@ static bool save_undo_copy(struct edit *edit)
         .binding = undo_binding_of(edit->fd, &edit->before),
         .old_size = edit->before.size,
         .new_size = edit->stage->size + (appending ? edit->before.size : 0),
-        .old = attributes_of(&edit->before),
-        .new = job_attributes(job, attributes_of(&edit->before)),
+        .before = attributes_of(&edit->before),
+        .after = job_attributes(job, attributes_of(&edit->before)),
     };
     return !can_save_old(job, edit->target) ||
            undo_save(job, edit->target, &edit->before, edit->stage, &edit->header, &edit->undo);
 }
 
-/* Saving a large copy takes a while, in which a program that does not lock may have been at work.
- */
+/* While a large copy was saved, a program that does not lock may have been at work. */
 static bool check_still_current(struct edit *edit)
 {
     struct node now;
@@ -88,7 +87,8 @@ static bool check_still_current(struct edit *edit)
 
 static bool changes_mode(const struct undo_header *header)
 {
-    return header->new.mode != header->old.mode || mode_while_writing(header) != header->old.mode;
+    return header->after.mode != header->before.mode ||
+           mode_while_writing(header) != header->before.mode;
 }
 
 static bool fail_writing(struct edit *edit, enum error_code code, const char *what)
@@ -103,13 +103,13 @@ static bool restrict_access(struct edit *edit)
     /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
     if (changes_mode(header) && RETRY(fchmod(edit->fd, mode_while_writing(header))) < 0)
         return fail_system(edit->job->error, ERROR_IO, "cannot set the mode");
-    if (header->new.uid == header->old.uid && header->new.gid == header->old.gid)
+    if (header->after.uid == header->before.uid && header->after.gid == header->before.gid)
         return true;
 
     const struct owner owner = edit->job->request->owner;
     struct node now;
     if (RETRY(fchown(edit->fd, owner.uid, owner.gid)) == 0 && node_of(edit->fd, &now) == 0) {
-        if (now.uid == header->new.uid && now.gid == header->new.gid)
+        if (now.uid == header->after.uid && now.gid == header->after.gid)
             return true;
         errno = EPERM;
     }
@@ -128,7 +128,7 @@ static bool open_access(struct edit *edit)
 
     struct attributes wanted = attributes_of(&now);
     wanted.mode =
-        changes_mode(header) ? header->new.mode : wanted.mode | (header->new.mode &SETID_BITS);
+        changes_mode(header) ? header->after.mode : wanted.mode | (header->after.mode & SETID_BITS);
     if ((now.mode & ALLPERMS) != wanted.mode) {
         /* Or a power cut could leave old blocks under the wider mode. */
         if (job_sync_file(job, edit->fd) < 0)
@@ -250,10 +250,10 @@ static int roll_back(struct edit *edit)
     struct node now;
     /* The new content must be off the disk before the old readers are let back in. */
     if ((edit->touched && changes_mode(&edit->header) && job_sync_file(job, edit->fd) < 0) ||
-        restore_attributes(edit->fd, &edit->header, edit->header.old) < 0 ||
+        restore_attributes(edit->fd, &edit->header, edit->header.before) < 0 ||
         node_of(edit->fd, &now) < 0)
         return -1;
-    job_warn_of_attributes(job, edit->header.old, attributes_of(&now));
+    job_warn_of_attributes(job, edit->header.before, attributes_of(&now));
 
     const struct xattr *capability = &edit->plan->identity.capability;
     if (capability->name != NULL &&

@@ -43,6 +43,8 @@ bool job_syncs_hold(const struct job *job);
 /* What --owner and --mode make of the attributes that the file would otherwise have. */
 struct attributes job_attributes(const struct job *job, struct attributes otherwise);
 
-/* Turns the failure already recorded into needs_recovery: undoing the write failed, for `why` or
- * else errno. */
+/*
+ * Turns the failure already recorded into needs_recovery: undoing the write failed, for `why` or
+ * else errno.
+ */
 void job_fail_rollback(struct job *job, const char *why);

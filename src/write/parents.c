@@ -61,7 +61,7 @@ static bool make_next(struct job *job, const struct walk *walk, struct parents *
         return job_look_again(job, "one of its directories has been removed");
     if (result < 0)
         return errno_is_refusal(errno)
-                   ? fail_denied(job, job->request->path, NEED_ENTRY)
+                   ? fail_denied(job, job->request->path, OPERATION_ENTRY)
                    : fail_system(job->error, ERROR_IO, "cannot make the directory %s", path);
 
     parents->made = resize(parents->made, parents->count + 1, sizeof *parents->made);

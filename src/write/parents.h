@@ -1,5 +1,4 @@
-/* --parents: directories that are made for a write, and removed again unless it creates its file.
- */
+/* --parents: directories made for a write, and removed again unless it creates its file. */
 #pragma once
 
 #include "write/target.h"

@@ -12,20 +12,20 @@ static struct protections protections_for(const struct walk *walk)
     return walk_directory(walk)->node.mode & S_ISVTX ? protections_read() : (struct protections){0};
 }
 
-static void judge(const struct job *job, const struct walk *walk, enum need need,
+static void judge(const struct job *job, const struct walk *walk, enum operation operation,
                   struct verdict *verdict)
 {
     const struct user *caller = &job->caller;
     may_reach(caller, walk, 0, &(struct protections){0}, verdict);
-    if (walk->end == WALK_FAILED || need == NEED_REACH)
+    if (walk->end == WALK_FAILED || operation == OPERATION_REACH)
         return;
 
     const struct object *directory = walk_directory(walk);
     if (walk->end != WALK_FOUND) {
         may_create(caller, directory, verdict);
-    } else if (need == NEED_ENTRY) {
+    } else if (operation == OPERATION_ENTRY) {
         may_delete(caller, directory, &walk->target, verdict);
-    } else if (need == NEED_READ) {
+    } else if (operation == OPERATION_READ) {
         may_access(caller, &walk->target, R_OK, verdict);
     } else {
         const struct protections protections = protections_for(walk);
@@ -35,34 +35,35 @@ static void judge(const struct job *job, const struct walk *walk, enum need need
 }
 
 /* Finds what the rules have against it, from a walk of its own: a write's has read no ACLs. */
-static bool fail_by_rules(struct job *job, const char *path, enum need need, int errnum)
+static bool fail_by_rules(struct job *job, const char *path, enum operation operation, int errnum)
 {
     const struct walk_options options = {
-        .keep_last_link = need == NEED_ENTRY && job->request->symlinks == SYMLINKS_REPLACE,
+        .keep_last_link =
+            operation == OPERATION_ENTRY && job->request->symlinks == SYMLINKS_REPLACE,
         .read_acls = true,
     };
     AUTO(walk_release) struct walk walk = walk_path(path, options);
     AUTO(verdict_release) struct verdict verdict = {0};
-    judge(job, &walk, need, &verdict);
+    judge(job, &walk, operation, &verdict);
     if (verdict.blocker_count == 0)
         return true;
     AUTO_FREE char *why = explain_blocker(&verdict.blockers[0]);
     return fail(job->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
 }
 
-bool fail_denied(struct job *job, const char *path, enum need need)
+bool fail_denied(struct job *job, const char *path, enum operation operation)
 {
     static const char *const verbs[] = {
-        [NEED_REACH] = "reach",
-        [NEED_READ] = "read",
-        [NEED_WRITE] = "write",
-        [NEED_ENTRY] = "create",
+        [OPERATION_REACH] = "reach",
+        [OPERATION_READ] = "read",
+        [OPERATION_WRITE] = "write",
+        [OPERATION_ENTRY] = "create",
     };
     const int errnum = errno;
-    if (!fail_by_rules(job, path, need, errnum))
+    if (!fail_by_rules(job, path, operation, errnum))
         return false;
     errno = errnum;
-    return fail_errno(job->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[need]);
+    return fail_errno(job->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[operation]);
 }
 
 /* Fails with the errno of a real attempt. Where the kernel will not say, the rules do. */
@@ -91,11 +92,12 @@ bool permission_to_add_name(const struct job *job, const struct walk *walk)
 bool permission_check(struct job *job, const struct target *target)
 {
     const struct walk *walk = &target->walk;
-    const enum need need = target->kind == TARGET_FILE ? NEED_WRITE : NEED_ENTRY;
+    const enum operation operation =
+        target->kind == TARGET_FILE ? OPERATION_WRITE : OPERATION_ENTRY;
 
     /* The rules find what is not about the mode: flags, mounts and sticky directories. */
     AUTO(verdict_release) struct verdict verdict = {0};
-    judge(job, walk, need, &verdict);
+    judge(job, walk, operation, &verdict);
     for (size_t i = 0; i < verdict.blocker_count; i++) {
         const struct blocker *blocker = &verdict.blockers[i];
         if (blocker->errnum != EACCES || blocker->rule == RULE_PROTECTED_REGULAR) {
@@ -104,14 +106,14 @@ bool permission_check(struct job *job, const struct target *target)
         }
     }
 
-    if (need == NEED_ENTRY
+    if (operation == OPERATION_ENTRY
             ? permission_to_add_name(job, &target->walk)
             : job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0)
         return true;
     if (!errno_is_refusal(errno))
         return fail_errno(job->error, ERROR_IO, "cannot check the permissions");
-    (void)fail_denied(job, job->request->path, need);
-    if (need == NEED_WRITE && walk->target.node.uid == job->caller.uid)
+    (void)fail_denied(job, job->request->path, operation);
+    if (operation == OPERATION_WRITE && walk->target.node.uid == job->caller.uid)
         error_hint(job->error, "--force replaces it all the same");
     return false;
 }
@@ -120,7 +122,7 @@ bool permission_check_in_place(struct job *job, const struct target *target)
 {
     const struct walk *walk = &target->walk;
     return !job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0 ||
-           fail_denied(job, job->request->path, NEED_WRITE);
+           fail_denied(job, job->request->path, OPERATION_WRITE);
 }
 
 bool permission_is_fellow_writer(const struct walk *walk, const struct node *file)

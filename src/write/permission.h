@@ -3,15 +3,15 @@
 
 #include "write/target.h"
 
-enum need {
-    NEED_REACH,
-    NEED_READ,
-    NEED_WRITE,
-    NEED_ENTRY, /* make the name, or replace it */
+enum operation {
+    OPERATION_REACH,
+    OPERATION_READ,
+    OPERATION_WRITE,
+    OPERATION_ENTRY, /* make the name, or replace it */
 };
 
 /* Fails with permission_denied for the refusal in errno, naming the component and rule at fault. */
-bool fail_denied(struct job *job, const char *path, enum need need);
+bool fail_denied(struct job *job, const char *path, enum operation operation);
 
 /*
  * Fails unless the caller may do what `>` would, or --force excuses it. The file is not opened to

@@ -48,8 +48,7 @@ static unsigned predict_lost(const struct job *job, const struct target *target,
                                 &plan->identity);
 }
 
-/* The stage itself serves if it is unused, holds all of the content, and was born in the right
- * place. */
+/* The stage itself serves if it is unused, holds all the content, and lies in the right place. */
 static int open_new_file(struct job *job, const struct target *target, struct stage *stage,
                          const struct parents *parents, struct plan *plan)
 {
@@ -89,7 +88,7 @@ static bool fail_new_file(struct job *job)
 {
     if (errno == ENOENT)
         return job_look_again(job, "its directory is gone");
-    return errno_is_refusal(errno) ? fail_denied(job, job->request->path, NEED_ENTRY)
+    return errno_is_refusal(errno) ? fail_denied(job, job->request->path, OPERATION_ENTRY)
                                    : fail_system(job->error, ERROR_IO, "cannot make the new file");
 }
 

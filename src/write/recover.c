@@ -70,23 +70,25 @@ static void limit_trust(const struct job *job, const struct undo_copy *copy, str
                         struct undo_header *header)
 {
     const bool cleared_by_write = !user_has_capability(&job->caller, CAP_FSETID) ||
-                                  !attributes_equal(header->old, header->new);
-    const bool shared = (header->old.mode | header->new.mode) & (S_IWGRP | S_IWOTH);
+                                  !attributes_equal(header->before, header->after);
+    const bool shared = (header->before.mode | header->after.mode) & (S_IWGRP | S_IWOTH);
     const mode_t forbidden =
         !copy->authentic || !cleared_by_write || shared ? SETID_BITS & ~now.mode : 0;
-    header->old.mode &= ~forbidden;
-    header->new.mode &= ~forbidden;
-    if (!copy->authentic && (header->kind == UNDO_APPEND || header->old.uid != header->new.uid ||
-                             header->old.gid != header->new.gid || header->old.uid != now.uid ||
-                             header->old.gid != now.gid))
-        header->old = header->new = now;
+    header->before.mode &= ~forbidden;
+    header->after.mode &= ~forbidden;
+    if (!copy->authentic &&
+        (header->kind == UNDO_APPEND || header->before.uid != header->after.uid ||
+         header->before.gid != header->after.gid || header->before.uid != now.uid ||
+         header->before.gid != now.gid))
+        header->before = header->after = now;
 }
 
 static int settle(struct job *job, struct target *target, const struct undo_copy *copy,
                   struct finding *finding)
 {
     struct undo_header *header = &finding->header;
-    const struct attributes *goal = finding->verdict == FILE_IS_NEW ? &header->new : &header->old;
+    const struct attributes *goal =
+        finding->verdict == FILE_IS_NEW ? &header->after : &header->before;
     const struct attributes recorded = *goal;
     const bool rewrites = finding->verdict == FILE_IS_MIXED || finding->verdict == FILE_IS_EDITED;
 

@@ -14,9 +14,9 @@ enum {
 
 mode_t mode_while_writing(const struct undo_header *header)
 {
-    const mode_t mode = header->old.mode & (header->new.mode | S_IRUSR | S_IWUSR);
+    const mode_t mode = header->before.mode & (header->after.mode | S_IRUSR | S_IWUSR);
     /* The same bits would go to different people. */
-    return header->old.gid == header->new.gid ? mode : mode &S_IRWXU;
+    return header->before.gid == header->after.gid ? mode : mode & S_IRWXU;
 }
 
 /* By its name or, if it has lost that and may have others, through /proc. */
@@ -74,9 +74,10 @@ static int rewrite(int copy, const struct undo_header *header, int reader, int f
 int restore_content(int copy, const struct undo_header *header, const struct target *target, int fd)
 {
     const off_t size = header->old_size;
-    const struct attributes guarded = {mode_while_writing(header) & ~SETID_BITS, header->old.uid,
-                                       header->old.gid};
-    if (!attributes_equal(header->old, header->new) && restore_attributes(fd, header, guarded) < 0)
+    const struct attributes guarded = {mode_while_writing(header) & ~SETID_BITS, header->before.uid,
+                                       header->before.gid};
+    if (!attributes_equal(header->before, header->after) &&
+        restore_attributes(fd, header, guarded) < 0)
         return -1;
     struct node node;
     if (node_of(fd, &node) < 0 || (node.size > size && RETRY(ftruncate(fd, size)) < 0))
@@ -103,9 +104,9 @@ static bool same_owner(struct attributes a, struct attributes b)
 static bool write_could_leave(const struct undo_header *header, struct attributes now)
 {
     const mode_t rights = now.mode & ACCESSPERMS;
-    return (same_owner(now, header->old) || same_owner(now, header->new)) &&
-           (rights == (header->old.mode & ACCESSPERMS) ||
-            rights == (header->new.mode &ACCESSPERMS) ||
+    return (same_owner(now, header->before) || same_owner(now, header->after)) &&
+           (rights == (header->before.mode & ACCESSPERMS) ||
+            rights == (header->after.mode & ACCESSPERMS) ||
             rights == (mode_while_writing(header) & ACCESSPERMS));
 }
 

@@ -72,7 +72,7 @@ static bool open_stream(struct job *job, const struct target *target, int *fd)
         return true;
     if (errno == ESTALE)
         return job_look_again(job, "the name holds another file");
-    return errno_is_refusal(errno) ? fail_denied(job, job->request->path, NEED_WRITE)
+    return errno_is_refusal(errno) ? fail_denied(job, job->request->path, OPERATION_WRITE)
                                    : fail_errno(job->error, ERROR_IO, "cannot open it");
 }
 

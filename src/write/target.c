@@ -45,7 +45,7 @@ static bool explain_failed_walk(struct job *job, const char *path, const struct 
 {
     errno = walk->errnum;
     if (errno_is_refusal(errno))
-        return fail_denied(job, path, NEED_REACH);
+        return fail_denied(job, path, OPERATION_REACH);
     const enum error_code code = errno == ENOTDIR || errno == ENOENT ? ERROR_PARENT_MISSING
                                  : errno == ELOOP                    ? ERROR_SYMLINK_REFUSED
                                                                      : ERROR_IO;
@@ -192,7 +192,7 @@ bool target_require_readable(struct job *job, const struct target *target, const
     if (target->kind == TARGET_MISSING || target->readable)
         return true;
     errno = EACCES;
-    (void)fail_denied(job, job->request->path, NEED_READ);
+    (void)fail_denied(job, job->request->path, OPERATION_READ);
     error_hint(job->error, "%s needs the old content", purpose);
     return false;
 }

@@ -23,8 +23,7 @@ static bool finished(const struct job *job)
     return job->result->action != ACTION_NONE;
 }
 
-/* A filter needs the old content to hold still, and of racing --if-missing commands only one runs.
- */
+/* A filter needs the old content to hold still; of racing --if-missing commands, one runs. */
 static bool takes_input_under_lock(const struct write_request *request)
 {
     return request->source == SOURCE_FILTER ||
@@ -41,8 +40,7 @@ static bool hold(struct job *job, struct target *target, struct name_lock *lock,
     return recover(job, target, obsolete);
 }
 
-/* Recovers before a command can read the file. Sets `busy` if another run is writing it in place.
- */
+/* Recovers before a command can read the file. Sets `busy` if a live run has an undo copy. */
 static bool recover_early(struct job *job, struct target *target, bool *busy)
 {
     AUTO(undo_list_release) struct undo_list copies = {0};
@@ -96,8 +94,29 @@ static bool commit(struct job *job, struct target *target, const struct stage *s
     return done;
 }
 
-/* Resolve, stage, lock, check, choose, commit. The stage outlives a look that has to be repeated.
- */
+/* For after something slow under the lock, which only other runs of ours respect. */
+static bool confirm_target(struct job *job, struct target *target)
+{
+    return target_confirm(job, target,
+                          request_depends_on_old(job->request) ? SAME_CONTENT : SAME_INODE);
+}
+
+/* The conditions that need both the lock and the input. */
+static bool check_with_input(struct job *job, struct target *target, const struct stage *stage)
+{
+    const struct write_request *request = job->request;
+    if (!conditions_digest_result(job, target, stage) ||
+        !conditions_check_change(job, target, stage))
+        return false;
+    if (finished(job))
+        return true;
+    if (request->if_changed && !permission_check(job, target))
+        return false;
+    return request->validate == NULL ||
+           (hook_validate(job, target, stage) && confirm_target(job, target));
+}
+
+/* Resolve, stage, lock, check, choose, commit. The stage outlives a look that is repeated. */
 static bool write_once(struct job *job, struct stage *stage, struct parents *parents)
 {
     const struct write_request *request = job->request;
@@ -127,24 +146,17 @@ static bool write_once(struct job *job, struct stage *stage, struct parents *par
         return false;
     if (finished(job))
         return true;
-    if (!stage->complete && !stage_input(job, &target, stage))
+    if (!stage->complete && (!stage_input(job, &target, stage) || !confirm_target(job, &target)))
         return false;
 
-    /* What has taken a while since the lock was had is followed by another look at the target. */
-    const enum sameness sameness = request_depends_on_old(request) ? SAME_CONTENT : SAME_INODE;
-    if ((takes_input_under_lock(request) && !target_confirm(job, &target, sameness)) ||
-        !conditions_digest_result(job, &target, stage) ||
-        !conditions_check_change(job, &target, stage))
+    if (!check_with_input(job, &target, stage))
         return false;
-    const bool done =
-        finished(job) || ((!request->if_changed || permission_check(job, &target)) &&
-                          hook_validate(job, &target, stage) &&
-                          (request->validate == NULL || target_confirm(job, &target, sameness)) &&
-                          plan_make(job, &target, stage, parents, &plan) &&
-                          backup_make(job, &target, &plan) && commit(job, &target, stage, &plan));
-    if (done)
-        recover_drop_obsolete(job, &obsolete);
-    return done;
+    if (!finished(job) &&
+        (!plan_make(job, &target, stage, parents, &plan) || !backup_make(job, &target, &plan) ||
+         !commit(job, &target, stage, &plan)))
+        return false;
+    recover_drop_obsolete(job, &obsolete);
+    return true;
 }
 
 static bool recover_once(struct job *job)

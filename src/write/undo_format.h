@@ -23,7 +23,7 @@ struct undo_header {
     enum undo_kind kind;
     struct undo_binding binding;
     off_t old_size, new_size;
-    struct attributes old, new;
+    struct attributes before, after;
     uint64_t seed;        /* of the digests, so that others cannot aim at one */
     uint64_t tail_digest; /* for an append: of the old content's last bytes */
     uint64_t body_checksum;

@@ -13,8 +13,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-/* A copy that could not be replayed stays until the next write is through, so that one needs
- * another name. */
+/* A copy that could not be replayed stays while the next write, with its own, goes through. */
 enum {
     SLOTS = 2
 };
@@ -184,8 +183,7 @@ static int save_in(struct job *job, const struct target *target, const struct no
     errno = EPERM;
     if (lasting && place->keeps_names)
         return -1;
-    /* The directory of a file that is mounted into a container does not last as long as the file.
-     */
+    /* A file that is mounted into a container outlasts its directory there. */
     if (place->kind == PLACE_BESIDE &&
         node_crosses_mount(&walk_directory(&target->walk)->node, file))
         return -1;
