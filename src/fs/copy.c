@@ -33,6 +33,11 @@ void start_write_back(int fd, off_t before, off_t after)
         (void)sync_file_range(fd, start, end - start, SYNC_FILE_RANGE_WRITE);
 }
 
+void start_final_write_back(int fd, off_t size)
+{
+    (void)sync_file_range(fd, size - size % WRITE_BACK_INTERVAL, 0, SYNC_FILE_RANGE_WRITE);
+}
+
 int copy_by_reflink(const struct copy *copy)
 {
     const struct file_clone_range range = {

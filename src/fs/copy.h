@@ -40,6 +40,8 @@ MUST_USE int copy_reserve(const struct copy *copy);
 
 /* Starts writing a file out, if growing from `before` to `after` bytes has made that worthwhile. */
 void start_write_back(int fd, off_t before, off_t after);
+/* Starts on what those calls have left of a file that is complete. */
+void start_final_write_back(int fd, off_t size);
 
 /* Feeds a whole file to `hash`. A stop signal is EINTR. */
 MUST_USE int content_hash(int fd, struct sha256_ctx *hash);

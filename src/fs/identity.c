@@ -42,15 +42,21 @@ static ssize_t query_xattr(int fd, const char *name, char *buffer, size_t size)
 
 static int capture_xattrs(int fd, struct identity *identity)
 {
-    AUTO_FREE char *names = resize(NULL, XATTR_LIST_MAX, 1);
-    const ssize_t names_size = query_xattr(fd, NULL, names, XATTR_LIST_MAX);
+    /* The kernel allocates as much as it is offered, and most files have no attributes. */
+    ssize_t names_size = query_xattr(fd, NULL, NULL, 0);
+    AUTO_FREE char *names = names_size > 0 ? resize(NULL, XATTR_LIST_MAX, 1) : NULL;
+    if (names != NULL)
+        names_size = query_xattr(fd, NULL, names, XATTR_LIST_MAX);
     if (names_size < 0) {
         if (errno != EOPNOTSUPP && errno != ENOSYS)
             identity->unreadable |= ASPECT_XATTR;
         return refused() || errno == ENOENT ? 0 : -1;
     }
 
-    AUTO_FREE char *value = names_size > 0 ? resize(NULL, XATTR_SIZE_MAX, 1) : NULL;
+    if (names_size == 0)
+        return 0;
+
+    AUTO_FREE char *value = resize(NULL, XATTR_SIZE_MAX, 1);
     for (const char *name = names; name < names + names_size; name += strlen(name) + 1) {
         if (strcmp(name, "security.ima") == 0 || strcmp(name, "security.evm") == 0)
             continue;

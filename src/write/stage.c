@@ -121,6 +121,9 @@ static bool take(struct job *job, const struct target *target, int input, struct
     const bool taken = take_from_file(job, input, stage, write_back) &&
                        take_the_rest(job, input, stage, write_back);
     job->observer->input_ended(job->observer->context, stage->size);
+    /* The disk works while we lock and check. Under --if-changed that is often for nothing. */
+    if (taken && write_back && !job->request->if_changed)
+        start_final_write_back(stage->file.fd, stage->size);
     return taken;
 }
 
