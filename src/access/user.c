@@ -66,9 +66,9 @@ int user_of_caller(struct user *user)
     return 0;
 }
 
-struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid)
+static struct user user_of_entry(const struct user *caller, const struct passwd *entry, uid_t uid,
+                                 gid_t gid)
 {
-    const struct passwd *entry = getpwuid(uid);
     struct user user = {
         .uid = uid,
         .gid = gid != NO_GID   ? gid
@@ -87,6 +87,30 @@ struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid)
         user.group_count = (size_t)count;
     }
     return user;
+}
+
+struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid)
+{
+    return user_of_entry(caller, getpwuid(uid), uid, gid);
+}
+
+bool user_parse(const struct user *caller, const char *text, struct user *user, char **name,
+                struct error *error)
+{
+    struct owner ids;
+    if (!owner_parse(text, &ids, error))
+        return false;
+    if (ids.uid == NO_UID)
+        return fail(error, ERROR_USAGE, 0, "bad --user '%s': it names no user", text);
+
+    /* Accounts that share a uid have groups of their own. */
+    AUTO_FREE char *given = text_format("%.*s", (int)strcspn(text, ":"), text);
+    const struct passwd *entry = given[0] != '+' ? getpwnam(given) : NULL;
+    if (entry == NULL)
+        entry = getpwuid(ids.uid);
+    *name = entry != NULL ? copy_string(entry->pw_name) : NULL;
+    *user = user_of_entry(caller, entry, ids.uid, ids.gid);
+    return true;
 }
 
 struct user user_copy(const struct user *user)

@@ -33,6 +33,9 @@ MUST_USE int user_of_caller(struct user *user);
  * passwd entry, the one of the same number.
  */
 struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid);
+/* The same for USER[:GROUP]. `name` is the account's, or NULL if there is none. */
+bool user_parse(const struct user *caller, const char *text, struct user *user, char **name,
+                struct error *error);
 struct user user_copy(const struct user *user);
 void user_release(struct user *user);
 

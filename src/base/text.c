@@ -93,10 +93,13 @@ bool utf8_valid(const char *text)
     return true;
 }
 
-/* C0, DEL, and the C1 range, which some terminals obey too. */
+/* C0, DEL and C1, which terminals obey, and what breaks a line or reorders it in Unicode. */
 static bool is_control(const char *character)
 {
     const unsigned char *byte = (const unsigned char *)character;
+    if (byte[0] == 0xe2) /* U+2028 to U+202E, and U+2066 to U+2069 */
+        return (byte[1] == 0x80 && byte[2] >= 0xa8 && byte[2] <= 0xae) ||
+               (byte[1] == 0x81 && byte[2] >= 0xa6 && byte[2] <= 0xa9);
     return byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0);
 }
 

@@ -9,6 +9,8 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 MUST_USE PRINTF_LIKE(1, 2) char *text_format(const char *format, ...);
 MUST_USE PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list arguments);
 /* Extends *text, which may be NULL. */

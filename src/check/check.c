@@ -1,12 +1,11 @@
 #include "check/check.h"
 
 #include "base/fd.h"
-#include "check/listing.h"
 #include "check/tree.h"
+#include "check/wildcards.h"
 #include "write/undo_store.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -99,36 +98,18 @@ void check_path(struct checker *checker, const struct check_request *request, co
         tree_check(&checker->reporter, subject, walk);
 }
 
-static int stop_unless_absent(const char *path, int errnum)
-{
-    (void)path;
-    return errnum != ENOENT && errnum != ENOTDIR;
-}
-
 void check_glob(struct checker *checker, const struct check_request *request, const char *pattern,
                 const char *fallback)
 {
-    glob_t matches = {0};
-    int outcome = glob(pattern, 0, stop_unless_absent, &matches);
-    const bool complete = outcome == 0 || outcome == GLOB_NOMATCH;
-    if (!complete) {
+    AUTO(matches_release) struct matches matches = wildcards_expand(pattern);
+    if (matches.errnum != 0) {
         /* A directory that cannot be listed must not pass for an empty one. */
-        const int errnum = errno;
         const struct walk nowhere = {.end = WALK_FAILED};
         const struct subject subject = subject_for(checker, request, fallback, &nowhere);
-        report_incomplete(&checker->reporter, &subject, "glob", errnum);
-        globfree(&matches);
-        outcome = glob(pattern, 0, NULL, &matches);
-    }
-
-    size_t checked = 0;
-    for (size_t i = 0; outcome == 0 && i < matches.gl_pathc; i++) {
-        if (name_is_dots(basename(pattern)) || !name_is_dots(basename(matches.gl_pathv[i]))) {
-            check_path(checker, request, matches.gl_pathv[i]);
-            checked++;
-        }
-    }
-    globfree(&matches);
-    if (checked == 0 && complete)
+        report_incomplete(&checker->reporter, &subject, "glob", matches.errnum);
+    } else if (matches.count == 0) {
         check_path(checker, request, fallback);
+    }
+    for (size_t i = 0; i < matches.count; i++)
+        check_path(checker, request, matches.paths[i]);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,13 +48,40 @@ static bool gather(const struct check_result *result, struct demands *demands)
     return result->stopped_by == 0 || result->stopped_by == EACCES;
 }
 
-static void add_command(struct fix *fix, const char *const words[])
+/* Leaves out the words that are NULL. */
+static void add_command(struct fix *fix, const char *const words[MAX_COMMAND_WORDS])
 {
     fix->commands = resize(fix->commands, fix->count + 1, sizeof *fix->commands);
     struct command *command = &fix->commands[fix->count++];
     *command = (struct command){0};
-    for (size_t i = 0; words[i] != NULL; i++)
-        command->words[i] = copy_string(words[i]);
+    for (size_t i = 0, count = 0; i < MAX_COMMAND_WORDS; i++)
+        if (words[i] != NULL)
+            command->words[count++] = copy_string(words[i]);
+}
+
+/* Whether somebody other than root can change a directory that the walk passes on its way there. */
+static bool is_swappable(const struct walk *walk, const struct object *object)
+{
+    for (size_t i = 0; i < walk->step_count; i++) {
+        const struct node *node = &walk->steps[i].object.node;
+        if (node_same(node, &object->node))
+            break;
+        const bool guarded = (node->mode & S_ISVTX) && object->node.uid == 0;
+        if (S_ISDIR(node->mode) &&
+            (node->uid != 0 || ((node->mode & (S_IWGRP | S_IWOTH)) && !guarded)))
+            return true;
+    }
+    return false;
+}
+
+/* It does not if, say, the current directory has been mounted over. */
+static bool path_names_object(const struct object *object)
+{
+    struct node node;
+    if (object->path[0] != '/')
+        return false;
+    return node_at(AT_FDCWD, object->path, &node) == 0 ? node_same(&node, &object->node)
+                                                       : errno == EACCES;
 }
 
 /* Adds "u:33" or the like to a list for setfacl. */
@@ -109,12 +137,11 @@ static bool grant_by_acl(const struct subject *subject, struct demand demand, st
     }
     text_append(&changed, ",m::%s", explain_rights(mask | rights));
 
-    const char *path = object->path;
-    if (removed != NULL)
-        add_command(
-            fix, (const char *[]){"setfacl", "-n", "-x", removed, "-m", changed, "--", path, NULL});
-    else
-        add_command(fix, (const char *[]){"setfacl", "-n", "-m", changed, "--", path, NULL});
+    /* -P follows no link that has taken the object's place. */
+    add_command(fix,
+                (const char *[MAX_COMMAND_WORDS]){
+                    "setfacl", is_swappable(subject->walk, object) ? "-P" : NULL, "-n",
+                    removed != NULL ? "-x" : NULL, removed, "-m", changed, "--", object->path});
     return true;
 }
 
@@ -122,14 +149,15 @@ static bool grant(const struct subject *subject, struct demand demand, struct fi
 {
     const struct object *object = demand.object;
     if (object->node.immutable || object->node.append_only || object->mount.read_only ||
-        object->path[0] != '/' || strlen(object->path) >= PATH_MAX)
+        !path_names_object(object))
         return false;
+    fix->swappable |= is_swappable(subject->walk, object);
     if (object->node.uid != subject->request->user.uid)
         return grant_by_acl(subject, demand, fix);
 
     const unsigned lacking = demand.rights & ~(object->node.mode >> 6);
     AUTO_FREE char *change = text_format("u+%s", explain_rights(lacking));
-    add_command(fix, (const char *[]){"chmod", change, "--", object->path, NULL});
+    add_command(fix, (const char *[MAX_COMMAND_WORDS]){"chmod", change, "--", object->path});
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "check/result.h"
 
 enum {
-    MAX_COMMAND_WORDS = 8
+    MAX_COMMAND_WORDS = 9
 };
 
 struct command {
@@ -17,7 +17,8 @@ struct command {
 struct fix {
     struct command *commands; /* none if there is no such fix */
     size_t count;
-    bool partial; /* they lift all that the caller can see, and more may lie beyond */
+    bool partial;   /* they lift all that the caller can see, and more may lie beyond */
+    bool swappable; /* somebody other than root could swap what they name before they are run */
 };
 
 struct fix fix_plan(const struct subject *subject, const struct check_result *results,

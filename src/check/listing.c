@@ -45,24 +45,67 @@ const struct listed *listing_take(struct listing *listing)
     return &listing->batch[listing->taken++];
 }
 
-void listing_close(struct listing *listing)
+void listing_release(struct listing *listing)
 {
     fd_release(&listing->fd);
     free(listing->buffer);
     free(listing->batch);
-    *listing = (struct listing){.fd = -1, .position = listing->position};
+    free(listing->next_name);
+    *listing = (struct listing){.fd = -1};
 }
 
-bool name_is_dots(const char *name)
+void listing_suspend(struct listing *listing)
 {
-    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    if (listing->fd < 0)
+        return;
+    struct listing suspended = {.fd = -1, .position = listing->position};
+    if (listing->taken == listing->count && listing_read(listing) < 0)
+        suspended.next_name = copy_string(""); /* never found, so all is listed again */
+    else if (listing->taken < listing->count)
+        suspended.next_name = copy_string(listing->batch[listing->taken].entry->d_name);
+    listing_release(listing);
+    *listing = suspended;
+}
+
+/* Looks for an entry from `start` on. If it is there, `position` is left just before it. */
+static int find_entry(struct listing *listing, const char *name, off_t start)
+{
+    listing->position = start;
+    if (lseek(listing->fd, start, SEEK_SET) < 0)
+        return -1;
+    do {
+        if (listing_read(listing) < 0)
+            return -1;
+        for (; listing->taken < listing->count; listing_take(listing))
+            if (strcmp(listing->batch[listing->taken].entry->d_name, name) == 0)
+                return true;
+    } while (listing->count > 0);
+    return false;
+}
+
+/* On overlayfs and FUSE a position is a mere count, which shifts when earlier entries go. */
+static int find_place(struct listing *listing)
+{
+    const char *name = listing->next_name;
+    int found = name != NULL ? find_entry(listing, name, listing->position) : true;
+    if (found == false)
+        found = find_entry(listing, name, 0);
+    if (found == false)
+        listing->position = 0;
+    listing->count = listing->taken = 0;
+    return found < 0 || lseek(listing->fd, listing->position, SEEK_SET) < 0 ? -1 : 0;
 }
 
 int listing_resume(struct listing *listing, int fd)
 {
     listing->fd = fd;
     listing->resumed = true;
-    if (fd >= 0 && lseek(fd, listing->position, SEEK_SET) < 0)
+    if (fd >= 0 && find_place(listing) < 0)
         fd_release(&listing->fd);
     return listing->fd < 0 ? -1 : 0;
+}
+
+bool name_is_dots(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
 }

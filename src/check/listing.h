@@ -1,6 +1,7 @@
 /*
  * The entries of a directory, a batch at a time. Unlike a DIR, a listing can give up its
- * descriptor and memory, and later go on where it was.
+ * descriptor and memory, and later go on where it was. Should the directory change meanwhile, it
+ * may repeat entries, but misses none that stayed.
  */
 #pragma once
 
@@ -20,16 +21,19 @@ struct listing {
     char *buffer;
     struct listed *batch;
     size_t count, taken;
-    off_t position; /* the file system's mark for what follows the last entry taken */
+    off_t position;  /* the file system's mark for what follows the last entry taken */
+    char *next_name; /* of that entry when it was suspended, or NULL if there was none */
     bool resumed;
 };
 
-/* Reads the next batch, without "." and "..". It is empty at the end, and while closed. */
+/* Reads the next batch, without "." and "..". It is empty at the end, and while suspended. */
 MUST_USE int listing_read(struct listing *listing);
 /* The next entry of the batch, or NULL. */
 const struct listed *listing_take(struct listing *listing);
-void listing_close(struct listing *listing);
-/* Goes on with a closed listing. Takes over `fd`, the result of opening the same directory. */
+void listing_release(struct listing *listing);
+/* Gives up the descriptor and the batch. Harmless twice. */
+void listing_suspend(struct listing *listing);
+/* Goes on with a suspended listing. Takes over `fd`, the result of opening the same directory. */
 MUST_USE int listing_resume(struct listing *listing, int fd);
 
 /* Whether it is "." or "..". */

@@ -37,8 +37,10 @@ static void may_use_directory(const struct user *user, const struct object *dire
         may_create(user, directory, verdict);
 }
 
-static void may_use_file(const struct subject *subject, enum need need, struct verdict *verdict)
+static void may_use_file(const struct subject *subject, const struct question *question,
+                         struct verdict *verdict)
 {
+    const enum need need = question->need;
     const struct user *user = &subject->request->user;
     const struct walk *walk = subject->walk;
     if (need == NEED_READ) {
@@ -46,7 +48,10 @@ static void may_use_file(const struct subject *subject, enum need need, struct v
     } else if (need == NEED_EXEC) {
         may_run(user, walk, verdict);
     } else {
-        may_open_creating(user, walk_directory(walk), &walk->target, subject->protections, verdict);
+        /* What stops only `>` is no protection: the user can open the file without O_CREAT. */
+        if (question->kind != ASK_DENY)
+            may_open_creating(user, walk_directory(walk), &walk->target, subject->protections,
+                              verdict);
         may_write(user, &walk->target, need == NEED_APPEND, verdict);
     }
 }
@@ -102,8 +107,14 @@ static int attempt(const struct subject *subject, struct check_result *result)
     else if (S_ISDIR(walk->target.node.mode))
         may_use_directory(user, &walk->target, need, verdict);
     else
-        may_use_file(subject, need, verdict);
+        may_use_file(subject, result->question, verdict);
     return 0;
+}
+
+static bool user_could_lift(const struct blocker *blocker)
+{
+    const struct node *node = &blocker->object->node;
+    return blocker->rule == RULE_MODE_OWNER && !node->immutable && !node->append_only;
 }
 
 /* Decides as for --need. With `chmod_helps`, the modes of the user's own files are no obstacle. */
@@ -113,7 +124,7 @@ static enum code decide(const struct subject *subject, const struct check_result
     bool refused_as_it_stands = false;
     for (size_t i = 0; i < result->verdict.blocker_count; i++) {
         const struct blocker *blocker = &result->verdict.blockers[i];
-        if (!blocker->doubtful && !(chmod_helps && blocker->rule == RULE_MODE_OWNER))
+        if (!blocker->doubtful && !(chmod_helps && user_could_lift(blocker)))
             return CODE_DENIED;
         refused_as_it_stands |= !blocker->doubtful;
     }

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static const char blanks[] = " \t";
 
 /* One blank-delimited word, in two spellings. */

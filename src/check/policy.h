@@ -22,7 +22,7 @@ struct policy_keyword {
 
 struct policy_line {
     char *path;    /* without its quotes; NULL at the end of the text */
-    char *pattern; /* for glob(3), if a wildcard stands outside quotes; or NULL */
+    char *pattern; /* with what was quoted escaped, if a wildcard stands outside quotes; or NULL */
     bool quoted;   /* some of the path was */
     struct policy_keyword *keywords;
     size_t keyword_count;

@@ -102,7 +102,7 @@ static void enter(struct tree *tree, int path_fd)
         return;
     }
     if (tree->depth >= OPEN_LEVELS)
-        listing_close(&tree->levels[tree->depth - OPEN_LEVELS].listing);
+        listing_suspend(&tree->levels[tree->depth - OPEN_LEVELS].listing);
     const size_t path_length = tree->depth > 0 ? strlen(relative_path(tree)) + 1 : 0;
     tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
     *current_level(tree) = (struct level){{.fd = fd}, path_length};
@@ -168,7 +168,7 @@ static void report_cut_short(struct tree *tree, int errnum)
 static void leave(struct tree *tree)
 {
     struct walk *walk = &tree->walk;
-    AUTO(listing_close) struct listing left = tree->levels[--tree->depth].listing;
+    AUTO(listing_release) struct listing left = tree->levels[--tree->depth].listing;
     object_release(&walk->steps[--walk->step_count].object);
     tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
 
@@ -209,7 +209,7 @@ static const struct listed *next_entry(struct tree *tree)
             report_cut_short(tree, errno);
         for (size_t i = 0; i < listing->count; i++)
             listing->batch[i].wanted = is_wanted(tree, listing->batch[i].entry);
-        /* A listing that was closed once may be again, and each time would waste the looks. */
+        /* A listing that was suspended once may be again, and each time would waste the looks. */
         if (!tree->about_access && !listing->resumed && listing->count > 0)
             partner_share(&tree->partner, look_ahead, listing, listing->count);
     }

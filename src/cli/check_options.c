@@ -253,8 +253,9 @@ static bool ask_mode(enum question_kind kind, struct setting setting, struct che
     const mode_t base = kind == ASK_MAX_MODE ? ALLPERMS : 0;
     if (!parse_mode(setting.value, S_IFREG | base, 0, &question.file_mode) ||
         !parse_mode(setting.value, S_IFDIR | base, 0, &question.directory_mode))
-        return fail(error, ERROR_USAGE, 0, "bad --%s '%s': use a mode such as 0640 or u=rw,g=r",
-                    question.name, setting.value);
+        return fail(error, ERROR_USAGE, 0,
+                    "bad --%s '%s': use a mode such as 0640 or u=rw,g=r,o=", question.name,
+                    setting.value);
     request_ask(request, question);
     return true;
 }
@@ -324,19 +325,22 @@ static bool replace_groups(const char *value, struct user *user, struct error *e
 static bool choose_user(const struct settings *settings, const struct user *caller,
                         struct check_request *request, struct error *error)
 {
+    /* Letting the last one win would leave a user unchecked without a word. */
+    for (size_t i = 0; i < settings->count; i++) {
+        const size_t option = settings->items[i].option;
+        if ((option == OPTION_USER || option == OPTION_GROUPS) &&
+            find_setting(settings, option) != &settings->items[i])
+            return fail(error, ERROR_USAGE, 0, "--%s can be given only once", specs[option].name);
+    }
+
     const struct setting *user = find_setting(settings, OPTION_USER);
     const struct setting *groups = find_setting(settings, OPTION_GROUPS);
-    struct owner ids;
-    if (user == NULL)
+    if (user == NULL) {
         request->user = user_copy(caller);
-    else if (!owner_parse(user->value, &ids, error))
+        request->user_name = user_name(caller->uid);
+    } else if (!user_parse(caller, user->value, &request->user, &request->user_name, error)) {
         return false;
-    else if (ids.uid == NO_UID)
-        return fail(error, ERROR_USAGE, 0, "bad --user '%s': it names no user", user->value);
-    else
-        request->user = user_of_id(caller, ids.uid, ids.gid);
-
-    request->user_name = user_name(request->user.uid);
+    }
     request->user_is_caller = user == NULL && groups == NULL;
     return groups == NULL || replace_groups(groups->value, &request->user, error);
 }

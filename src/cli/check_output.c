@@ -116,6 +116,7 @@ void output_report(void *context, const struct report *report)
     struct output *output = context;
     if (output->format == FORMAT_TEXT) {
         check_text_report(output, report);
+        output->fixes += report->fix.count > 0;
         return;
     }
     for (size_t i = 0; i < report->count; i++) {
@@ -129,12 +130,21 @@ void output_report(void *context, const struct report *report)
     }
 }
 
+static void end_junit(FILE *stream, bool cut_short)
+{
+    if (cut_short)
+        (void)fputs("    <testcase classname=\"checkperm\" name=\"input\"><failure type=\"usage\" "
+                    "message=\"not all paths could be read\"/></testcase>\n",
+                    stream);
+    (void)fputs("  </testsuite>\n</testsuites>\n", stream);
+}
+
 void output_end(struct output *output, const size_t totals[], bool cut_short)
 {
     if (output->format == FORMAT_JSON)
         check_json_end(&output->json, totals, cut_short);
     else if (output->format == FORMAT_JUNIT)
-        (void)fputs("  </testsuite>\n</testsuites>\n", output->stream);
+        end_junit(output->stream, cut_short);
     else if (output->format == FORMAT_TEXT)
         check_text_summary(output, totals);
 }

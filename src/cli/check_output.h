@@ -25,6 +25,7 @@ struct output {
     bool strict;
     bool colour;
     struct json json;
+    size_t fixes; /* shown so far, as text */
 };
 
 struct output output_begin(FILE *stream, enum format format, bool strict);

@@ -31,8 +31,9 @@ static void append_quoted(char **line, const char *word)
     const bool is_printable = strcmp(printable, word) == 0;
     text_append(line, "%s'", is_printable ? "" : "$");
     for (const unsigned char *byte = (const unsigned char *)word; *byte != '\0'; byte++) {
-        if (is_printable && *byte == '\'')
-            text_append(line, "'\\''");
+        /* A backslash too goes outside the quotes, since fish gives it a meaning inside. */
+        if (is_printable && (*byte == '\'' || *byte == '\\'))
+            text_append(line, "'\\%c'", *byte);
         else if (!is_printable && (*byte < ' ' || *byte > '~' || *byte == '\'' || *byte == '\\'))
             text_append(line, "\\%03o", *byte);
         else
@@ -174,6 +175,9 @@ static void print_fix(const struct output *output, const struct report *report)
         (void)fprintf(output->stream, "    %s%s%s\n", paint(output, BOLD), command,
                       paint(output, PLAIN));
     }
+    if (fix->swappable)
+        (void)fputs("  Not only root can change this path: be sure that it is still as shown.\n",
+                    output->stream);
     if (fix->partial)
         (void)fprintf(output->stream,
                       "  More may be in the way: root can see it all, with --user=%u.\n",
@@ -205,6 +209,10 @@ void check_text_report(const struct output *output, const struct report *report)
 
 void check_text_summary(const struct output *output, const size_t totals[])
 {
+    if (output->fixes > 1)
+        (void)fputs(
+            "Each fix is for the present state: if two name one file, run one and check again.\n",
+            output->stream);
     (void)fprintf(output->stream, "%zu ok, %zu warning%s, %zu error%s\n", totals[STATUS_OK],
                   totals[STATUS_WARN], totals[STATUS_WARN] == 1 ? "" : "s", totals[STATUS_ERROR],
                   totals[STATUS_ERROR] == 1 ? "" : "s");

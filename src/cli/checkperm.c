@@ -88,6 +88,7 @@ static bool follow_list(struct run *run, const char *name, FILE *stream)
     const char separator = run->options.null_separated ? '\0' : '\n';
     AUTO_FREE char *path = NULL;
     size_t size = 0;
+    bool first = true;
     for (ssize_t length; (length = getdelim(&path, &size, separator, stream)) > 0;) {
         if (path[length - 1] == separator)
             path[--length] = '\0';
@@ -96,8 +97,11 @@ static bool follow_list(struct run *run, const char *name, FILE *stream)
         if (strlen(path) != (size_t)length)
             return fail(&run->error, ERROR_USAGE, 0,
                         "%s: a line holds a NUL; use -0 for such a list", name);
-        if (length > 0)
-            check_path(&run->checker, &run->request, path);
+        const bool marked = first && separator == '\n' && text_starts_with(path, BYTE_ORDER_MARK);
+        const char *bare = path + (marked ? strlen(BYTE_ORDER_MARK) : 0);
+        first = false;
+        if (bare[0] != '\0')
+            check_path(&run->checker, &run->request, bare);
         (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
     }
     return feof(stream) || fail_errno(&run->error, ERROR_USAGE, "%s: cannot read", name);

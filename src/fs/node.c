@@ -53,17 +53,11 @@ static int look_with_statx(int directory, const char *name, int flags, struct no
 }
 
 /* Without statx the flags take an ioctl, and so an open file. What cannot be read has none. */
-static void add_inode_flags(int directory, const char *name, struct node *node)
+static void add_inode_flags(int object, struct node *node)
 {
     const int how = O_RDONLY | O_NONBLOCK;
-    AUTO_CLOSE int fd = -1;
-    if (name[0] != '\0')
-        fd = fd_open(directory, name, how | O_NOFOLLOW, 0);
-    else if (S_ISDIR(node->mode))
-        fd = fd_open(directory, ".", how, 0);
-    else
-        fd = fd_open(AT_FDCWD, fd_path(directory).text, how, 0);
-
+    AUTO_CLOSE int fd = S_ISDIR(node->mode) ? fd_open(object, ".", how, 0)
+                                            : fd_open(AT_FDCWD, fd_path(object).text, how, 0);
     int flags = 0;
     if (fd >= 0 && RETRY(ioctl(fd, FS_IOC_GETFLAGS, &flags)) == 0) {
         node->immutable = flags & FS_IMMUTABLE_FL;
@@ -88,8 +82,9 @@ static int look_with_stat(int directory, const char *name, struct node *node)
         .modified = facts.st_mtim,
         .changed = facts.st_ctim,
     };
-    if (S_ISREG(node->mode) || S_ISDIR(node->mode))
-        add_inode_flags(directory, name, node);
+    /* Not by a name, which might hold a FIFO or device by now. */
+    if (name[0] == '\0' && (S_ISREG(node->mode) || S_ISDIR(node->mode)))
+        add_inode_flags(directory, node);
     return 0;
 }
 
@@ -189,6 +184,11 @@ static enum mount_kind kind_of(uint32_t magic)
     case NFS_SUPER_MAGIC:
     case 0xff534d42: /* CIFS */
     case 0xfe534d42: /* SMB2 */
+    case 0x0bd00bd0: /* Lustre */
+    case 0x786f4256: /* VirtualBox */
+    case 0x00c36400: /* Ceph */
+    case AFS_SUPER_MAGIC:
+    case AFS_FS_MAGIC:
     case V9FS_MAGIC:
     case FUSE_MAGIC:
         return MOUNT_REMOTE;

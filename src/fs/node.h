@@ -19,9 +19,9 @@ struct node {
     off_t size;
     off_t allocated; /* bytes on disk */
     struct timespec modified, changed;
-    struct timespec born; /* zero if unknown */
-    uint64_t mount_id;    /* zero if unknown */
-    bool immutable, append_only;
+    struct timespec born;        /* zero if unknown */
+    uint64_t mount_id;           /* zero if unknown */
+    bool immutable, append_only; /* without statx, known only of a descriptor */
 };
 
 /* Describes `name` in `directory` without following it, or with "" the descriptor itself. */

@@ -78,3 +78,45 @@ assert_no_fix() {
     run check_alice --need=read f
     assert_no_fix
 }
+
+@test "a fix for what the user could swap says so, and follows no link put in its place" {
+    make_directory home 755 "$ALICE"
+    make_file home/log 600
+    make_file secret 600
+    run check_alice --format=text --need=read home/log
+    assert_output --partial 'Not only root can change this path'
+    run check_alice --need=read home/log
+    assert_fix "setfacl -P -n -m u:$ALICE:r,m::r -- ./home/log"
+    as_alice ln -sf ../secret home/log
+    apply_fix
+    run as_alice cat secret
+    assert_failure
+}
+
+@test "there is none whose path leads to another file" {
+    mkdir covered
+    make_file covered/f 600
+    cd covered
+    mount_filesystem tmpfs "$WORK/covered"
+    make_file "$WORK/covered/f" 600
+    run check_alice --need=read f
+    assert_no_fix
+}
+
+@test "text warns that several fixes are not made for each other" {
+    make_file f 600
+    run check --format=text --need=read --policy=- <<<"f user=$ALICE"$'\n'"f user=$BOB"
+    assert_output --partial 'run one and check again'
+}
+
+@test "a fix can be pasted into sh and fish, whatever the name" {
+    local shell name=$'\\\';touch marker;#\\\\'
+    for shell in sh fish; do
+        rm -f -- "$name"
+        make_file "$name" 600
+        run check_alice --format=text --need=read "$name"
+        HOME=$SCRATCH "$shell" -c "$(grep '^    setfacl' <<<"$output")"
+        as_alice cat "$name"
+        assert_entries "$name"
+    done
+}

@@ -273,3 +273,33 @@ EOF
     run check --need=sqlite "$long/$long/db" "${long}name"
     assert_each .errno ENAMETOOLONG ENAMETOOLONG
 }
+
+@test "--deny takes no comfort from what stops only an open with O_CREAT" {
+    require_root
+    make_directory shared 1777
+    mknod -m 666 shared/null c 1 3
+    chown "$BOB" shared/null
+    as_alice dd of=shared/null conv=nocreat,notrunc status=none <<<x
+    run check_alice --need=write --deny=write,append shared/null
+    assert_each .code denied allowed allowed
+}
+
+@test "--deny holds where the user's own chmod would be refused" {
+    require_root
+    make_file f 0 "$ALICE"
+    chattr +i f
+    run check_alice --deny=read f
+    assert_check ok ok
+}
+
+@test "accounts that share a uid have their own groups" {
+    require_root
+    printf '%s\n' "first:x:$ALICE:$ALICE::/:" "second:x:$ALICE:$BOB::/:" >"$SCRATCH/passwd"
+    echo "team:x:$TEAM:second" >"$SCRATCH/group"
+    make_file f 640 "0:$TEAM"
+    # shellcheck disable=SC2016  # For the inner shell.
+    run unshare --mount sh -c 'mount --bind "$0/passwd" /etc/passwd &&
+        mount --bind "$0/group" /etc/group && exec safewrite checkperm --policy=-' "$SCRATCH" \
+        <<<$'f user=first deny=read\nf user=second deny=read'
+    assert_each '"\(.user.name) \(.user.gid) \(.code)"' "first $ALICE ok" "second $BOB allowed"
+}

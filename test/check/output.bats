@@ -172,3 +172,8 @@ skips links|-R --only-type=symlink .
 only once|--policy=- --paths-from=-
 EOF
 }
+
+@test "a name cannot break or reorder a line of text" {
+    run check --format=text --type=file "$(printf 'a\u202eb\u2028c\u2066d\u2026')"
+    assert_output --partial "a\\342\\200\\256b\\342\\200\\250c\\342\\201\\246d$(printf '\u2026')"
+}

@@ -78,6 +78,27 @@ EOF
     assert_each '"\(.name) \(.code)"' 'glob denied' 'type ok'{,}
 }
 
+@test "a glob leaves out what is absent, but not what the caller cannot reach" {
+    require_root
+    mkdir -p home/{a,b,c} closed/inner
+    make_file home/a/key 600
+    make_file home/b/key 666
+    touch home/plain closed/inner/x.key
+    chmod 700 home/b closed
+    run as_alice safewrite checkperm --policy=- <<<'home/*/key max-mode=0600'
+    assert_each '"\(.path) \(.code)"' 'home/a/key ok' 'home/b/key denied'
+    mkdir links
+    ln -s ../closed/inner links/inner
+    run as_alice safewrite checkperm --policy=- <<<'links/*/*.key max-mode=0600'
+    assert_check error denied name=glob
+}
+
+@test "a glob that ends in a slash matches directories, and no wildcard leads to . or .." {
+    mkdir scripts/.hidden
+    run follow '*/ type=directory' 'scripts/.*/ type=directory' "$WORK/scripts/.*/*.sh optional secure"
+    assert_each .path 'my site/' scripts/ scripts/.hidden/ "$WORK/scripts/.*/*.sh"
+}
+
 # assert_refused CAUSE: a policy whose second line is stdin stops before its first is checked.
 assert_refused() {
     { echo key && cat; } >"$POLICY"
@@ -92,6 +113,7 @@ assert_refused() {
     assert_refused 'a path with spaces needs double quotes' <<<'my documents need=read'
     assert_refused "unknown user 'no-such-user'" <<<'key user=no-such-user'
     assert_refused "unknown group 'no-such-group'" <<<'key groups=no-such-group'
+    assert_refused 'user can be given only once' <<<"key user=$ALICE user=$BOB deny=read"
     assert_refused "'need' needs a value" <<<'key need = read'
     assert_refused "'secure' takes no value" <<<'key secure=no'
     assert_refused "bad --mode '999'" <<<'key mode=999'
@@ -127,7 +149,7 @@ assert_refused() {
 }
 
 @test "paths come a line each, or NUL-separated" {
-    printf 'key\r\n\nmy site' >"$SCRATCH/list"
+    printf '\xef\xbb\xbfkey\r\n\nmy site' >"$SCRATCH/list"
     run check --need=read scripts --paths-from="$SCRATCH/list"
     assert_success
     assert_each .path scripts key 'my site'
@@ -150,7 +172,8 @@ assert_refused() {
     assert_fields summary.ok=1 status=error
     # shellcheck disable=SC2154  # Set by run.
     assert_regex "$stderr" 'use -0'
-    run --separate-stderr check --paths-from=scripts
+    run --separate-stderr check --format=junit --paths-from=scripts
     assert_failure 2
+    assert_output --partial '<failure'
     assert_regex "$stderr" 'scripts: cannot read'
 }

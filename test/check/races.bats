@@ -94,6 +94,30 @@ pause_at_bottom() {
     refute_output --partial stray
 }
 
+@test "where positions in a directory shift as entries go, none that stays is skipped" {
+    local kind names
+    for kind in overlay fuse; do
+        enter_filesystem "$kind"
+        # Only a directory that is in both layers is listed by count.
+        [[ $kind != overlay ]] || mkdir "$BACKING/lower/t"
+        mkdir -p t/{a,b,c}/2/3/4/5/6/7/8/9
+        touch t/f{1..20}
+        mapfile -t names < <(find t -mindepth 1 -maxdepth 1)
+        local middle
+        middle=$(printf '%s\n' "${names[@]}" | grep -v t/f | sed -n 2p)
+        pause_after getdents64 -P "$middle/2/3/4/5/6/7/8/9" safewrite checkperm -R --all \
+            --max-mode=7777 t
+        while [[ ${names[0]} != "$middle" ]]; do
+            rm -r "${names[0]}"
+            names=("${names[@]:1}")
+        done
+        resume
+        assert_success
+        assert_equal "$(jq -r '.checks[].path' <<<"$output" | grep -E '^t/[^/]+$' |
+            tail -n "${#names[@]}")" "$(printf '%s\n' "${names[@]}")"
+    done
+}
+
 # bats test_tags=release-only
 @test "a check makes no access call, changes nothing, and opens no FIFO or device" {
     mkdir t

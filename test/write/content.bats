@@ -61,13 +61,14 @@ load ../lib/common
     done
 }
 
-@test "a sparse input keeps its holes' zeros, at the start, in the middle and at the end" {
+@test "a sparse input stays sparse, with holes at the start, in the middle and at the end" {
     truncate -s 1M input && echo middle >>input && truncate -s 3M input
     echo more >>input && truncate -s 5M input
     pattern old 6000000 >f
     run put f <input
     assert_ok bytes=5242880
     cmp f input
+    assert [ "$(du -k f | cut -f 1)" -le 256 ]
 }
 
 @test "input that arrives in pieces" {
