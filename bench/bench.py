@@ -17,6 +17,7 @@ from pathlib import Path
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 SMALL_ROUNDS, LARGE_ROUNDS, TENFOLD_ROUNDS = 501, 7, 3
 SHELL_RENAME = "cat >t && sync t && mv t f && sync ."
+DIRECT_COPY = "dd if=data of=f bs=8M oflag=direct conv=fsync status=none"
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,8 @@ def small_writes(_scale: int, _rounds: int) -> Iterator[Contest]:
     yield contest("4 KiB replace, durable", "--strategy=auto", (rename, 0.33), (gio, None))
     yield contest("4 KiB in place, durable", "--strategy=inplace", (rename, 0.5))
     yield contest("4 KiB replace, `--no-sync`", "--no-sync", (sponge, 1.0))
+    static = Command("safewrite", ("safewrite-static", "--no-sync", "ours"), data)
+    yield Contest("the same, static build", static, [(sponge, None)], SMALL_ROUNDS)
 
 
 def piped_write(scale: int, rounds: int) -> Iterator[Contest]:
@@ -166,6 +169,7 @@ def piped_write(scale: int, rounds: int) -> Iterator[Contest]:
             (shell("`dd conv=fsync`", f"cat data | {dd('fsync')}", reset_target), 0.8),
             (shell("`sponge`, not durable", "cat data | sponge f", reset_target), 0.6),
             (shell("`cat >`, not durable", "cat data | cat >f", reset_target), None),
+            (shell("the disk: `dd oflag=direct`", DIRECT_COPY, reset_target), None),
         ],
         rounds,
     )

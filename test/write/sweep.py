@@ -208,8 +208,8 @@ def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]
         require(status == scenario.usual_status, f"{scenario.name} fails unaided: {messages}")
         trace = Path(folder, "trace").read_text().splitlines()
 
-    # The dynamic loader's calls are not the program's. Its last one unmaps the library cache.
-    loading = any("ld.so.cache" in line for line in trace[:10])
+    # What comes before main(), whose first call asks about stdin, is not the program's doing.
+    loading = True
     seen: Counter[str] = Counter()
     calls = list(filter(re.compile(r"\w+\(").match, trace[1:]))
     # A real close lets go even when it fails. An injected one does not, so a pipe would never end.
@@ -218,8 +218,8 @@ def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]
         name = line.partition("(")[0]
         dead_disk = tuple(f"{call}:error=EIO:when={seen[call] + 1}+" for call in DISK_CALLS)
         seen[name] += 1
+        loading = loading and not re.match(r"fcntl\(0<.*F_GETFD", line)
         if loading:
-            loading = name != "munmap"
             continue
         yield Fault(line, (f"{name}:signal=KILL:when={seen[name]}",))
         if name in DISK_CALLS:
