@@ -1,5 +1,6 @@
 #include "fs/sync.h"
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
 
@@ -9,6 +10,13 @@
 int sync_file(int fd)
 {
     return RETRY(fsync(fd));
+}
+
+int sync_check_intact(int fd)
+{
+    if (RETRY(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE)) == 0)
+        return 0;
+    return errno == EIO || errno_is_no_space(errno) ? -1 : 0; /* the call itself may be refused */
 }
 
 int sync_directory(int directory, int neighbour)

@@ -2,7 +2,9 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "fs/append.h"
 #include "fs/copy.h"
+#include "fs/sync.h"
 #include "write/hooks.h"
 #include "write/permission.h"
 #include "write/restore.h"
@@ -23,9 +25,8 @@ struct edit {
     struct undo_header header;
     struct undo_copy undo;
 
-    bool touched;      /* the content may have changed */
-    off_t appended;    /* how many bytes were */
-    off_t tail;        /* where the first of them went */
+    bool touched; /* the content may have changed */
+    struct appendix appended;
     const char *stuck; /* why there is no way back, if errno cannot say */
 };
 
@@ -145,30 +146,6 @@ static bool open_access(struct edit *edit)
     return true;
 }
 
-/* O_APPEND keeps what programs that do not lock add meanwhile. */
-static int append(struct edit *edit)
-{
-    const off_t size = edit->stage->size;
-    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
-    while (edit->appended < size) {
-        const size_t wanted = buffer_share(size - edit->appended);
-        if (fd_read_exactly(edit->stage->file.hold, buffer, wanted, edit->appended) < 0)
-            return -1;
-        const ssize_t count = RETRY(write(edit->fd, buffer, wanted));
-        if (count == 0)
-            errno = EIO;
-        if (count <= 0)
-            return -1;
-        if (edit->appended == 0) {
-            const off_t end = lseek(edit->fd, 0, SEEK_CUR);
-            edit->tail = end >= 0 ? end - count : edit->before.size;
-        }
-        edit->touched = true;
-        edit->appended += count;
-    }
-    return 0;
-}
-
 static bool write_content(struct edit *edit)
 {
     struct job *job = edit->job;
@@ -185,8 +162,12 @@ static bool write_content(struct edit *edit)
         return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
     if (!restrict_access(edit))
         return false;
-    if (appending)
-        return append(edit) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "append to it");
+    if (appending) {
+        edit->appended.start = edit->before.size;
+        const int result = append_file(content.from, content.length, edit->fd, &edit->appended);
+        edit->touched = edit->appended.length > 0;
+        return result == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "append to it");
+    }
 
     edit->touched = true;
     if (copy_exactly(content) < 0)
@@ -197,6 +178,8 @@ static bool write_content(struct edit *edit)
 
 static bool flush(struct edit *edit)
 {
+    if (sync_check_intact(edit->stage->file.hold) < 0)
+        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "keep the staged input");
     if (job_sync_file(edit->job, edit->fd) < 0)
         return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "sync it");
     return fd_close(&edit->fd) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "close it");
@@ -208,8 +191,8 @@ static int take_back_append(struct edit *edit)
     struct node now;
     if (node_of(edit->fd, &now) < 0)
         return -1;
-    if (now.size == edit->tail + edit->appended)
-        return RETRY(ftruncate(edit->fd, edit->tail));
+    if (now.size == edit->appended.start + edit->appended.length)
+        return RETRY(ftruncate(edit->fd, edit->appended.start));
     edit->stuck = "something else has written to the file since";
     return -1;
 }
@@ -225,8 +208,11 @@ static int take_back_content(struct edit *edit)
         edit->fd = restore_open(edit->target);
     if (edit->fd < 0)
         return -1;
-    return appending ? take_back_append(edit)
-                     : restore_content(edit->undo.fd, &edit->header, edit->target, edit->fd);
+    if (appending)
+        return take_back_append(edit);
+    if (restore_content(edit->undo.fd, &edit->header, edit->target, edit->fd) < 0)
+        return -1;
+    return sync_check_intact(edit->undo.fd);
 }
 
 /* What cannot be put back here costs no content, so none of it is an error. */

@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "fs/sync.h"
 #include "write/command.h"
 #include "write/litter.h"
 #include "write/places.h"
@@ -211,7 +212,7 @@ int stage_copy_whole(const struct job *job, const struct target *target, const s
     copy.from = stage->file.hold;
     copy.to_offset = copy.length;
     copy.length = stage->size;
-    return copy_exactly(copy);
+    return copy_exactly(copy) < 0 ? -1 : sync_check_intact(copy.from);
 }
 
 void stage_release(struct stage *stage)

@@ -69,6 +69,11 @@ load ../lib/common
     assert_ok bytes=5242880
     cmp f input
     assert [ "$(du -k f | cut -f 1)" -le 256 ]
+
+    make_file log
+    put --append log <input
+    cmp log <(echo old && cat input)
+    assert [ "$(du -k log | cut -f 1)" -le 512 ]
 }
 
 @test "input that arrives in pieces" {

@@ -153,3 +153,16 @@ final_close() {
     safewrite --recover f
     cmp f "$NEW"
 }
+
+@test "staged input that the disk failed to take may read as zeros, and is not trusted" {
+    local lose_stage=(inject sync_file_range:error=EIO:when=1 safewrite --json)
+    run "${lose_stage[@]}" --strategy=inplace f <"$NEW"
+    assert_error inplace_write_failed
+    run "${lose_stage[@]}" --append f <"$NEW"
+    assert_error inplace_write_failed
+    run "${lose_stage[@]}" --append --strategy=atomic f <"$NEW"
+    assert_error io_error
+    cmp f "$OLD"
+    run "${lose_stage[@]}" /dev/null <"$NEW"
+    assert_error stream_failed
+}

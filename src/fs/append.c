@@ -1,0 +1,48 @@
+#include "fs/append.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "fs/copy.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+static bool is_hole(int fd, off_t offset, off_t length)
+{
+    const off_t data = lseek(fd, offset, SEEK_DATA);
+    return data < 0 ? errno == ENXIO : data >= offset + length;
+}
+
+/*
+ * A hole is written as zeros and punched afterwards. To skip it would take ftruncate(), which could
+ * cut off somebody's line.
+ */
+int append_file(int from, off_t size, int to, struct appendix *added)
+{
+    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
+    struct appendix hole = {0};
+    while (added->length < size) {
+        const size_t wanted = buffer_share(size - added->length);
+        if (fd_read_exactly(from, buffer, wanted, added->length) < 0)
+            return -1;
+        const ssize_t count = RETRY(write(to, buffer, wanted));
+        if (count == 0)
+            errno = EIO;
+        if (count <= 0)
+            return -1;
+
+        const off_t start = lseek(to, 0, SEEK_CUR) - count;
+        if (start >= 0 && added->length == 0)
+            added->start = start;
+        if (start >= 0 && all_zero(buffer, (size_t)count) && is_hole(from, added->length, count)) {
+            /* Neighbours are punched as one, or the block that they share would stay. */
+            if (hole.start + hole.length != start)
+                hole = (struct appendix){start, 0};
+            hole.length += count;
+            (void)RETRY(
+                fallocate(to, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, hole.start, hole.length));
+        }
+        added->length += count;
+    }
+    return 0;
+}
