@@ -100,9 +100,11 @@ END
 
     race 10 recipe 2
     assert_equal "$(jq -c . state.json)" '{"runs":10}'
-    echo '{broken' >state.json
-    run -4 recipe 2
-    assert_content state.json '{broken'
+    for broken in '{broken' '{"runs": 1}, "keep": 2}'; do
+        echo "$broken" >state.json
+        run -4 recipe 2
+        assert_content state.json "$broken"
+    done
 }
 
 @test "A metrics file" {
@@ -189,6 +191,9 @@ END
     printf 'no newline' >allowed-hosts
     line=second race 10 recipe 1
     assert_content allowed-hosts 'no newline' second
+    echo 10.1 >allowed-hosts
+    line=10.10 recipe 1
+    assert_content allowed-hosts 10.1 10.10
 }
 
 @test "A container's /etc/hosts" {
@@ -222,6 +227,13 @@ assert_counts() {
     assert_content counter 10
     run ! prlimit --fsize=1 "$@"
     assert_output --partial 'File too large; the target is unchanged'
+    assert_content counter 10
+
+    # All that safewrite sees of a caller who dies is that the input ends early.
+    mkdir bin
+    printf '#!/bin/sh\nhead -c 1 | %s "$@"\n' "$(command -v safewrite)" | install /dev/stdin bin/safewrite
+    PATH=$WORK/bin:$PATH run ! "$@"
+    assert_output --partial 'does not match --input-sha256'
     assert_content counter 10
 }
 
