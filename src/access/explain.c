@@ -84,9 +84,11 @@ char *explain_blocker(const struct blocker *blocker)
     if (blocker->rule == RULE_WRONG_TYPE)
         return text_format("cannot use %s: it is a %s", object->path,
                            node_type_text(object->node.mode));
+    const bool fifo = blocker->rule == RULE_PROTECTED_REGULAR && S_ISFIFO(object->node.mode);
     AUTO_FREE char *mode = causes[blocker->rule].shows_mode ? explain_object(object) : NULL;
-    return text_format("cannot %s %s: it is %s%s", explain_action(blocker), object->path,
-                       mode != NULL ? mode : "", causes[blocker->rule].text);
+    return text_format(
+        "cannot %s %s: it is %s%s", explain_action(blocker), object->path, mode != NULL ? mode : "",
+        fifo ? " in a shared sticky directory (fs.protected_fifos)" : causes[blocker->rule].text);
 }
 
 char *explain_doubt(const struct verdict *verdict)
@@ -96,6 +98,7 @@ char *explain_doubt(const struct verdict *verdict)
     } doubts[] = {
         [DOUBT_FILE_SYSTEM] = {"the file system of ", " may overrule its mode"},
         [DOUBT_ACL] = {"the ACL of ", " cannot be read"},
+        [DOUBT_FLAGS] = {"the inode flags of ", " cannot be read"},
         [DOUBT_UNMAPPED] = {"this user namespace may not map the ids of ", ""},
         [DOUBT_PROTECTIONS] = {"the fs.protected_* settings for ", " cannot be read"},
         [DOUBT_SCRIPT] = {"", " cannot be read to see if it is a script"},

@@ -244,6 +244,14 @@ void may_reach(const struct user *user, const struct walk *walk, size_t first,
     }
 }
 
+static void may_change(const struct object *object, struct verdict *verdict)
+{
+    if (object->node.immutable)
+        verdict_refuse(verdict, object, RULE_IMMUTABLE, W_OK, EPERM);
+    if (object->node.flags_unknown)
+        verdict_doubt(verdict, DOUBT_FLAGS, object);
+}
+
 void may_open(const struct user *user, const struct object *file, unsigned wanted, bool appending,
               struct verdict *verdict)
 {
@@ -256,8 +264,8 @@ void may_open(const struct user *user, const struct object *file, unsigned wante
         verdict_refuse(verdict, file, RULE_NODEV_MOUNT, wanted, EACCES);
     if (read_only && !file->mount.writable_elsewhere)
         verdict_refuse(verdict, file, RULE_READONLY_MOUNT, W_OK, EROFS);
-    if (writing && file->node.immutable)
-        verdict_refuse(verdict, file, RULE_IMMUTABLE, W_OK, EPERM);
+    if (writing)
+        may_change(file, verdict);
     may_access(user, file, wanted, verdict);
     if (writing && file->node.append_only && !appending)
         verdict_refuse(verdict, file, RULE_APPEND_ONLY, W_OK, EPERM);
@@ -305,8 +313,7 @@ void may_create(const struct user *user, const struct object *directory, struct 
 {
     if (directory->mount.read_only)
         verdict_refuse(verdict, directory, RULE_READONLY_MOUNT, W_OK, EROFS);
-    if (directory->node.immutable)
-        verdict_refuse(verdict, directory, RULE_IMMUTABLE, W_OK, EPERM);
+    may_change(directory, verdict);
     may_access(user, directory, W_OK | X_OK, verdict);
 }
 
@@ -340,8 +347,7 @@ void may_delete(const struct user *user, const struct object *directory, const s
     may_create_and_delete(user, directory, verdict);
     if (directory->node.mode & S_ISVTX)
         may_pass_sticky(user, directory, entry, verdict);
-    if (entry->node.immutable)
-        verdict_refuse(verdict, entry, RULE_IMMUTABLE, W_OK, EPERM);
+    may_change(entry, verdict);
     if (entry->node.append_only)
         verdict_refuse(verdict, entry, RULE_APPEND_ONLY, W_OK, EPERM);
     if (node_crosses_mount(&directory->node, &entry->node))

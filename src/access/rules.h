@@ -46,6 +46,7 @@ enum doubt {
     DOUBT_NONE,
     DOUBT_FILE_SYSTEM, /* it may overrule the mode */
     DOUBT_ACL,         /* it could not be read */
+    DOUBT_FLAGS,       /* it may be immutable or append-only */
     DOUBT_UNMAPPED,    /* the owner or group may not be who it reads as */
     DOUBT_PROTECTIONS, /* the fs.protected_* settings could not be read */
     DOUBT_SCRIPT,      /* the file could not be read, to see whether it is a script */

@@ -2,6 +2,7 @@
 
 #include "cli/options.h"
 #include "cli/write_command.h"
+#include "fs/lock.h"
 
 #include <string.h>
 
@@ -40,7 +41,7 @@ int sponge_main(char **arguments)
     struct write_request *request = &invocation.request;
     invocation.output.as_sponge = true;
     request->allow_empty = true;
-    request->symlinks = SYMLINKS_FOLLOW;
+    request->symlinks = SYMLINKS_AS_KERNEL;
     request->special = SPECIAL_WRITE;
 
     struct error usage = {0};
@@ -58,5 +59,7 @@ int sponge_main(char **arguments)
     }
     if (request->path == NULL)
         request->path = "/dev/stdout";
+    /* Scripts guard sponge with flock(1). To wait for that lock would be to wait for ourselves. */
+    request->no_lock = lock_is_inherited(request->path);
     return write_command_run(&invocation, &usage);
 }

@@ -49,7 +49,7 @@ static int capture_xattrs(int fd, struct identity *identity)
         names_size = query_xattr(fd, NULL, names, XATTR_LIST_MAX);
     if (names_size < 0) {
         if (errno != EOPNOTSUPP && errno != ENOSYS)
-            identity->unreadable |= ASPECT_XATTR;
+            identity->unreadable |= ASPECT_XATTR | ASPECT_ACL;
         return refused() || errno == ENOENT ? 0 : -1;
     }
 

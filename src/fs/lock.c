@@ -1,11 +1,14 @@
 #include "fs/lock.h"
 
 #include "base/fd.h"
+#include "base/parse.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/node.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +61,30 @@ pid_t lock_holder(int fd)
     }
     (void)fclose(locks);
     return holder;
+}
+
+static bool holds_lock(int fd)
+{
+    char info[512];
+    AUTO_FREE char *path = text_format("/proc/self/fdinfo/%d", fd);
+    return read_small_file(path, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
+}
+
+bool lock_is_inherited(const char *path)
+{
+    struct stat file;
+    DIR *descriptors = RETRY(stat(path, &file)) == 0 ? opendir("/proc/self/fd") : NULL;
+    if (descriptors == NULL)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;) {
+        long long fd = 0;
+        struct stat held;
+        found = parse_number(entry->d_name, INT_MAX, &fd) && RETRY(fstat((int)fd, &held)) == 0 &&
+                held.st_dev == file.st_dev && held.st_ino == file.st_ino && holds_lock((int)fd);
+    }
+    (void)closedir(descriptors);
+    return found;
 }
 
 int lock_open(int directory, const char *name)

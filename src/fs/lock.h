@@ -14,6 +14,8 @@ MUST_USE int lock_until(int fd, double deadline);
 bool lock_is_held(int fd);
 /* A process that holds a lock on the file, or 0 if none can be named. */
 pid_t lock_holder(int fd);
+/* Whether we were started with a descriptor that holds a lock on `path`, as under flock(1). */
+bool lock_is_inherited(const char *path);
 
 /* Opens a file that is to be locked, for reading or else for writing, never through a link. */
 MUST_USE int lock_open(int directory, const char *name);

@@ -52,12 +52,13 @@ static int look_with_statx(int directory, const char *name, int flags, struct no
     return 0;
 }
 
-/* Without statx the flags take an ioctl, and so an open file. What cannot be read has none. */
+/* Without statx the flags take an ioctl, and so an open file. */
 static void add_inode_flags(int object, struct node *node)
 {
     const int how = O_RDONLY | O_NONBLOCK;
     AUTO_CLOSE int fd = S_ISDIR(node->mode) ? fd_open(object, ".", how, 0)
                                             : fd_open(AT_FDCWD, fd_path(object).text, how, 0);
+    node->flags_unknown = fd < 0;
     int flags = 0;
     if (fd >= 0 && RETRY(ioctl(fd, FS_IOC_GETFLAGS, &flags)) == 0) {
         node->immutable = flags & FS_IMMUTABLE_FL;
@@ -88,15 +89,24 @@ static int look_with_stat(int directory, const char *name, struct node *node)
     return 0;
 }
 
-/* Before Linux 5.8 only /proc tells which mount a descriptor is on. */
-static uint64_t mount_id_from_proc(int fd)
+/* Many file systems have no handles, and containers often refuse the call. */
+static uint64_t mount_id_from_handle(int fd)
+{
+    AUTO_FREE struct file_handle *handle = resize(NULL, sizeof *handle + MAX_HANDLE_SZ, 1);
+    handle->handle_bytes = MAX_HANDLE_SZ;
+    int id = 0;
+    return RETRY(name_to_handle_at(fd, "", handle, &id, AT_EMPTY_PATH)) == 0 ? (uint64_t)id : 0;
+}
+
+/* Before Linux 5.8, statx does not tell which mount a descriptor is on. */
+static uint64_t mount_id_of(int fd)
 {
     char path[sizeof "/proc/self/fdinfo/2147483647"];
     char info[256];
     (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
     const char *line =
         read_small_file(path, info, sizeof info) < 0 ? NULL : strstr(info, "mnt_id:");
-    return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : 0;
+    return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : mount_id_from_handle(fd);
 }
 
 int node_at(int directory, const char *name, struct node *node)
@@ -105,7 +115,7 @@ int node_at(int directory, const char *name, struct node *node)
         ((errno != ENOSYS && errno != EPERM) || look_with_stat(directory, name, node) < 0))
         return -1;
     if (node->mount_id == 0 && name[0] == '\0')
-        node->mount_id = mount_id_from_proc(directory);
+        node->mount_id = mount_id_of(directory);
     return 0;
 }
 

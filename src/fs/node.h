@@ -22,6 +22,7 @@ struct node {
     struct timespec born;        /* zero if unknown */
     uint64_t mount_id;           /* zero if unknown */
     bool immutable, append_only; /* without statx, known only of a descriptor */
+    bool flags_unknown;          /* nor of that, if it cannot be opened */
 };
 
 /* Describes `name` in `directory` without following it, or with "" the descriptor itself. */

@@ -46,10 +46,10 @@ bool backup_for_rollback(struct job *job, const struct target *target, struct te
     if (tempfile_alias(kept, walk->directory_fd, name, walk->name) == 0)
         return true;
 
-    /* Without hard links, a copy has to stand in for the file itself. */
+    /* Without hard links, or across a mount that was not seen, a copy stands in for the file. */
     AUTO(identity_release) struct identity identity = {0};
-    if ((errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS) && target->readable &&
-        identity_capture(target->fd, &identity) == 0 &&
+    if ((errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EXDEV) &&
+        target->readable && identity_capture(target->fd, &identity) == 0 &&
         tempfile_create(kept, walk->directory_fd, name, TEMP_NAME_IF_NEEDED, S_IRUSR | S_IWUSR) ==
             0 &&
         replicate(job, target, &identity, 0, kept) == 0)

@@ -9,7 +9,8 @@
 /* The settings cost three files to read, and matter only in a sticky directory. */
 static struct protections protections_for(const struct walk *walk)
 {
-    return walk_directory(walk)->node.mode & S_ISVTX ? protections_read() : (struct protections){0};
+    return walk_directory(walk)->node.mode & S_ISVTX ? protections_for_writing()
+                                                     : (struct protections){0};
 }
 
 static void judge(const struct job *job, const struct walk *walk, enum operation operation,
@@ -34,6 +35,12 @@ static void judge(const struct job *job, const struct walk *walk, enum operation
     }
 }
 
+static bool fail_blocked(struct job *job, const struct blocker *blocker, int errnum)
+{
+    AUTO_FREE char *why = explain_blocker(blocker);
+    return fail(job->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
+}
+
 /* Finds what the rules have against it, from a walk of its own: a write's has read no ACLs. */
 static bool fail_by_rules(struct job *job, const char *path, enum operation operation, int errnum)
 {
@@ -45,10 +52,7 @@ static bool fail_by_rules(struct job *job, const char *path, enum operation oper
     AUTO(walk_release) struct walk walk = walk_path(path, options);
     AUTO(verdict_release) struct verdict verdict = {0};
     judge(job, &walk, operation, &verdict);
-    if (verdict.blocker_count == 0)
-        return true;
-    AUTO_FREE char *why = explain_blocker(&verdict.blockers[0]);
-    return fail(job->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
+    return verdict.blocker_count == 0 || fail_blocked(job, &verdict.blockers[0], errnum);
 }
 
 bool fail_denied(struct job *job, const char *path, enum operation operation)
@@ -84,6 +88,13 @@ static int ask_kernel(const struct job *job, int fd, const struct object *object
     return verdict.blocker_count > 0 ? -1 : 0;
 }
 
+/* Without /proc, only a descriptor that is really open gives the ACL. */
+static bool may_write_target(const struct job *job, const struct target *target)
+{
+    const struct walk *walk = &target->walk;
+    return ask_kernel(job, target->fd >= 0 ? target->fd : walk->fd, &walk->target, W_OK) == 0;
+}
+
 bool permission_to_add_name(const struct job *job, const struct walk *walk)
 {
     return ask_kernel(job, walk->directory_fd, walk_directory(walk), W_OK | X_OK) == 0;
@@ -100,15 +111,12 @@ bool permission_check(struct job *job, const struct target *target)
     judge(job, walk, operation, &verdict);
     for (size_t i = 0; i < verdict.blocker_count; i++) {
         const struct blocker *blocker = &verdict.blockers[i];
-        if (blocker->errnum != EACCES || blocker->rule == RULE_PROTECTED_REGULAR) {
-            AUTO_FREE char *why = explain_blocker(blocker);
-            return fail(job->error, ERROR_PERMISSION_DENIED, blocker->errnum, "%s", why);
-        }
+        if (blocker->errnum != EACCES || blocker->rule == RULE_PROTECTED_REGULAR)
+            return fail_blocked(job, blocker, blocker->errnum);
     }
 
-    if (operation == OPERATION_ENTRY
-            ? permission_to_add_name(job, &target->walk)
-            : job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0)
+    if (operation == OPERATION_ENTRY ? permission_to_add_name(job, &target->walk)
+                                     : job->request->force || may_write_target(job, target))
         return true;
     if (!errno_is_refusal(errno))
         return fail_errno(job->error, ERROR_IO, "cannot check the permissions");
@@ -118,10 +126,33 @@ bool permission_check(struct job *job, const struct target *target)
     return false;
 }
 
-bool permission_check_in_place(struct job *job, const struct target *target)
+bool permission_check_stream(struct job *job, const struct target *target)
 {
     const struct walk *walk = &target->walk;
-    return !job->request->force || ask_kernel(job, walk->fd, &walk->target, W_OK) == 0 ||
+    if (target->descriptor >= 0 || !S_ISFIFO(walk->target.node.mode))
+        return true;
+    const struct protections protections = protections_for(walk);
+    AUTO(verdict_release) struct verdict verdict = {0};
+    may_open_creating(&job->caller, walk_directory(walk), &walk->target, &protections, &verdict);
+    return verdict.blocker_count == 0 || fail_blocked(job, &verdict.blockers[0], EACCES);
+}
+
+bool permission_check_links(struct job *job, const struct walk *walk)
+{
+    if (!walk->followed_link)
+        return true;
+    const struct protections protections = protections_for_writing();
+    AUTO(verdict_release) struct verdict verdict = {0};
+    may_reach(&job->caller, walk, 0, &protections, &verdict);
+    for (size_t i = 0; i < verdict.blocker_count; i++)
+        if (verdict.blockers[i].rule == RULE_PROTECTED_SYMLINK)
+            return fail_blocked(job, &verdict.blockers[i], EACCES);
+    return true;
+}
+
+bool permission_check_in_place(struct job *job, const struct target *target)
+{
+    return !job->request->force || may_write_target(job, target) ||
            fail_denied(job, job->request->path, OPERATION_WRITE);
 }
 

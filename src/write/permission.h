@@ -18,6 +18,9 @@ bool fail_denied(struct job *job, const char *path, enum operation operation);
  * find out, since that would wake those who watch it.
  */
 bool permission_check(struct job *job, const struct target *target);
+/* These two refuse what the fs.protected_* settings would, which our own way of opening escapes. */
+bool permission_check_stream(struct job *job, const struct target *target);
+bool permission_check_links(struct job *job, const struct walk *walk);
 /* Fails if only --force got the write this far, since that excuses no write in place. */
 bool permission_check_in_place(struct job *job, const struct target *target);
 /* Whether the caller could make an entry in the walk's directory. */

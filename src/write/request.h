@@ -30,6 +30,7 @@ enum symlink_policy {
     SYMLINKS_FOLLOW,
     SYMLINKS_REFUSE,
     SYMLINKS_REPLACE,
+    SYMLINKS_AS_KERNEL, /* for sponge: whatever open(2) would follow */
 };
 
 enum special_policy {

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
+#include "fs/sync.h"
 #include "write/conditions.h"
 #include "write/hooks.h"
 #include "write/permission.h"
@@ -89,7 +90,7 @@ static int pour(const struct stage *stage, int fd)
             return -1;
         done += count;
     }
-    return 0;
+    return sync_check_intact(stage->file.hold);
 }
 
 static bool deliver(struct job *job, const struct target *target, const struct stage *stage)
@@ -120,6 +121,8 @@ bool stream_write(struct job *job, struct target *target, struct stage *stage)
         return false;
     if (result->action != ACTION_NONE)
         return true;
+    if (!permission_check_stream(job, target))
+        return false;
     if ((!stage->complete && !stage_input(job, target, stage)) ||
         !conditions_digest_result(job, target, stage))
         return false;

@@ -64,7 +64,7 @@ bool target_walk(struct job *job, const char *path, enum path_use use, struct wa
     const bool keep_last_link =
         use == PATH_OF_BACKUP ||
         (use == PATH_OF_TARGET && (policy == SYMLINKS_REFUSE || policy == SYMLINKS_REPLACE));
-    const bool guarded = policy != SYMLINKS_FOLLOW;
+    const bool guarded = policy != SYMLINKS_FOLLOW && policy != SYMLINKS_AS_KERNEL;
     struct walk_options options = {.keep_last_link = keep_last_link};
     for (;; options.read_acls = true) {
         walk_release(walk);
@@ -74,6 +74,8 @@ bool target_walk(struct job *job, const char *path, enum path_use use, struct wa
     }
     if (walk->end == WALK_FAILED)
         return explain_failed_walk(job, path, walk);
+    if (policy == SYMLINKS_AS_KERNEL)
+        return permission_check_links(job, walk);
 
     const char *reason = NULL;
     const bool replaces = replaces_entry(job->request, use, walk->target.node.mode);

@@ -44,8 +44,3 @@ assert_fix() {
 apply_fix() {
     jq -r '.checks[0].fix[] | @sh' <<<"$output" | sh -e
 }
-
-# without_proc COMMAND...: as in a bare container. The sanitizers cannot run like this.
-without_proc() {
-    unshare --mount sh -c 'mount -t tmpfs none /proc && exec "$@"' sh "$@"
-}

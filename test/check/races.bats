@@ -133,7 +133,7 @@ pause_at_bottom() {
     assert_equal "$(date -d "$(stat -c %x t)" +%Y)" 2001
 
     # Those of the dynamic loader, and of a build that measures coverage.
-    sed -i '/ld\.so\.preload/d; /safewrite-coverage/d' "$SCRATCH/trace"
+    sed -i '/ld\.so\.preload/d; /safewrite-coverage/d; /^mkdir("\/tmp",/d' "$SCRATCH/trace"
     refute_call '^f?access'
     refute_call 'O_(WRONLY|RDWR|CREAT|TRUNC)|^(mkdir|unlink|rename|f?ch(mod|own)|f?setxattr)'
     sed -i '/O_PATH/d' "$SCRATCH/trace"

@@ -88,6 +88,15 @@ setup() {
     assert_each .code uncertain uncertain
 }
 
+# bats test_tags=release-only
+@test "without statx, inode flags that cannot be read make a change uncertain" {
+    make_file f 666
+    chattr +i f
+    run without_proc refuse ENOSYS statx safewrite checkperm --need=read,write,delete f
+    assert_each .code ok uncertain uncertain
+    assert_output --partial "the inode flags of $WORK/f cannot be read"
+}
+
 @test "with statx or faccessat2 refused the answers are the same" {
     mkdir -p t/d
     make_file t/d/immutable 666
@@ -105,16 +114,6 @@ setup() {
         assert_failure 1
         assert_output "$expected"
     done
-}
-
-# with_protections SYMLINKS REGULAR COMMAND...: shows COMMAND these settings. The kernel keeps its
-# own, so this tests the model against the documentation, not against real attempts.
-with_protections() {
-    echo "$1" >"$SCRATCH/symlinks"
-    echo "$2" | tee "$SCRATCH/regular" >"$SCRATCH/fifos"
-    unshare --mount sh -ec 'for name in symlinks regular fifos; do
-            mount --bind "$SCRATCH/$name" "/proc/sys/fs/protected_$name"
-        done; exec "$@"' sh "${@:3}"
 }
 
 @test "the fs.protected_* settings apply to strangers' entries in shared sticky directories" {

@@ -73,3 +73,18 @@ unmount_below() {
             umount --lazy "$mountpoint" || true
         done
 }
+
+# without_proc COMMAND...: as in a bare container. The sanitizers cannot run like this.
+without_proc() {
+    unshare --mount sh -c 'mount -t tmpfs none /proc && exec "$@"' sh "$@"
+}
+
+# with_protections SYMLINKS REGULAR COMMAND...: shows COMMAND these settings. The kernel keeps its
+# own, so this tests the model against the documentation, not against real attempts.
+with_protections() {
+    echo "$1" >"$SCRATCH/symlinks"
+    echo "$2" | tee "$SCRATCH/regular" >"$SCRATCH/fifos"
+    unshare --mount sh -ec 'for name in symlinks regular fifos; do
+            mount --bind "$SCRATCH/$name" "/proc/sys/fs/protected_$name"
+        done; exec "$@"' sh "${@:3}"
+}

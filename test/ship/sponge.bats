@@ -88,6 +88,38 @@ assert_alike() {
     assert_alike 'echo new | sponge /dev/null' ''
 }
 
+@test "but not a stranger's link or FIFO where the kernel protects sticky directories" {
+    require_root
+    make_directory shared 1777
+    make_file f 600
+    as_bob ln -s ../f shared/link
+    as_bob mkfifo shared/fifo
+    run -1 with_protections 1 1 "$SCRATCH/ours/sponge" shared/link <<<new
+    assert_output --partial fs.protected_symlinks
+    assert_content f old
+    run -1 with_protections 1 1 "$SCRATCH/ours/sponge" shared/fifo <<<new
+    assert_output --partial fs.protected_fifos
+    with_protections 0 0 "$SCRATCH/ours/sponge" shared/link <<<new
+    assert_content f new
+}
+
+@test "a lock that the calling script holds is not waited for" {
+    assert_alike 'flock f sh -c "echo new | sponge f"; cat f' new
+    assert_alike '{ flock 9; echo new | sponge -a f; } 9<f; xargs <f' 'old new'
+}
+
+@test "unlike theirs, it waits for anybody else's lock" {
+    make_file f
+    hold_lock f
+    start writer sh -c 'exec "$0" f 9<f' "$SCRATCH/ours/sponge" <<<new
+    wait_until grep -q 'waiting for the lock' "$SCRATCH/writer.output"
+    assert_content f old
+    release_lock
+    finish writer
+    assert_success
+    assert_content f new
+}
+
 @test "a directory, a missing directory and an empty name are failures" {
     assert_alike 'for name in . no/such ""; do echo new | sponge "$name" || echo $?; done | xargs' \
         '1 1 1'

@@ -113,15 +113,49 @@ on_older_systems() {
     assert_content f replaced
 }
 
-# The sanitizers themselves need /proc.
+# bats test_tags=release-only
+@test "without /proc, an ACL is neither overlooked nor turned into group rights" {
+    make_team_file
+    setfacl -m "u:$BOB:r" f
+    run without_proc "${AS_BOB_IN_TEAM[@]}" refuse ENOSYS faccessat2 \
+        safewrite --json --strategy=rename f <<<new
+    assert_error permission_denied
+
+    setfacl --set "u::rw,u:4103:rw,g::-,o::-" f
+    without_proc "${AS_BOB_IN_TEAM[@]}" safewrite -q --force --strategy=rename f <<<new
+    assert_stat f %a 600
+}
+
+# bats test_tags=release-only
+@test "without /proc, a stranger's file in a shared sticky directory gets nothing" {
+    require_root
+    make_directory shared 1777
+    make_file shared/f 666 "$BOB"
+    run without_proc safewrite --json --mode=600 shared/f <<<secret
+    assert_error permission_denied
+    assert_content shared/f old
+}
+
+# bats test_tags=release-only
+@test "without /proc or statx, a bind mount is still written in place" {
+    require_root
+    make_file f && make_file source
+    bind_mount source f
+    run without_proc refuse ENOSYS statx safewrite --verbose f <<<one
+    assert_output --partial "saved the undo copy $SAFEWRITE_STATE_DIR/"
+    run without_proc refuse EPERM statx,name_to_handle_at safewrite --json --verify=true f <<<two
+    assert_ok strategy=inplace reason=mountpoint
+    assert_content source two
+}
+
 # bats test_tags=release-only
 @test "without /proc" {
     make_home_file 640
     setfattr -n user.note -v kept f
     before=$(identity_of f)
     for user in 0 "$ALICE"; do
-        unshare -m sh -c 'mount -t tmpfs none /proc && exec "$@"' sh setpriv --reuid="$user" \
-            --regid="$user" --clear-groups sh -ec 'echo one | safewrite f
+        without_proc setpriv --reuid="$user" --regid="$user" --clear-groups sh -ec '
+                echo one | safewrite f
                 echo two | safewrite --append f
                 echo new | safewrite "$0"' "new-$user"
         assert_content f one two
