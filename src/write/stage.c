@@ -167,8 +167,9 @@ static bool check_input(struct job *job, const struct stage *stage)
 {
     const struct write_request *request = job->request;
     if (stage->size == 0 && !request->allow_empty && !request->append) {
-        error_set(job->error, ERROR_EMPTY_INPUT, 0,
-                  "the input is empty: that is what a failed producer looks like");
+        error_set(job->error, ERROR_EMPTY_INPUT, 0, "the input is empty: %s",
+                  request->source == SOURCE_STDIN ? "that is what a failed producer looks like"
+                                                  : "the command exited 0, but printed nothing");
         error_hint(job->error, "--allow-empty writes it all the same");
         return false;
     }

@@ -101,6 +101,7 @@ assert_command_fails() {
     for mode in --exec --filter; do
         run put "$mode" f -- true
         assert_error empty_input
+        assert_output --partial 'the command exited 0, but printed nothing'
     done
     assert_content f old
     put --filter --allow-empty f -- true
