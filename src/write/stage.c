@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "fs/flusher.h"
 #include "fs/sync.h"
 #include "write/command.h"
 #include "write/litter.h"
@@ -93,12 +94,15 @@ static bool take_the_rest(struct job *job, int input, struct stage *stage, bool 
 {
     const off_t limit = job->request->max_size;
     AUTO_FREE char *buffer = resize(NULL, COPY_BUFFER_SIZE, 1);
+    AUTO(flusher_release) struct flusher flusher = {.fd = write_back ? stage->file.fd : -1};
     for (;;) {
         /* One byte past the limit proves the input too large; no more is taken from it. */
         const off_t room = limit - stage->size;
         const ssize_t count = fd_read_some(input, buffer, buffer_share(MAX(room, 1)));
-        if (count <= 0)
-            return count == 0 || fail_copying(job, true);
+        if (count < 0)
+            return fail_copying(job, true);
+        if (count == 0)
+            return flusher_finish(&flusher) == 0 || fail_copying(job, false);
         if (count > room)
             return fail(job->error, ERROR_TOO_LARGE, 0,
                         "the input is too large: --max-size allows %jd bytes", (intmax_t)limit);
@@ -112,6 +116,7 @@ static bool take_the_rest(struct job *job, int input, struct stage *stage, bool 
             (void)fcntl(input, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
         if (write_back)
             start_write_back(stage->file.fd, before, stage->size);
+        flusher_offer(&flusher, stage->size);
         job->observer->progress(job->observer->context, stage->size);
     }
 }
@@ -163,7 +168,7 @@ static bool take_from_command(struct job *job, const struct target *target, stru
     return started && take(job, target, output, stage) && command_finish(job, &command, role);
 }
 
-static bool check_input(struct job *job, const struct stage *stage)
+static bool check_input(struct job *job, const struct target *target, const struct stage *stage)
 {
     const struct write_request *request = job->request;
     if (stage->size == 0 && !request->allow_empty && !request->append) {
@@ -176,10 +181,15 @@ static bool check_input(struct job *job, const struct stage *stage)
     if (!digest_present(&request->input_sha256))
         return true;
 
+    AUTO(flusher_release)
+    struct flusher flusher = {.fd = worth_writing_back(job, target, stage) ? stage->file.fd : -1};
+    flusher_offer(&flusher, stage->size);
     struct sha256_ctx hash;
     sha256_init(&hash);
     if (content_hash(stage->file.hold, &hash) < 0)
         return fail_errno(job->error, ERROR_IO, "cannot read the staged input");
+    if (flusher_finish(&flusher) < 0)
+        return fail_copying(job, false);
     const struct digest actual = digest_of(&hash);
     return digest_equal(&actual, &request->input_sha256) ||
            fail(job->error, ERROR_INPUT_MISMATCH, 0,
@@ -198,7 +208,7 @@ bool stage_input(struct job *job, const struct target *target, struct stage *sta
     stage->complete = true;
     job->result->bytes = stage->size;
     job_note(job, "staged %jd bytes", (intmax_t)stage->size);
-    return check_input(job, stage);
+    return check_input(job, target, stage);
 }
 
 int stage_copy_whole(const struct job *job, const struct target *target, const struct stage *stage,

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/signals.h"
 #include "fs/copy.h"
+#include "fs/flusher.h"
 
 #include <endian.h>
 #include <stddef.h>
@@ -132,7 +133,8 @@ static int write_digests(int copy, const struct undo_header *header, int input)
     return 0;
 }
 
-static int write_body(int copy, struct undo_header *header, int target, int input, bool write_back)
+static int write_content(int copy, struct undo_header *header, int target, int input,
+                         bool write_back)
 {
     struct copy content = {.to = copy, .write_back = write_back, .stoppable = true};
     if (header->kind == UNDO_APPEND) {
@@ -145,17 +147,21 @@ static int write_body(int copy, struct undo_header *header, int target, int inpu
     content.from = target;
     content.to_offset = undo_content_offset(header);
     content.length = header->old_size;
-    if (content.length == 0 ? RETRY(ftruncate(copy, content.to_offset)) < 0
-                            : copy_by_reflink(&content) < 0 && copy_exactly(content) < 0)
-        return -1;
-    return write_digests(copy, header, input);
+    if (content.length == 0)
+        return RETRY(ftruncate(copy, content.to_offset));
+    return copy_by_reflink(&content) == 0 ? 0 : copy_exactly(content);
 }
 
 int undo_write(int copy, struct undo_header *header, int target, int input, bool write_back)
 {
     header->seed = random_bits();
-    if (write_body(copy, header, target, input, write_back) < 0 ||
-        checksum_body(copy, header, &header->body_checksum) < 0)
+    if (write_content(copy, header, target, input, write_back) < 0)
+        return -1;
+    const bool overwriting = header->kind == UNDO_OVERWRITE;
+    AUTO(flusher_release) struct flusher flusher = {.fd = write_back ? copy : -1};
+    flusher_offer(&flusher, overwriting ? header->old_size : header->new_size - header->old_size);
+    if ((overwriting && write_digests(copy, header, input) < 0) ||
+        checksum_body(copy, header, &header->body_checksum) < 0 || flusher_finish(&flusher) < 0)
         return -1;
 
     struct stored_header stored = {

@@ -108,3 +108,21 @@ setup() {
         assert_content f "$strategy"
     done
 }
+
+@test "a flush in the background that fails is heeded, and one that cannot start is not missed" {
+    make_versions 34000000 34000001
+    local fail_flush=(inject fdatasync:error=EIO -f safewrite --json)
+    run "${fail_flush[@]}" f < <(cat "$NEW")
+    assert_error io_error error.errno=EIO
+    run "${fail_flush[@]}" --input-sha256="$(sha256_of <"$NEW")" f <"$NEW"
+    assert_error io_error error.errno=EIO
+    run "${fail_flush[@]}" --strategy=inplace f <"$NEW"
+    assert_error io_error error.errno=EIO
+    cmp f "$OLD"
+
+    run inject clone,clone3:error=EAGAIN safewrite --json f < <(cat "$NEW")
+    assert_ok durable=true
+    cmp f "$NEW"
+    traced -f safewrite --no-sync f < <(cat "$OLD")
+    refute_call 'sync(_file_range)?\('
+}
