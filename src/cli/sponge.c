@@ -2,7 +2,6 @@
 
 #include "cli/options.h"
 #include "cli/write_command.h"
-#include "fs/lock.h"
 
 #include <string.h>
 
@@ -43,6 +42,7 @@ int sponge_main(char **arguments)
     request->allow_empty = true;
     request->symlinks = SYMLINKS_AS_KERNEL;
     request->special = SPECIAL_WRITE;
+    request->caller_may_lock = true;
 
     struct error usage = {0};
     struct scanner scanner = {table, arguments, NULL};
@@ -59,7 +59,5 @@ int sponge_main(char **arguments)
     }
     if (request->path == NULL)
         request->path = "/dev/stdout";
-    /* Scripts guard sponge with flock(1). To wait for that lock would be to wait for ourselves. */
-    request->no_lock = lock_is_inherited(request->path);
     return write_command_run(&invocation, &usage);
 }

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
+#include "fs/node.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -11,6 +12,15 @@ static bool is_hole(int fd, off_t offset, off_t length)
 {
     const off_t data = lseek(fd, offset, SEEK_DATA);
     return data < 0 ? errno == ENXIO : data >= offset + length;
+}
+
+/* Whether nobody else has moved the end, so that the bytes before it are the ones just written. */
+static bool still_ends_at(int fd, off_t end)
+{
+    struct mount mount;
+    struct node node;
+    return mount_of(fd, &mount) == 0 && mount.kind == MOUNT_LOCAL && node_of(fd, &node) == 0 &&
+           node.size == end;
 }
 
 /*
@@ -34,7 +44,8 @@ int append_file(int from, off_t size, int to, struct appendix *added)
         const off_t start = lseek(to, 0, SEEK_CUR) - count;
         if (start >= 0 && added->length == 0)
             added->start = start;
-        if (start >= 0 && all_zero(buffer, (size_t)count) && is_hole(from, added->length, count)) {
+        if (start >= 0 && all_zero(buffer, (size_t)count) && is_hole(from, added->length, count) &&
+            still_ends_at(to, start + count)) {
             /* Neighbours are punched as one, or the block that they share would stay. */
             if (hole.start + hole.length != start)
                 hole = (struct appendix){start, 0};

@@ -4,7 +4,6 @@
 #include "base/parse.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "fs/node.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -70,18 +69,17 @@ static bool holds_lock(int fd)
     return read_small_file(path, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
 }
 
-bool lock_is_inherited(const char *path)
+bool lock_is_inherited(const struct node *file)
 {
-    struct stat file;
-    DIR *descriptors = RETRY(stat(path, &file)) == 0 ? opendir("/proc/self/fd") : NULL;
+    DIR *descriptors = opendir("/proc/self/fd");
     if (descriptors == NULL)
         return false;
     bool found = false;
     for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;) {
         long long fd = 0;
-        struct stat held;
-        found = parse_number(entry->d_name, INT_MAX, &fd) && RETRY(fstat((int)fd, &held)) == 0 &&
-                held.st_dev == file.st_dev && held.st_ino == file.st_ino && holds_lock((int)fd);
+        struct node held;
+        found = parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
+                node_of((int)fd, &held) == 0 && node_same(&held, file) && holds_lock((int)fd);
     }
     (void)closedir(descriptors);
     return found;

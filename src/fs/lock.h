@@ -1,7 +1,7 @@
 /* Exclusive flock(2) locks with a deadline. Closing the descriptor, or dying, releases one. */
 #pragma once
 
-#include "base/memory.h"
+#include "fs/node.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -14,8 +14,8 @@ MUST_USE int lock_until(int fd, double deadline);
 bool lock_is_held(int fd);
 /* A process that holds a lock on the file, or 0 if none can be named. */
 pid_t lock_holder(int fd);
-/* Whether we were started with a descriptor that holds a lock on `path`, as under flock(1). */
-bool lock_is_inherited(const char *path);
+/* Whether we were started with a descriptor that holds a lock on `file`, as under flock(1). */
+bool lock_is_inherited(const struct node *file);
 
 /* Opens a file that is to be locked, for reading or else for writing, never through a link. */
 MUST_USE int lock_open(int directory, const char *name);

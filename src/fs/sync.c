@@ -1,6 +1,5 @@
 #include "fs/sync.h"
 
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
 
@@ -16,7 +15,11 @@ int sync_check_intact(int fd)
 {
     if (RETRY(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE)) == 0)
         return 0;
-    return errno == EIO || errno_is_no_space(errno) ? -1 : 0; /* the call itself may be refused */
+    /* A disk's error can be almost any number; these are about the call itself. */
+    return errno == ENOSYS || errno == EPERM || errno == EACCES || errno == EINVAL ||
+                   errno == EOPNOTSUPP
+               ? 0
+               : -1;
 }
 
 int sync_directory(int directory, int neighbour)

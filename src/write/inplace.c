@@ -176,10 +176,14 @@ static bool write_content(struct edit *edit)
            fail_writing(edit, ERROR_INPLACE_TRUNCATE_FAILED, "truncate it to its new length");
 }
 
+static bool check_stage(struct edit *edit)
+{
+    return sync_check_intact(edit->stage->file.hold) == 0 ||
+           fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "keep the staged input");
+}
+
 static bool flush(struct edit *edit)
 {
-    if (sync_check_intact(edit->stage->file.hold) < 0)
-        return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "keep the staged input");
     if (job_sync_file(edit->job, edit->fd) < 0)
         return fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "sync it");
     return fd_close(&edit->fd) == 0 || fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "close it");
@@ -292,10 +296,10 @@ bool inplace_commit(struct job *job, struct target *target, const struct stage *
     struct edit edit = {job, target, stage, plan, .fd = -1, .undo = UNDO_COPY_INIT};
     if (!plan_confirm(job, target, plan) || !open_for_writing(&edit) || !save_undo_copy(&edit))
         return false;
-    if (!check_still_current(&edit) || !job_begin_commit(job))
+    if (!check_stage(&edit) || !check_still_current(&edit) || !job_begin_commit(job))
         return give_up(&edit, false);
 
-    if (!write_content(&edit) || !open_access(&edit) || !flush(&edit))
+    if (!write_content(&edit) || !check_stage(&edit) || !open_access(&edit) || !flush(&edit))
         return give_up(&edit, true);
     const bool named = still_named(&edit) || fail_unlinked(job);
     if (named && !hook_verify(job)) {

@@ -137,7 +137,8 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
 
     if (lock->fd < 0) {
         /* A plain creation is safe without: it never replaces a file that got there first. */
-        if (!request_builds_on_old(job->request) && job->request->existence != EXISTENCE_IF_MISSING)
+        if (!S_ISREG(walk->target.node.mode) && !request_builds_on_old(job->request) &&
+            job->request->existence != EXISTENCE_IF_MISSING)
             return true;
         lock->fd = fd_open(walk->directory_fd, ".", O_RDONLY | O_DIRECTORY, 0);
         return (lock->fd >= 0 && wait_for(job, lock->fd) == 0) || do_without(job, lock->fd);
@@ -160,10 +161,14 @@ bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
     if (!target_open(job, target, true))
         return false;
     if (!request->no_lock) {
-        if (target->kind == TARGET_FILE && !lock_file(job, target, lock))
+        /* The caller's lock keeps others out, but not its own children: they queue for the name. */
+        const bool by_name =
+            target->kind != TARGET_FILE ||
+            (request->caller_may_lock && lock_is_inherited(&target->walk.target.node));
+        if (!by_name && !lock_file(job, target, lock))
             return false;
-        if (target->kind != TARGET_FILE && target->walk.end != WALK_PARENT_MISSING &&
-            !request->dry_run && !lock_name(job, &target->walk, lock))
+        if (by_name && target->walk.end != WALK_PARENT_MISSING && !request->dry_run &&
+            !lock_name(job, &target->walk, lock))
             return false;
     }
     return target_confirm(job, target, SAME_INODE);

@@ -129,7 +129,7 @@ bool permission_check(struct job *job, const struct target *target)
 bool permission_check_stream(struct job *job, const struct target *target)
 {
     const struct walk *walk = &target->walk;
-    if (target->descriptor >= 0 || !S_ISFIFO(walk->target.node.mode))
+    if (target->descriptor >= 0)
         return true;
     const struct protections protections = protections_for(walk);
     AUTO(verdict_release) struct verdict verdict = {0};

@@ -64,6 +64,7 @@ struct write_request {
 
     double lock_timeout;
     bool no_lock, no_sync, dry_run;
+    bool caller_may_lock; /* scripts guard sponge with flock(1), and cannot say --no-lock */
     bool stdout_is_taken; /* by the report, so it cannot be the target too */
 };
 

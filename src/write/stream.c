@@ -95,6 +95,8 @@ static int pour(const struct stage *stage, int fd)
 
 static bool deliver(struct job *job, const struct target *target, const struct stage *stage)
 {
+    if (sync_check_intact(stage->file.hold) < 0)
+        return fail_system(job->error, ERROR_IO, "cannot keep the staged input");
     AUTO_CLOSE int fd = -1;
     if (!open_stream(job, target, &fd))
         return false;

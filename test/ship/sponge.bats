@@ -88,7 +88,7 @@ assert_alike() {
     assert_alike 'echo new | sponge /dev/null' ''
 }
 
-@test "but not a stranger's link or FIFO where the kernel protects sticky directories" {
+@test "but not a stranger's link, FIFO or socket where the kernel protects sticky directories" {
     require_root
     make_directory shared 1777
     make_file f 600
@@ -99,6 +99,10 @@ assert_alike() {
     assert_content f old
     run -1 with_protections 1 1 "$SCRATCH/ours/sponge" shared/fifo <<<new
     assert_output --partial fs.protected_fifos
+    python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("shared/socket")'
+    chown "$BOB" shared/socket
+    run -1 "$SCRATCH/ours/sponge" shared/socket <<<new
+    assert_output --partial 'in a shared sticky directory'
     with_protections 0 0 "$SCRATCH/ours/sponge" shared/link <<<new
     assert_content f new
 }
@@ -106,6 +110,15 @@ assert_alike() {
 @test "a lock that the calling script holds is not waited for" {
     assert_alike 'flock f sh -c "echo new | sponge f"; cat f' new
     assert_alike '{ flock 9; echo new | sponge -a f; } 9<f; xargs <f' 'old new'
+}
+
+@test "runs that inherit one lock still take turns" {
+    make_file f
+    PATH=$SCRATCH/ours:$PATH
+    hold_lock f
+    run sh -c 'for i in $(seq 30); do echo "$i" | sponge -a f & done; wait'
+    assert_silent_success
+    assert_equal "$(sort -n f | xargs)" "old $(seq 30 | xargs)"
 }
 
 @test "unlike theirs, it waits for anybody else's lock" {

@@ -154,3 +154,13 @@ setup() {
     safewrite --recover=discard f
     assert_content f x
 }
+
+@test "no hole is punched where another program has written meanwhile" {
+    make_file f
+    truncate -s 1M "$SCRATCH/hole"
+    pause_after write -P f safewrite --append f <"$SCRATCH/hole"
+    echo 'after the rotation' >f
+    resume
+    assert_success
+    assert_equal "$(head -n 1 f)" 'after the rotation'
+}

@@ -155,14 +155,23 @@ final_close() {
 }
 
 @test "staged input that the disk failed to take may read as zeros, and is not trusted" {
-    local lose_stage=(inject sync_file_range:error=EIO:when=1 safewrite --json)
-    run "${lose_stage[@]}" --strategy=inplace f <"$NEW"
-    assert_error inplace_write_failed
-    run "${lose_stage[@]}" --append f <"$NEW"
-    assert_error inplace_write_failed
-    run "${lose_stage[@]}" --append --strategy=atomic f <"$NEW"
+    lose_stage() {
+        inject "sync_file_range:error=ENODATA:when=$1" safewrite --json "${@:2}" <"$NEW"
+    }
+    for when in 1 2; do # before the target is touched, and after
+        run lose_stage "$when" --strategy=inplace f
+        assert_error inplace_write_failed
+        run lose_stage "$when" --append f
+        assert_error inplace_write_failed
+    done
+    run lose_stage 1 --append --strategy=atomic f
     assert_error io_error
     cmp f "$OLD"
-    run "${lose_stage[@]}" /dev/null <"$NEW"
+    run lose_stage 1 /dev/null
+    assert_error io_error
+    run lose_stage 2 /dev/null
     assert_error stream_failed
+
+    run refuse ENOSYS sync_file_range safewrite --json --strategy=inplace f <"$NEW"
+    assert_ok
 }
