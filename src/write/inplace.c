@@ -4,7 +4,6 @@
 #include "base/signals.h"
 #include "fs/append.h"
 #include "fs/copy.h"
-#include "fs/sync.h"
 #include "write/hooks.h"
 #include "write/permission.h"
 #include "write/restore.h"
@@ -178,7 +177,7 @@ static bool write_content(struct edit *edit)
 
 static bool check_stage(struct edit *edit)
 {
-    return sync_check_intact(edit->stage->file.hold) == 0 ||
+    return job_check_intact(edit->job, edit->stage->file.hold) == 0 ||
            fail_writing(edit, ERROR_INPLACE_WRITE_FAILED, "keep the staged input");
 }
 
@@ -216,7 +215,7 @@ static int take_back_content(struct edit *edit)
         return take_back_append(edit);
     if (restore_content(edit->undo.fd, &edit->header, edit->target, edit->fd) < 0)
         return -1;
-    return sync_check_intact(edit->undo.fd);
+    return job_check_intact(edit->job, edit->undo.fd);
 }
 
 /* What cannot be put back here costs no content, so none of it is an error. */

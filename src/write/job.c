@@ -65,6 +65,11 @@ bool job_look_again(struct job *job, const char *why)
     return fail(job->error, ERROR_TARGET_CHANGED, 0, "changed by something else: %s", why);
 }
 
+int job_check_intact(const struct job *job, int fd)
+{
+    return job->request->no_sync ? 0 : sync_check_intact(fd);
+}
+
 int job_sync_file(const struct job *job, int fd)
 {
     return job->request->no_sync ? 0 : sync_file(fd);

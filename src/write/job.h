@@ -36,6 +36,7 @@ bool job_look_again(struct job *job, const char *why);
 
 /* These honour --no-sync. A directory that cannot be synced at all is a warning. */
 MUST_USE int job_sync_file(const struct job *job, int fd);
+MUST_USE int job_check_intact(const struct job *job, int fd);
 MUST_USE int job_sync_directory(struct job *job, int directory, int neighbour);
 /* Whether all that was synced so far is known to be on disk. */
 bool job_syncs_hold(const struct job *job);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "fs/copy.h"
 #include "fs/flusher.h"
-#include "fs/sync.h"
 #include "write/command.h"
 #include "write/litter.h"
 #include "write/places.h"
@@ -223,7 +222,7 @@ int stage_copy_whole(const struct job *job, const struct target *target, const s
     copy.from = stage->file.hold;
     copy.to_offset = copy.length;
     copy.length = stage->size;
-    return copy_exactly(copy) < 0 ? -1 : sync_check_intact(copy.from);
+    return copy_exactly(copy) < 0 ? -1 : job_check_intact(job, copy.from);
 }
 
 void stage_release(struct stage *stage)

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
-#include "fs/sync.h"
 #include "write/conditions.h"
 #include "write/hooks.h"
 #include "write/permission.h"
@@ -90,17 +89,17 @@ static int pour(const struct stage *stage, int fd)
             return -1;
         done += count;
     }
-    return sync_check_intact(stage->file.hold);
+    return 0;
 }
 
 static bool deliver(struct job *job, const struct target *target, const struct stage *stage)
 {
-    if (sync_check_intact(stage->file.hold) < 0)
+    if (job_check_intact(job, stage->file.hold) < 0)
         return fail_system(job->error, ERROR_IO, "cannot keep the staged input");
     AUTO_CLOSE int fd = -1;
     if (!open_stream(job, target, &fd))
         return false;
-    if (pour(stage, fd) < 0)
+    if (pour(stage, fd) < 0 || job_check_intact(job, stage->file.hold) < 0)
         return fail_errno(job->error, ERROR_STREAM_FAILED, "cannot write to it");
     job->result->committed = true;
 
