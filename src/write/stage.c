@@ -14,7 +14,9 @@
 
 enum {
     DEFAULT_PIPE_SIZE = 64 * 1024,
-    LARGE_PIPE_SIZE = 1024 * 1024
+    LARGE_PIPE_SIZE = 1024 * 1024,
+    /* Beyond this a disk's cache is emptying by itself, and each flush only stalls the stream. */
+    LAST_EARLY_FLUSH = 512 * 1024 * 1024
 };
 
 static bool create(struct job *job, const struct target *target, struct stage *stage)
@@ -115,7 +117,8 @@ static bool take_the_rest(struct job *job, int input, struct stage *stage, bool 
             (void)fcntl(input, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
         if (write_back)
             start_write_back(stage->file.fd, before, stage->size);
-        flusher_offer(&flusher, stage->size);
+        if (stage->size <= LAST_EARLY_FLUSH)
+            flusher_offer(&flusher, stage->size);
         job->observer->progress(job->observer->context, stage->size);
     }
 }
