@@ -77,7 +77,10 @@ SCENARIOS = (
     replace(APPEND, name="append-atomic", options=("-a", "--strategy=atomic"), in_place=False),
     Scenario("backup", ("--backup",)),
     Scenario("conditions", (f"--if-match={digest(OLD)}", "--if-changed", "--validate=true")),
-    Scenario("filter", ("--filter",), ("--", "head", "-c", "5000"), new=OLD[:5000]),
+    # One write: two would be read together or apart by chance, and the calls would differ each run.
+    Scenario(
+        "filter", ("--filter",), ("--", "dd", "bs=5000", "count=1", "status=none"), new=OLD[:5000]
+    ),
     Scenario("rollback-atomic", ("--verify=false",), usual_status=4),
     Scenario(
         "rollback-inplace", ("--verify=false", "--strategy=inplace"), in_place=True, usual_status=4
