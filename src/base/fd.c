@@ -121,6 +121,13 @@ int read_small_file(const char *path, char *buffer, size_t size)
     return 0;
 }
 
+int fd_read_info(int fd, char *buffer, size_t size)
+{
+    char path[sizeof "/proc/self/fdinfo/2147483647"];
+    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    return read_small_file(path, buffer, size);
+}
+
 int fd_fill_standard(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

@@ -40,6 +40,8 @@ MUST_USE ssize_t fd_write_some(int fd, const void *buffer, size_t size);
 
 /* Reads the start of a small file, such as one under /proc, as a string. */
 MUST_USE int read_small_file(const char *path, char *buffer, size_t size);
+/* The same for what /proc says about one of our descriptors. */
+MUST_USE int fd_read_info(int fd, char *buffer, size_t size);
 
 /*
  * Fills closed standard descriptors, so that no file we open can be mistaken for one. Using the

@@ -65,8 +65,7 @@ pid_t lock_holder(int fd)
 static bool holds_lock(int fd)
 {
     char info[512];
-    AUTO_FREE char *path = text_format("/proc/self/fdinfo/%d", fd);
-    return read_small_file(path, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
+    return fd_read_info(fd, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
 }
 
 bool lock_is_inherited(const struct node *file)

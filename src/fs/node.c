@@ -101,11 +101,8 @@ static uint64_t mount_id_from_handle(int fd)
 /* Before Linux 5.8, statx does not tell which mount a descriptor is on. */
 static uint64_t mount_id_of(int fd)
 {
-    char path[sizeof "/proc/self/fdinfo/2147483647"];
     char info[256];
-    (void)snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
-    const char *line =
-        read_small_file(path, info, sizeof info) < 0 ? NULL : strstr(info, "mnt_id:");
+    const char *line = fd_read_info(fd, info, sizeof info) < 0 ? NULL : strstr(info, "mnt_id:");
     return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : mount_id_from_handle(fd);
 }
 
