@@ -155,6 +155,13 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
     return locked == 0 || do_without(job, lock->fd);
 }
 
+/* A lock that can be had is nobody's, which spares the search of our descriptors. */
+static bool locked_by_caller(const struct job *job, const struct target *target)
+{
+    return job->request->caller_may_lock && lock_try(target->fd) < 0 &&
+           lock_is_inherited(&target->walk.target.node);
+}
+
 bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
 {
     const struct write_request *request = job->request;
@@ -162,9 +169,7 @@ bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
         return false;
     if (!request->no_lock) {
         /* The caller's lock keeps others out, but not its own children: they queue for the name. */
-        const bool by_name =
-            target->kind != TARGET_FILE ||
-            (request->caller_may_lock && lock_is_inherited(&target->walk.target.node));
+        const bool by_name = target->kind != TARGET_FILE || locked_by_caller(job, target);
         if (!by_name && !lock_file(job, target, lock))
             return false;
         if (by_name && target->walk.end != WALK_PARENT_MISSING && !request->dry_run &&
