@@ -132,8 +132,11 @@ pause_at_bottom() {
     assert_stat t %x "$(stat -c %x t/f)"
     assert_equal "$(date -d "$(stat -c %x t)" +%Y)" 2001
 
-    # Those of the dynamic loader, and of a build that measures coverage.
-    sed -i '/ld\.so\.preload/d; /safewrite-coverage/d; /^mkdir("\/tmp",/d' "$SCRATCH/trace"
+    # The dynamic loader, and a build that measures coverage, make calls of their own.
+    sed -i '/ld\.so\.preload/d' "$SCRATCH/trace"
+    if grep -q safewrite-coverage "$SCRATCH/trace"; then
+        sed -i '/safewrite-coverage/d; /^mkdir("\/tmp",/d' "$SCRATCH/trace"
+    fi
     refute_call '^f?access'
     refute_call 'O_(WRONLY|RDWR|CREAT|TRUNC)|^(mkdir|unlink|rename|f?ch(mod|own)|f?setxattr)'
     sed -i '/O_PATH/d' "$SCRATCH/trace"
