@@ -1,5 +1,6 @@
 #include "fs/sync.h"
 
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
 
@@ -16,10 +17,13 @@ int sync_check_intact(int fd)
     if (RETRY(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WAIT_BEFORE)) == 0)
         return 0;
     /* A disk's error can be almost any number; these are about the call itself. */
-    return errno == ENOSYS || errno == EPERM || errno == EACCES || errno == EINVAL ||
-                   errno == EOPNOTSUPP
-               ? 0
-               : -1;
+    if (errno == ENOSYS || errno == EPERM || errno == EACCES || errno == EINVAL ||
+        errno == EOPNOTSUPP)
+        return 0;
+    /* The kernel tells it only once, so no caller may take it for a reason to try elsewhere. */
+    if (!errno_is_no_space(errno))
+        errno = EIO;
+    return -1;
 }
 
 int sync_directory(int directory, int neighbour)

@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "fs/append.h"
 #include "fs/copy.h"
+#include "fs/sync.h"
 #include "write/hooks.h"
 #include "write/permission.h"
 #include "write/restore.h"
@@ -200,13 +201,24 @@ static int take_back_append(struct edit *edit)
     return -1;
 }
 
+/* A copy that was never synced can have lost pages, which would come back as zeros. */
+static bool copy_is_sound(struct edit *edit)
+{
+    if (edit->undo.fd < 0) {
+        edit->stuck = "it could not be read";
+        return false;
+    }
+    const int validity = undo_check_body(edit->undo.fd, &edit->header);
+    if (validity >= 0 && validity != UNDO_VALID)
+        edit->stuck = "the undo copy is damaged";
+    return validity == UNDO_VALID;
+}
+
 static int take_back_content(struct edit *edit)
 {
     const bool appending = edit->job->request->append;
-    if (!appending && edit->undo.fd < 0) {
-        edit->stuck = "it could not be read";
+    if (!appending && !copy_is_sound(edit))
         return -1;
-    }
     if (edit->fd < 0)
         edit->fd = restore_open(edit->target);
     if (edit->fd < 0)
@@ -215,7 +227,7 @@ static int take_back_content(struct edit *edit)
         return take_back_append(edit);
     if (restore_content(edit->undo.fd, &edit->header, edit->target, edit->fd) < 0)
         return -1;
-    return job_check_intact(edit->job, edit->undo.fd);
+    return sync_check_intact(edit->undo.fd);
 }
 
 /* What cannot be put back here costs no content, so none of it is an error. */

@@ -172,6 +172,32 @@ final_close() {
     run lose_stage 2 /dev/null
     assert_error stream_failed
 
+    run inject sync_file_range:error=EROFS:when=1 \
+        safewrite --json --append --strategy=atomic f <"$NEW"
+    assert_error io_error
+
     run refuse ENOSYS sync_file_range safewrite --json --strategy=inplace f <"$NEW"
     assert_ok
+}
+
+@test "a rollback never replays an undo copy that has lost pages" {
+    lose_page='for copy in .safewrite-undo-*; do
+        dd if=/dev/zero of="$copy" bs=1 count=512 seek=$(($(stat -c %s "$copy") - 512)) \
+            conv=notrunc status=none
+    done; false'
+    run safewrite --json --no-sync --strategy=inplace --verify="$lose_page" f <"$NEW"
+    assert_error needs_recovery
+    assert_output --partial 'the undo copy is damaged'
+    run safewrite --json --recover=discard f
+    assert_warning recovered
+    cmp f "$NEW"
+}
+
+@test "a disk error under the undo copy keeps a rollback from counting, even with --no-sync" {
+    run inject sync_file_range:error=EIO \
+        safewrite --json --no-sync --strategy=inplace --verify=false f <"$NEW"
+    assert_error needs_recovery
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$OLD"
 }
