@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,16 +20,37 @@ int lock_try(int fd)
     return RETRY(flock(fd, LOCK_EX | LOCK_NB));
 }
 
-int lock_until(int fd, double deadline)
+static int block_on_file(int fd)
+{
+    return flock(fd, LOCK_EX);
+}
+
+/* The last byte that a file can have, which is out of the way of those who lock records. */
+static int block_on_last_byte(int fd)
+{
+    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX, .l_len = 1};
+    return fcntl(fd, F_OFD_SETLKW, &byte);
+}
+
+static int block_until(int (*block)(int fd), int fd, double deadline)
 {
     signals_tick(true);
-    const int result =
-        RETRY_WHILE(flock(fd, LOCK_EX), signals_pending() == 0 && seconds_now() < deadline);
+    const int result = RETRY_WHILE(block(fd), signals_pending() == 0 && seconds_now() < deadline);
     const int errnum = errno;
     signals_tick(false);
     errno = errnum == EINTR && signals_pending() == 0 && seconds_now() >= deadline ? EWOULDBLOCK
                                                                                    : errnum;
     return result;
+}
+
+int lock_until(int fd, double deadline)
+{
+    return block_until(block_on_file, fd, deadline);
+}
+
+int lock_inner_until(int fd, double deadline)
+{
+    return block_until(block_on_last_byte, fd, deadline);
 }
 
 bool lock_is_held(int fd)

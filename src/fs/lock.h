@@ -10,6 +10,11 @@
 MUST_USE int lock_try(int fd);
 /* Waits until seconds_now() reaches `deadline` (EWOULDBLOCK) or a stop signal comes (EINTR). */
 MUST_USE int lock_until(int fd, double deadline);
+/*
+ * The same for a second lock on the file, for those who share one flock. `fd` must be open for
+ * writing, and on a local file system: NFS and CIFS do not keep the two apart.
+ */
+MUST_USE int lock_inner_until(int fd, double deadline);
 /* Whether somebody holds an exclusive lock on the file. Two who ask do not see each other. */
 bool lock_is_held(int fd);
 /* A process that holds a lock on the file, or 0 if none can be named. */

@@ -16,7 +16,8 @@ enum {
     SETUP_POLL_MILLISECONDS = 10
 };
 
-#define ANCESTOR_HINT "that process started this one; if it locks on our behalf, use --no-lock"
+#define ANCESTOR_HINT \
+    "that process started this one; if it locks on our behalf, use --no-lock --strategy=inplace"
 
 static char *describe_holder(int fd, bool *is_ancestor)
 {
@@ -162,21 +163,37 @@ static bool locked_by_caller(const struct job *job, const struct target *target)
            lock_is_inherited(&target->walk.target.node);
 }
 
+/* The caller's lock keeps others out, but not its own children: they take turns. */
+static bool take_turn(struct job *job, struct target *target, struct name_lock *lock)
+{
+    if (target->walk.target.mount.kind == MOUNT_LOCAL)
+        lock->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
+    if (lock->fd < 0)
+        return lock_name(job, &target->walk, lock);
+
+    target->keeps_inode = true;
+    const double timeout = job->request->lock_timeout;
+    if (lock_inner_until(lock->fd, seconds_now() + timeout) == 0)
+        return true;
+    return errno == EWOULDBLOCK ? fail(job->error, ERROR_LOCK_TIMEOUT, 0,
+                                       "no turn under the caller's lock after %g seconds", timeout)
+                                : do_without(job, lock->fd);
+}
+
+static bool take_lock(struct job *job, struct target *target, struct name_lock *lock)
+{
+    if (target->kind == TARGET_FILE)
+        return locked_by_caller(job, target) ? take_turn(job, target, lock)
+                                             : lock_file(job, target, lock);
+    return target->walk.end == WALK_PARENT_MISSING || job->request->dry_run ||
+           lock_name(job, &target->walk, lock);
+}
+
 bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
 {
-    const struct write_request *request = job->request;
-    if (!target_open(job, target, true))
-        return false;
-    if (!request->no_lock) {
-        /* The caller's lock keeps others out, but not its own children: they queue for the name. */
-        const bool by_name = target->kind != TARGET_FILE || locked_by_caller(job, target);
-        if (!by_name && !lock_file(job, target, lock))
-            return false;
-        if (by_name && target->walk.end != WALK_PARENT_MISSING && !request->dry_run &&
-            !lock_name(job, &target->walk, lock))
-            return false;
-    }
-    return target_confirm(job, target, SAME_INODE);
+    return target_open(job, target, true) &&
+           (job->request->no_lock || take_lock(job, target, lock)) &&
+           target_confirm(job, target, SAME_INODE);
 }
 
 void name_lock_release(struct name_lock *lock)

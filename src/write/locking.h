@@ -1,6 +1,7 @@
 /*
  * One writer at a time. A file is locked itself. A name that holds no file is locked by a transient
- * file beside it, which is gone again when the lock is released.
+ * file beside it, which is gone again when the lock is released. Runs whose caller holds the file's
+ * lock for them queue on a second one.
  */
 #pragma once
 

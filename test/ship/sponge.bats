@@ -121,6 +121,48 @@ assert_alike() {
     assert_equal "$(sort -n f | xargs)" "old $(seq 30 | xargs)"
 }
 
+# race_under_lock NAME [PREFIX]...: a run on NAME waits while one on f is half way.
+race_under_lock() {
+    exec 9<f
+    flock 9
+    pause_after pwrite64 -P f "$SCRATCH/ours/sponge" f <<<first
+    start second "${@:2}" "$SCRATCH/ours/sponge" "$1" <<<'the second'
+    wait_until grep -q -- "-> OFDLCK .*:$(stat -c %i f) " /proc/locks
+    resume
+    assert_silent_success
+    finish second
+    assert_silent_success
+    assert_content f 'the second'
+}
+
+@test "so do runs on two links to the file" {
+    make_file f
+    mkdir d && ln f d/g
+    race_under_lock d/g
+}
+
+@test "so does a user who cannot write the directory, even if that is locked too" {
+    require_root
+    make_file f 666
+    chmod 755 .
+    hold_lock .
+    race_under_lock f as_bob
+}
+
+@test "unlike theirs, it leaves the caller's lock on the file" {
+    assert_both 'flock f sh -c "echo new | sponge f; flock -n f echo free || echo held"; cat f' \
+        $'held\nnew' $'free\nnew'
+}
+
+@test "a running program is replaced under the caller's lock too" {
+    cp /bin/sleep f
+    start program ./f 600
+    wait_until test "/proc/$(pid_of program)/exe" -ef f
+    run flock f "$SCRATCH/ours/sponge" f <<<new
+    assert_silent_success
+    assert_content f new
+}
+
 @test "unlike theirs, it waits for anybody else's lock" {
     make_file f
     hold_lock f

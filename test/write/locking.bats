@@ -46,7 +46,13 @@ await_notice() {
 @test "a lock held by an ancestor gets a hint at --no-lock" {
     run flock f sh -c 'safewrite -w 1.2 f; exit $?' <<<new
     assert_failure 3
-    assert_output --partial -- --no-lock
+    assert_output --partial -- '--no-lock --strategy=inplace'
+}
+
+@test "the options of that hint leave the ancestor's lock on the file" {
+    run flock f sh -c 'safewrite --no-lock --strategy=inplace f && ! flock -n f true' <<<new
+    assert_silent_success
+    assert_content f new
 }
 
 @test "--quiet and --json wait in silence" {
