@@ -25,11 +25,13 @@ static int block_on_file(int fd)
     return flock(fd, LOCK_EX);
 }
 
-/* The last byte that a file can have, which is out of the way of those who lock records. */
+/* The last byte that a file can have is in no record, so only a lock to the very end covers it. */
+static const struct flock last_byte = {
+    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX, .l_len = 1};
+
 static int block_on_last_byte(int fd)
 {
-    struct flock byte = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX, .l_len = 1};
-    return fcntl(fd, F_OFD_SETLKW, &byte);
+    return fcntl(fd, F_OFD_SETLKW, &last_byte);
 }
 
 static int block_until(int (*block)(int fd), int fd, double deadline)
@@ -46,6 +48,13 @@ static int block_until(int (*block)(int fd), int fd, double deadline)
 int lock_until(int fd, double deadline)
 {
     return block_until(block_on_file, fd, deadline);
+}
+
+bool lock_inner_is_usable(int fd)
+{
+    struct flock held = last_byte;
+    return RETRY(fcntl(fd, F_OFD_GETLK, &held)) == 0 &&
+           (held.l_type == F_UNLCK || held.l_start == last_byte.l_start);
 }
 
 int lock_inner_until(int fd, double deadline)
@@ -84,26 +93,30 @@ pid_t lock_holder(int fd)
     return holder;
 }
 
-static bool holds_lock(int fd)
+static enum lock_grade grade_held_by(int fd)
 {
     char info[512];
-    return fd_read_info(fd, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
+    if (fd_read_info(fd, info, sizeof info) < 0 || strstr(info, ": FLOCK ") == NULL)
+        return GRADE_NONE;
+    return strstr(info, ": FLOCK  ADVISORY  WRITE ") != NULL ? GRADE_EXCLUSIVE : GRADE_SHARED;
 }
 
-bool lock_is_inherited(const struct node *file)
+enum lock_grade lock_inherited(const struct node *file)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (descriptors == NULL)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;) {
+        return GRADE_NONE;
+    enum lock_grade grade = GRADE_NONE;
+    for (const struct dirent *entry;
+         grade == GRADE_NONE && (entry = readdir(descriptors)) != NULL;) {
         long long fd = 0;
         struct node held;
-        found = parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
-                node_of((int)fd, &held) == 0 && node_same(&held, file) && holds_lock((int)fd);
+        if (parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
+            node_of((int)fd, &held) == 0 && node_same(&held, file))
+            grade = grade_held_by((int)fd);
     }
     (void)closedir(descriptors);
-    return found;
+    return grade;
 }
 
 int lock_open(int directory, const char *name)

@@ -28,6 +28,7 @@ struct edit {
     bool touched; /* the content may have changed */
     struct appendix appended;
     const char *stuck; /* why there is no way back, if errno cannot say */
+    bool copy_damaged;
 };
 
 static void edit_release(struct edit *edit)
@@ -209,7 +210,8 @@ static bool copy_is_sound(struct edit *edit)
         return false;
     }
     const int validity = undo_check_body(edit->undo.fd, &edit->header);
-    if (validity >= 0 && validity != UNDO_VALID)
+    edit->copy_damaged = validity >= 0 && validity != UNDO_VALID;
+    if (edit->copy_damaged)
         edit->stuck = "the undo copy is damaged";
     return validity == UNDO_VALID;
 }
@@ -273,7 +275,10 @@ static bool give_up(struct edit *edit, bool begun)
     if (begun && roll_back(edit) < 0) {
         job_fail_rollback(job, edit->stuck);
         if (edit->undo.path != NULL)
-            error_hint(job->error, "run safewrite --recover on it; the undo copy is %s",
+            error_hint(job->error, "%s; the undo copy is %s",
+                       edit->copy_damaged
+                           ? "write it anew, or keep it as it is by --recover=discard"
+                           : "run safewrite --recover on it",
                        edit->undo.path);
         return false;
     }

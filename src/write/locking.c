@@ -16,8 +16,9 @@ enum {
     SETUP_POLL_MILLISECONDS = 10
 };
 
-#define ANCESTOR_HINT \
-    "that process started this one; if it locks on our behalf, use --no-lock --strategy=inplace"
+#define ANCESTOR_HINT                                                          \
+    "that process started this one; if it locks on our behalf, use --no-lock " \
+    "--strategy=inplace, one write at a time"
 
 static char *describe_holder(int fd, bool *is_ancestor)
 {
@@ -157,21 +158,26 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
 }
 
 /* A lock that can be had is nobody's, which spares the search of our descriptors. */
-static bool locked_by_caller(const struct job *job, const struct target *target)
+static enum lock_grade callers_lock(const struct job *job, const struct target *target)
 {
-    return job->request->caller_may_lock && lock_try(target->fd) < 0 &&
-           lock_is_inherited(&target->walk.target.node);
+    return job->request->caller_may_lock && lock_try(target->fd) < 0
+               ? lock_inherited(&target->walk.target.node)
+               : GRADE_NONE;
 }
 
 /* The caller's lock keeps others out, but not its own children: they take turns. */
-static bool take_turn(struct job *job, struct target *target, struct name_lock *lock)
+static bool take_turn(struct job *job, struct target *target, enum lock_grade grade,
+                      struct name_lock *lock)
 {
     if (target->walk.target.mount.kind == MOUNT_LOCAL)
         lock->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-    if (lock->fd < 0)
+    if (lock->fd < 0 || !lock_inner_is_usable(lock->fd)) {
+        fd_release(&lock->fd);
         return lock_name(job, &target->walk, lock);
+    }
 
-    target->keeps_inode = true;
+    /* Not at the cost of readers who share the lock, or where there can be no undo copy. */
+    target->keeps_inode = grade == GRADE_EXCLUSIVE && target->readable;
     const double timeout = job->request->lock_timeout;
     if (lock_inner_until(lock->fd, seconds_now() + timeout) == 0)
         return true;
@@ -182,11 +188,11 @@ static bool take_turn(struct job *job, struct target *target, struct name_lock *
 
 static bool take_lock(struct job *job, struct target *target, struct name_lock *lock)
 {
-    if (target->kind == TARGET_FILE)
-        return locked_by_caller(job, target) ? take_turn(job, target, lock)
-                                             : lock_file(job, target, lock);
-    return target->walk.end == WALK_PARENT_MISSING || job->request->dry_run ||
-           lock_name(job, &target->walk, lock);
+    if (target->kind != TARGET_FILE)
+        return target->walk.end == WALK_PARENT_MISSING || job->request->dry_run ||
+               lock_name(job, &target->walk, lock);
+    const enum lock_grade grade = callers_lock(job, target);
+    return grade == GRADE_NONE ? lock_file(job, target, lock) : take_turn(job, target, grade, lock);
 }
 
 bool lock_target(struct job *job, struct target *target, struct name_lock *lock)

@@ -154,6 +154,25 @@ race_under_lock() {
         $'held\nnew' $'free\nnew'
 }
 
+@test "under a shared lock, the other readers keep the old content" {
+    assert_alike 'exec 9<f; flock -s 9; echo new | flock -s f sponge f; cat - f <&9' $'old\nnew'
+}
+
+@test "a file that can have no undo copy is still replaced under the caller's lock" {
+    prefix=''
+    ((EUID != 0)) || prefix='setpriv --bounding-set=-dac_override,-dac_read_search'
+    assert_alike "exec 8<f 9>>f; chmod 200 f; flock 9; echo new | $prefix sponge f
+        chmod 600 f; cat - f <&8" $'old\nnew'
+}
+
+@test "a caller's fcntl lock on the whole file is not waited for either" {
+    assert_alike 'echo new | flock f python3 -c "if True:
+        import fcntl, os
+        file = open(\"f\", \"a\")
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        exit(os.system(\"sponge f\") != 0)"; cat f' new
+}
+
 @test "a running program is replaced under the caller's lock too" {
     cp /bin/sleep f
     start program ./f 600

@@ -187,7 +187,7 @@ final_close() {
     done; false'
     run safewrite --json --no-sync --strategy=inplace --verify="$lose_page" f <"$NEW"
     assert_error needs_recovery
-    assert_output --partial 'the undo copy is damaged'
+    assert_output --regexp 'the undo copy is damaged.*--recover=discard'
     run safewrite --json --recover=discard f
     assert_warning recovered
     cmp f "$NEW"
