@@ -57,6 +57,11 @@ bool lock_inner_is_usable(int fd)
            (held.l_type == F_UNLCK || held.l_start == last_byte.l_start);
 }
 
+int lock_inner_try(int fd)
+{
+    return RETRY(fcntl(fd, F_OFD_SETLK, &last_byte));
+}
+
 int lock_inner_until(int fd, double deadline)
 {
     return block_until(block_on_last_byte, fd, deadline);
@@ -93,30 +98,26 @@ pid_t lock_holder(int fd)
     return holder;
 }
 
-static enum lock_grade grade_held_by(int fd)
+static bool holds_lock(int fd)
 {
     char info[512];
-    if (fd_read_info(fd, info, sizeof info) < 0 || strstr(info, ": FLOCK ") == NULL)
-        return GRADE_NONE;
-    return strstr(info, ": FLOCK  ADVISORY  WRITE ") != NULL ? GRADE_EXCLUSIVE : GRADE_SHARED;
+    return fd_read_info(fd, info, sizeof info) == 0 && strstr(info, ": FLOCK ") != NULL;
 }
 
-enum lock_grade lock_inherited(const struct node *file)
+bool lock_is_inherited(const struct node *file)
 {
     DIR *descriptors = opendir("/proc/self/fd");
     if (descriptors == NULL)
-        return GRADE_NONE;
-    enum lock_grade grade = GRADE_NONE;
-    for (const struct dirent *entry;
-         grade == GRADE_NONE && (entry = readdir(descriptors)) != NULL;) {
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;) {
         long long fd = 0;
         struct node held;
-        if (parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
-            node_of((int)fd, &held) == 0 && node_same(&held, file))
-            grade = grade_held_by((int)fd);
+        found = parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
+                node_of((int)fd, &held) == 0 && node_same(&held, file) && holds_lock((int)fd);
     }
     (void)closedir(descriptors);
-    return grade;
+    return found;
 }
 
 int lock_open(int directory, const char *name)

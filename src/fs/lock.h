@@ -6,12 +6,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-enum lock_grade {
-    GRADE_NONE,
-    GRADE_SHARED,
-    GRADE_EXCLUSIVE,
-};
-
 /* Returns 0 with the lock, or fails with EWOULDBLOCK at once. */
 MUST_USE int lock_try(int fd);
 /* Waits until seconds_now() reaches `deadline` (EWOULDBLOCK) or a stop signal comes (EINTR). */
@@ -20,15 +14,16 @@ MUST_USE int lock_until(int fd, double deadline);
  * The same for a second lock on the file, for those who share one flock. `fd` must be open for
  * writing, and on a local file system: NFS and CIFS do not keep the two apart.
  */
+MUST_USE int lock_inner_try(int fd);
 MUST_USE int lock_inner_until(int fd, double deadline);
-/* Not while some program's fcntl(2) lock on the whole file is in the way. */
+/* Not while some program's fcntl(2) lock reaches to the end of the file. */
 bool lock_inner_is_usable(int fd);
 /* Whether somebody holds an exclusive lock on the file. Two who ask do not see each other. */
 bool lock_is_held(int fd);
 /* A process that holds a lock on the file, or 0 if none can be named. */
 pid_t lock_holder(int fd);
-/* The lock on `file` that a descriptor which we were started with holds, as under flock(1). */
-enum lock_grade lock_inherited(const struct node *file);
+/* Whether we were started with a descriptor that holds a lock on `file`, as under flock(1). */
+bool lock_is_inherited(const struct node *file);
 
 /* Opens a file that is to be locked, for reading or else for writing, never through a link. */
 MUST_USE int lock_open(int directory, const char *name);

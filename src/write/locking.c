@@ -40,10 +40,9 @@ static void tell_of_wait(struct job *job, int fd)
     job->told_of_wait = true;
 }
 
-static int wait_for(struct job *job, int fd)
+/* For after a try has failed. `holder_fd` leads to the holder's name, or is -1 if nothing does. */
+static int queue_up(struct job *job, int (*until)(int fd, double deadline), int fd, int holder_fd)
 {
-    if (lock_try(fd) == 0)
-        return 0;
     if (errno != EWOULDBLOCK)
         return -1;
     if (job->waiting_since == 0)
@@ -53,13 +52,23 @@ static int wait_for(struct job *job, int fd)
     const double deadline = job->waiting_since + job->request->lock_timeout;
     const double time_to_tell = job->waiting_since + QUIET_WAIT_SECONDS;
     if (!job->told_of_wait && time_to_tell < deadline) {
-        if (lock_until(fd, time_to_tell) == 0)
+        if (until(fd, time_to_tell) == 0)
             return 0;
         if (errno != EWOULDBLOCK)
             return -1;
-        tell_of_wait(job, fd);
+        tell_of_wait(job, holder_fd);
     }
-    return lock_until(fd, deadline);
+    return until(fd, deadline);
+}
+
+static int wait_for(struct job *job, int fd)
+{
+    return lock_try(fd) == 0 ? 0 : queue_up(job, lock_until, fd, fd);
+}
+
+static int wait_for_inner(struct job *job, int fd)
+{
+    return lock_inner_try(fd) == 0 ? 0 : queue_up(job, lock_inner_until, fd, -1);
 }
 
 /* Says what it means that the lock on `fd` could not be had, for the reason in errno. */
@@ -138,6 +147,8 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
         lock->fd = open_lock_file(job, walk, lock->name.text);
 
     if (lock->fd < 0) {
+        if (lock->inner >= 0)
+            return true;
         /* A plain creation is safe without: it never replaces a file that got there first. */
         if (!S_ISREG(walk->target.node.mode) && !request_builds_on_old(job->request) &&
             job->request->existence != EXISTENCE_IF_MISSING)
@@ -158,32 +169,25 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
 }
 
 /* A lock that can be had is nobody's, which spares the search of our descriptors. */
-static enum lock_grade callers_lock(const struct job *job, const struct target *target)
+static bool locked_by_caller(const struct job *job, const struct target *target)
 {
-    return job->request->caller_may_lock && lock_try(target->fd) < 0
-               ? lock_inherited(&target->walk.target.node)
-               : GRADE_NONE;
+    return job->request->caller_may_lock && lock_try(target->fd) < 0 &&
+           lock_is_inherited(&target->walk.target.node);
 }
 
-/* The caller's lock keeps others out, but not its own children: they take turns. */
-static bool take_turn(struct job *job, struct target *target, enum lock_grade grade,
-                      struct name_lock *lock)
+/*
+ * The caller's lock keeps others out, but not its own children: they take turns. The name does not
+ * cover other links, and the inner lock may be usable for one run and not the next, so each run
+ * takes both if it can.
+ */
+static bool take_turn(struct job *job, const struct target *target, struct name_lock *lock)
 {
     if (target->walk.target.mount.kind == MOUNT_LOCAL)
-        lock->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-    if (lock->fd < 0 || !lock_inner_is_usable(lock->fd)) {
-        fd_release(&lock->fd);
-        return lock_name(job, &target->walk, lock);
-    }
-
-    /* Not at the cost of readers who share the lock, or where there can be no undo copy. */
-    target->keeps_inode = grade == GRADE_EXCLUSIVE && target->readable;
-    const double timeout = job->request->lock_timeout;
-    if (lock_inner_until(lock->fd, seconds_now() + timeout) == 0)
-        return true;
-    return errno == EWOULDBLOCK ? fail(job->error, ERROR_LOCK_TIMEOUT, 0,
-                                       "no turn under the caller's lock after %g seconds", timeout)
-                                : do_without(job, lock->fd);
+        lock->inner = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
+    if (lock->inner >= 0 && !lock_inner_is_usable(lock->inner))
+        fd_release(&lock->inner);
+    return lock_name(job, &target->walk, lock) &&
+           (lock->inner < 0 || wait_for_inner(job, lock->inner) == 0 || do_without(job, -1));
 }
 
 static bool take_lock(struct job *job, struct target *target, struct name_lock *lock)
@@ -191,8 +195,8 @@ static bool take_lock(struct job *job, struct target *target, struct name_lock *
     if (target->kind != TARGET_FILE)
         return target->walk.end == WALK_PARENT_MISSING || job->request->dry_run ||
                lock_name(job, &target->walk, lock);
-    const enum lock_grade grade = callers_lock(job, target);
-    return grade == GRADE_NONE ? lock_file(job, target, lock) : take_turn(job, target, grade, lock);
+    return locked_by_caller(job, target) ? take_turn(job, target, lock)
+                                         : lock_file(job, target, lock);
 }
 
 bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
@@ -208,5 +212,6 @@ void name_lock_release(struct name_lock *lock)
     if (lock->directory >= 0)
         (void)RETRY(unlinkat(lock->directory, lock->name.text, 0));
     fd_release(&lock->directory);
+    fd_release(&lock->inner);
     fd_release(&lock->fd);
 }

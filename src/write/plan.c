@@ -203,17 +203,10 @@ static unsigned predict_fixed(const struct job *job, const struct node *file,
            (wanted.mode != (file->mode & ALLPERMS) && !may_chmod ? ASPECT_MODE : 0U);
 }
 
-static struct choice choose(const struct write_request *request, const struct target *target,
-                            const struct plan *plan)
-{
-    return choose_strategy(target->keeps_inode ? STRATEGY_INPLACE : request->strategy,
-                           request->append, plan->obstacles);
-}
-
 bool plan_choose(struct job *job, const struct target *target, struct plan *plan)
 {
     const struct write_request *request = job->request;
-    plan->choice = choose(request, target, plan);
+    plan->choice = choose_strategy(request->strategy, request->append, plan->obstacles);
     const char *why = reason_text(plan->choice.reason);
     switch (plan->choice.strategy) {
     case STRATEGY_AUTO:
@@ -258,7 +251,8 @@ bool plan_make(struct job *job, const struct target *target, struct stage *stage
     plan->obstacles = obstacles_in_place(&job->caller, &target->walk, false);
 
     /* An unmapped id is the reason only if the directory is none, which takes a try. */
-    const struct choice so_far = choose(request, target, plan);
+    const struct choice so_far =
+        choose_strategy(request->strategy, request->append, plan->obstacles);
     if (renames(so_far) || so_far.reason == REASON_UNMAPPED_ID) {
         if (request->append && !target_require_readable(job, target, "--append by rename"))
             return false;

@@ -19,8 +19,7 @@ struct target {
     enum target_kind kind;
     int descriptor; /* for a stream: the inherited descriptor that the path means, or -1 */
     int fd; /* for a file, after target_open(): carries the lock; -1 if it cannot be opened */
-    bool readable;    /* through `fd` */
-    bool keeps_inode; /* the caller has locked it, and a rename would leave that lock behind */
+    bool readable; /* through `fd` */
 };
 
 #define TARGET_INIT ((struct target){.walk = WALK_INIT, .descriptor = -1, .fd = -1})

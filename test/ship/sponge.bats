@@ -121,18 +121,18 @@ assert_alike() {
     assert_equal "$(sort -n f | xargs)" "old $(seq 30 | xargs)"
 }
 
-# race_under_lock NAME [PREFIX]...: a run on NAME waits while one on f is half way.
+# race_under_lock NAME [PREFIX]...: an append to NAME waits, and says so, while one to f is half way.
 race_under_lock() {
     exec 9<f
     flock 9
-    pause_after pwrite64 -P f "$SCRATCH/ours/sponge" f <<<first
-    start second "${@:2}" "$SCRATCH/ours/sponge" "$1" <<<'the second'
-    wait_until grep -q -- "-> OFDLCK .*:$(stat -c %i f) " /proc/locks
+    pause_after fsync "$SCRATCH/ours/sponge" -a f <<<first
+    start second "${@:2}" "$SCRATCH/ours/sponge" -a "$1" <<<second
+    wait_until grep -q 'waiting for the lock, which another process' "$SCRATCH/second.output"
     resume
     assert_silent_success
     finish second
-    assert_silent_success
-    assert_content f 'the second'
+    assert_success
+    assert_content f $'old\nfirst\nsecond'
 }
 
 @test "so do runs on two links to the file" {
@@ -149,20 +149,39 @@ race_under_lock() {
     race_under_lock f as_bob
 }
 
-@test "unlike theirs, it leaves the caller's lock on the file" {
-    assert_both 'flock f sh -c "echo new | sponge f; flock -n f echo free || echo held"; cat f' \
-        $'held\nnew' $'free\nnew'
+@test "so do two runs of which only one meets somebody's fcntl lock" {
+    make_file f
+    exec 9<f
+    flock 9
+    start reader python3 -c 'if True:
+        import fcntl, signal
+        file = open("f")
+        fcntl.lockf(file, fcntl.LOCK_SH)
+        signal.pause()'
+    wait_until grep -q "POSIX .*:$(stat -c %i f) " /proc/locks
+    pause_after fsync "$SCRATCH/ours/sponge" f <<<first
+    kill "$(pid_of reader)"
+    finish reader
+    start second "$SCRATCH/ours/sponge" -a f <<<second
+    wait_until grep -q 'waiting for the lock, which pid' "$SCRATCH/second.output"
+    resume
+    assert_silent_success
+    finish second
+    assert_success
+    assert_content f $'first\nsecond'
+}
+
+@test "a script that reads the file under its own lock is not disturbed" {
+    assert_alike 'seq 6 >f; exec 9<f; flock 9
+        while read -r job; do echo "$job"; tail -n +2 f | sponge f; done <f | xargs' '1 2 3 4 5 6'
+}
+
+@test "as with theirs, the caller's lock stays on the file that was replaced" {
+    assert_alike 'flock f sh -c "echo new | sponge f; flock -n f echo free"; cat f' $'free\nnew'
 }
 
 @test "under a shared lock, the other readers keep the old content" {
     assert_alike 'exec 9<f; flock -s 9; echo new | flock -s f sponge f; cat - f <&9' $'old\nnew'
-}
-
-@test "a file that can have no undo copy is still replaced under the caller's lock" {
-    prefix=''
-    ((EUID != 0)) || prefix='setpriv --bounding-set=-dac_override,-dac_read_search'
-    assert_alike "exec 8<f 9>>f; chmod 200 f; flock 9; echo new | $prefix sponge f
-        chmod 600 f; cat - f <&8" $'old\nnew'
 }
 
 @test "a caller's fcntl lock on the whole file is not waited for either" {
