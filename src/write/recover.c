@@ -192,11 +192,14 @@ bool recover(struct job *job, struct target *target, struct undo_list *obsolete)
     if (target->kind != TARGET_FILE)
         return true;
     /* A run that has just been killed may let go of the target a moment before its copy. */
-    for (unsigned polls = 0;; polls++) {
+    unsigned polls = 0;
+    for (;; polls++) {
         if (undo_find(&job->caller, &target->walk, obsolete) < 0)
             return fail_errno(job->error, ERROR_IO, "cannot look for an undo copy");
-        if (!obsolete->any_live || job->request->no_lock || polls == DYING_POLLS)
+        if (!obsolete->any_live || job->request->no_lock)
             break;
+        if (polls == DYING_POLLS)
+            return job_look_again(job, "another run is writing it in place without the lock");
         nap_milliseconds(DYING_POLL_MILLISECONDS);
     }
     for (size_t i = 0; i < obsolete->count; i++) {
@@ -206,7 +209,8 @@ bool recover(struct job *job, struct target *target, struct undo_list *obsolete)
         if (!stays)
             undo_copy_release(&obsolete->copies[i]);
     }
-    return obsolete->count == 0 || node_of(target->walk.fd, &target->walk.target.node) == 0 ||
+    return (obsolete->count == 0 && polls == 0) ||
+           node_of(target->walk.fd, &target->walk.target.node) == 0 ||
            fail_errno(job->error, ERROR_IO, "cannot examine it");
 }
 

@@ -183,3 +183,15 @@ with open("f") as file:
     assert_ok
     assert_content f new
 }
+
+@test "a file that a run without the lock has half written is not built on" {
+    seq 5 >f
+    pause_after pwrite64 -P f safewrite --no-lock --strategy=inplace f <<<new
+    run safewrite --json --filter f -- sed '$a added'
+    assert_error target_changed
+    run safewrite --json --append f <<<added
+    assert_error target_changed
+    resume
+    assert_silent_success
+    assert_content f new
+}
