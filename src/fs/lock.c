@@ -15,29 +15,27 @@
 #include <sys/file.h>
 #include <sys/sysmacros.h>
 
-int lock_try(int fd)
-{
-    return RETRY(flock(fd, LOCK_EX | LOCK_NB));
-}
-
-static int block_on_file(int fd)
-{
-    return flock(fd, LOCK_EX);
-}
-
 /* The last byte that a file can have is in no record, so only a lock to the very end covers it. */
 static const struct flock last_byte = {
     .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX, .l_len = 1};
 
-static int block_on_last_byte(int fd)
+static int acquire(int fd, enum lock_kind kind, bool blocking)
 {
-    return fcntl(fd, F_OFD_SETLKW, &last_byte);
+    if (kind == LOCK_INNER)
+        return fcntl(fd, blocking ? F_OFD_SETLKW : F_OFD_SETLK, &last_byte);
+    return flock(fd, blocking ? LOCK_EX : LOCK_EX | LOCK_NB);
 }
 
-static int block_until(int (*block)(int fd), int fd, double deadline)
+int lock_try(int fd, enum lock_kind kind)
+{
+    return RETRY(acquire(fd, kind, false));
+}
+
+int lock_until(int fd, enum lock_kind kind, double deadline)
 {
     signals_tick(true);
-    const int result = RETRY_WHILE(block(fd), signals_pending() == 0 && seconds_now() < deadline);
+    const int result =
+        RETRY_WHILE(acquire(fd, kind, true), signals_pending() == 0 && seconds_now() < deadline);
     const int errnum = errno;
     signals_tick(false);
     errno = errnum == EINTR && signals_pending() == 0 && seconds_now() >= deadline ? EWOULDBLOCK
@@ -45,26 +43,11 @@ static int block_until(int (*block)(int fd), int fd, double deadline)
     return result;
 }
 
-int lock_until(int fd, double deadline)
-{
-    return block_until(block_on_file, fd, deadline);
-}
-
 bool lock_inner_is_usable(int fd)
 {
     struct flock held = last_byte;
     return RETRY(fcntl(fd, F_OFD_GETLK, &held)) == 0 &&
            (held.l_type == F_UNLCK || held.l_start == last_byte.l_start);
-}
-
-int lock_inner_try(int fd)
-{
-    return RETRY(fcntl(fd, F_OFD_SETLK, &last_byte));
-}
-
-int lock_inner_until(int fd, double deadline)
-{
-    return block_until(block_on_last_byte, fd, deadline);
 }
 
 bool lock_is_held(int fd)

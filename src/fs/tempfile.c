@@ -42,7 +42,7 @@ void tempfile_sweep(int directory, struct temp_name name, uid_t owner)
         return;
     AUTO_CLOSE int fd = lock_open(directory, name.text);
     /* What cannot be removed now is tried again by the next write. */
-    if (fd >= 0 && lock_try(fd) == 0 && node_is_named(fd, directory, name.text) > 0)
+    if (fd >= 0 && lock_try(fd, LOCK_WHOLE) == 0 && node_is_named(fd, directory, name.text) > 0)
         (void)RETRY(unlinkat(directory, name.text, 0));
 }
 
@@ -92,7 +92,8 @@ static int create_unnamed(struct tempfile *file, enum temp_naming naming, mode_t
         file->hold = duplicate(file->fd);
     if (file->hold < 0)
         return -1;
-    (void)!lock_try(file->hold); /* where locks fail, so does the sweep that looks for this one */
+    /* Where locks fail, so does the sweep that looks for this one. */
+    (void)!lock_try(file->hold, LOCK_WHOLE);
     return 0;
 }
 
@@ -113,7 +114,7 @@ static int claim_by_creating(struct tempfile *file, const void *mode)
         return -1;
     /* Until the lock is ours, a sweep may take the file for litter. */
     struct node held;
-    if (file->hold >= 0 && (lock_try(file->hold) == 0 || errno != EWOULDBLOCK)) {
+    if (file->hold >= 0 && (lock_try(file->hold, LOCK_WHOLE) == 0 || errno != EWOULDBLOCK)) {
         const int intact = node_is_named(file->fd, file->directory, name);
         if ((intact < 0 && errno != ENOENT) || node_of(file->hold, &held) < 0)
             return -1;

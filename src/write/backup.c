@@ -42,7 +42,7 @@ bool backup_for_rollback(struct job *job, const struct target *target, struct te
     const struct temp_name name = temp_name(walk->name, ROLE_OLD);
     /* The lock keeps the second name from being swept. It is ours already, but for --no-lock. */
     if (job->request->no_lock && target->fd >= 0)
-        (void)!lock_try(target->fd);
+        (void)!lock_try(target->fd, LOCK_WHOLE);
     if (tempfile_alias(kept, walk->directory_fd, name, walk->name) == 0)
         return true;
 

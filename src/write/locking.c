@@ -40,9 +40,10 @@ static void tell_of_wait(struct job *job, int fd)
     job->told_of_wait = true;
 }
 
-/* For after a try has failed. `holder_fd` leads to the holder's name, or is -1 if nothing does. */
-static int queue_up(struct job *job, int (*until)(int fd, double deadline), int fd, int holder_fd)
+static int wait_for(struct job *job, int fd, enum lock_kind kind)
 {
+    if (lock_try(fd, kind) == 0)
+        return 0;
     if (errno != EWOULDBLOCK)
         return -1;
     if (job->waiting_since == 0)
@@ -52,23 +53,14 @@ static int queue_up(struct job *job, int (*until)(int fd, double deadline), int 
     const double deadline = job->waiting_since + job->request->lock_timeout;
     const double time_to_tell = job->waiting_since + QUIET_WAIT_SECONDS;
     if (!job->told_of_wait && time_to_tell < deadline) {
-        if (until(fd, time_to_tell) == 0)
+        if (lock_until(fd, kind, time_to_tell) == 0)
             return 0;
         if (errno != EWOULDBLOCK)
             return -1;
-        tell_of_wait(job, holder_fd);
+        /* The kernel keeps no pid for an inner lock. */
+        tell_of_wait(job, kind == LOCK_INNER ? -1 : fd);
     }
-    return until(fd, deadline);
-}
-
-static int wait_for(struct job *job, int fd)
-{
-    return lock_try(fd) == 0 ? 0 : queue_up(job, lock_until, fd, fd);
-}
-
-static int wait_for_inner(struct job *job, int fd)
-{
-    return lock_inner_try(fd) == 0 ? 0 : queue_up(job, lock_inner_until, fd, -1);
+    return lock_until(fd, kind, deadline);
 }
 
 /* Says what it means that the lock on `fd` could not be had, for the reason in errno. */
@@ -99,12 +91,13 @@ static bool do_without(struct job *job, int fd)
 static bool lock_file(struct job *job, struct target *target, struct name_lock *lock)
 {
     errno = EACCES;
-    if (target->fd >= 0 && wait_for(job, target->fd) == 0)
+    if (target->fd >= 0 && wait_for(job, target->fd, LOCK_WHOLE) == 0)
         return true;
     /* NFS grants an exclusive lock only on a descriptor that is open for writing. */
     if (errno == EBADF) {
         lock->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-        return (lock->fd >= 0 && wait_for(job, lock->fd) == 0) || do_without(job, lock->fd);
+        return (lock->fd >= 0 && wait_for(job, lock->fd, LOCK_WHOLE) == 0) ||
+               do_without(job, lock->fd);
     }
     return do_without(job, target->fd);
 }
@@ -154,10 +147,11 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
             job->request->existence != EXISTENCE_IF_MISSING)
             return true;
         lock->fd = fd_open(walk->directory_fd, ".", O_RDONLY | O_DIRECTORY, 0);
-        return (lock->fd >= 0 && wait_for(job, lock->fd) == 0) || do_without(job, lock->fd);
+        return (lock->fd >= 0 && wait_for(job, lock->fd, LOCK_WHOLE) == 0) ||
+               do_without(job, lock->fd);
     }
 
-    const int locked = wait_for(job, lock->fd);
+    const int locked = wait_for(job, lock->fd, LOCK_WHOLE);
     const int errnum = errno;
     if (locked < 0 && (errnum == EWOULDBLOCK || signals_pending() != 0))
         return do_without(job, lock->fd);
@@ -171,7 +165,7 @@ static bool lock_name(struct job *job, const struct walk *walk, struct name_lock
 /* A lock that can be had is nobody's, which spares the search of our descriptors. */
 static bool locked_by_caller(const struct job *job, const struct target *target)
 {
-    return job->request->caller_may_lock && lock_try(target->fd) < 0 &&
+    return job->request->caller_may_lock && lock_try(target->fd, LOCK_WHOLE) < 0 &&
            lock_is_inherited(&target->walk.target.node);
 }
 
@@ -187,7 +181,7 @@ static bool take_turn(struct job *job, const struct target *target, struct name_
     if (lock->inner >= 0 && !lock_inner_is_usable(lock->inner))
         fd_release(&lock->inner);
     return lock_name(job, &target->walk, lock) &&
-           (lock->inner < 0 || wait_for_inner(job, lock->inner) == 0 || do_without(job, -1));
+           (lock->inner < 0 || wait_for(job, lock->inner, LOCK_INNER) == 0 || do_without(job, -1));
 }
 
 static bool take_lock(struct job *job, struct target *target, struct name_lock *lock)
