@@ -3,11 +3,9 @@
 #include "base/memory.h"
 
 #include <bsd/stdlib.h>
-#include <bsd/unistd.h>
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char decimal_digits[] = "0123456789";
 
@@ -53,36 +51,4 @@ bool parse_seconds(const char *text, double *seconds)
         return false;
     *seconds = value;
     return true;
-}
-
-/* [ugoa]*([-+=][rwxXstugo]*)+, joined by commas: setmode(3) lets some malformed ends through. */
-static bool is_symbolic_mode(const char *text)
-{
-    do {
-        text += strspn(text, "ugoa");
-        if (strspn(text, "-+=") == 0)
-            return false;
-        text += strspn(text, "-+=rwxXstugo");
-    } while (*text++ == ',');
-    return text[-1] == '\0';
-}
-
-bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode)
-{
-    if (isdigit((unsigned char)text[0])) {
-        char *end = NULL;
-        const unsigned long octal = strtoul(text, &end, 8);
-        *mode = (mode_t)octal;
-        return *end == '\0' && octal <= ALLPERMS;
-    }
-    if (!is_symbolic_mode(text))
-        return false;
-
-    /* setmode(3) takes its mask from the process. */
-    const mode_t saved = umask(mask);
-    AUTO_FREE void *change = setmode(text);
-    umask(saved);
-    if (change != NULL)
-        *mode = getmode(change, base) & ALLPERMS;
-    return change != NULL;
 }

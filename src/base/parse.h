@@ -1,4 +1,4 @@
-/* Numbers and modes as users type them. Each parser takes the whole text or returns false. */
+/* Numbers as users type them. Each parser takes the whole text or returns false. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,10 +10,3 @@ bool parse_number(const char *text, long long max, long long *number);
 bool parse_size(const char *text, off_t *size);
 /* "60", "0.5". */
 bool parse_seconds(const char *text, double *seconds);
-
-/*
- * Applies an octal or symbolic mode to the permission bits of `base`, whose type decides what X
- * means. As in chmod(1), `mask` limits clauses that name nobody, such as "+x". An octal mode is
- * exact. Whether the text is valid does not depend on `base` or `mask`.
- */
-bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode);

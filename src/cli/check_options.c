@@ -1,6 +1,6 @@
 #include "cli/check_options.h"
 
-#include "base/parse.h"
+#include "base/mode.h"
 #include "base/text.h"
 #include "cli/options.h"
 

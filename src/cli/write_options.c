@@ -1,5 +1,6 @@
 #include "cli/write_options.h"
 
+#include "base/mode.h"
 #include "base/parse.h"
 #include "cli/options.h"
 

@@ -1,6 +1,6 @@
 #include "write/job.h"
 
-#include "base/parse.h"
+#include "base/mode.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/sync.h"

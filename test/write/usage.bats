@@ -96,7 +96,7 @@ assert_conflict() {
 }
 
 @test "a bad mode" {
-    for mode in '' 8 999 17777 -1 0x1ff rwx u+q ' 644' 644x u; do
+    for mode in '' 8 999 17777 -8 u=1 0x1ff rwx u+q ' 644' 644x u; do
         assert_usage --mode "--mode=$mode" f
     done
 }
