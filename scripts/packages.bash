@@ -40,10 +40,12 @@ TEST_PACKAGES=(
     e2fsprogs
     file
     fish
+    fuse3
     git
     inotify-tools
     jq
     libcap2-bin
+    libfuse3-dev
     lintian
     mandoc
     moreutils
