@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "fs/node.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -102,20 +103,28 @@ static ssize_t move_in_kernel(const struct copy *copy, off_t end)
     return copy_file_range(copy->from, &from, copy->to, &to, size, 0);
 }
 
-static ssize_t move_by_buffer(struct copy *copy, char *buffer, off_t end)
+static ssize_t move_by_buffer(struct copy *copy, char *buffer, off_t end, bool said_to_be_hole)
 {
     const ssize_t count = fd_read_at(copy->from, buffer, buffer_share(end - copy->done),
                                      copy->from_offset + copy->done);
     copy->read_failed = count < 0;
-    if (count > 0 && fd_write_at(copy->to, buffer, (size_t)count, copy->to_offset + copy->done) < 0)
-        return -1;
-    return count;
+    if (count <= 0 ||
+        (said_to_be_hole && all_zero(buffer, (size_t)count) && make_hole(copy, copy->done + count)))
+        return count;
+    return fd_write_at(copy->to, buffer, (size_t)count, copy->to_offset + copy->done) < 0 ? -1
+                                                                                          : count;
+}
+
+static bool knows_its_holes(int fd)
+{
+    struct mount mount;
+    return mount_of(fd, &mount) == 0 && mount.kind == MOUNT_LOCAL;
 }
 
 int copy_available(struct copy *copy)
 {
     /* For a small file, sharing blocks costs more than writing them. */
-    bool in_kernel = copy->length > COPY_BUFFER_SIZE;
+    bool in_kernel = copy->length > COPY_BUFFER_SIZE && !copy->unshared;
     copy->done = in_kernel && copy_by_reflink(copy) == 0 ? copy->length : 0;
 
     AUTO_FREE char *buffer = resize(NULL, buffer_share(copy->length), 1);
@@ -126,16 +135,22 @@ int copy_available(struct copy *copy)
         }
         if (copy->done >= data.end) {
             data = next_data(copy, copy->done);
-            if (data.start > copy->done && make_hole(copy, data.start))
+            if (data.start > copy->done && knows_its_holes(copy->from) &&
+                make_hole(copy, data.start))
                 copy->done = data.start;
             continue;
         }
 
-        /* Whatever stops the kernel's copy, the plain one finds out which side is at fault. */
-        ssize_t count = in_kernel ? move_in_kernel(copy, data.end) : 0;
-        in_kernel = count > 0;
-        if (!in_kernel)
-            count = move_by_buffer(copy, buffer, data.end);
+        ssize_t count = 0;
+        if (copy->done < data.start) {
+            count = move_by_buffer(copy, buffer, data.start, true);
+        } else {
+            /* Whatever stops the kernel's copy, the plain one finds out which side is at fault. */
+            count = in_kernel ? move_in_kernel(copy, data.end) : 0;
+            in_kernel = count > 0;
+            if (!in_kernel)
+                count = move_by_buffer(copy, buffer, data.end, false);
+        }
         if (count <= 0)
             return (int)count;
 

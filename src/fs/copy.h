@@ -1,6 +1,7 @@
 /*
  * Moving file content in constant memory, by the cheapest means that works: a reflink, then
- * copy_file_range(2), then read and write. Holes stay holes.
+ * copy_file_range(2), then read and write. Holes stay holes, but only a local file system is taken
+ * at its word about them: a FUSE server calls a hole whatever the kernel has not yet sent to it.
  */
 #pragma once
 
@@ -21,6 +22,7 @@ struct copy {
     off_t length;
     bool overwrites; /* the destination holds data already, and its size is the caller's to set */
     bool write_back; /* it will be synced, so get the disk going early */
+    bool unshared;   /* the destination must store the bytes its own way, such as compressed */
     bool stoppable;  /* a stop signal ends the copy with EINTR */
     void (*progress)(void *context, off_t done);
     void *context;
