@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -187,6 +188,10 @@ static enum mount_kind kind_of(uint32_t magic)
     case SECURITYFS_MAGIC:
     case SELINUX_MAGIC:
     case BINFMTFS_MAGIC:
+    case EFIVARFS_MAGIC:
+    case RDTGROUP_SUPER_MAGIC:
+    case 0x65735543: /* fusectl */
+    case 0x6e667364: /* nfsd */
         return MOUNT_KERNEL;
     case NFS_SUPER_MAGIC:
     case 0xff534d42: /* CIFS */
@@ -212,6 +217,7 @@ int mount_of(int fd, struct mount *mount)
         return -1;
     *mount = (struct mount){
         .kind = kind_of((uint32_t)facts.f_type),
+        .type = (uint32_t)facts.f_type,
         .read_only = facts.f_flags & ST_RDONLY,
         .no_exec = facts.f_flags & ST_NOEXEC,
         .no_dev = facts.f_flags & ST_NODEV,
@@ -221,16 +227,23 @@ int mount_of(int fd, struct mount *mount)
 }
 
 /* A line starts with the mount's id and ends with the options of its file system. */
-bool mount_has_writable_file_system(uint64_t mount_id)
+char *mount_options(uint64_t mount_id)
 {
     FILE *table = fopen("/proc/self/mountinfo", "re");
     if (table == NULL)
-        return false;
+        return NULL;
     AUTO_FREE char *line = NULL;
     bool found = false;
     for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
         found = strtoull(line, NULL, 10) == mount_id;
     (void)fclose(table);
     const char *options = found ? strrchr(line, ' ') : NULL;
-    return options != NULL && strncmp(options, " rw", strlen(" rw")) == 0;
+    return options != NULL ? text_format("%.*s", (int)strcspn(options + 1, "\n"), options + 1)
+                           : NULL;
+}
+
+bool mount_has_writable_file_system(uint64_t mount_id)
+{
+    AUTO_FREE char *options = mount_options(mount_id);
+    return options != NULL && text_starts_with(options, "rw");
 }

@@ -51,10 +51,13 @@ enum mount_kind {
 
 struct mount {
     enum mount_kind kind;
+    uint32_t type; /* the magic number of statfs(2) */
     bool read_only, no_exec, no_dev, no_follow;
     bool writable_elsewhere; /* known to be a read-only view of a writable file system */
 };
 
 /* Leaves `writable_elsewhere` false: that takes a search of the mount table. */
 MUST_USE int mount_of(int fd, struct mount *mount);
+/* The options of the file system under a mount, joined by commas, or NULL if they are unknown. */
+MUST_USE char *mount_options(uint64_t mount_id);
 bool mount_has_writable_file_system(uint64_t mount_id);

@@ -1,0 +1,55 @@
+#include "fs/abilities.h"
+
+#include <string.h>
+
+enum {
+    TYPE_EXFAT = 0x2011bab0,
+    TYPE_FAT = 0x4d44,
+    TYPE_FUSE = 0x65735546,
+    TYPE_NFS = 0x6969,
+};
+static const uint32_t type_cifs = 0xff534d42, type_smb2 = 0xfe534d42;
+
+static bool is_smb(const struct mount *mount)
+{
+    return mount->type == type_cifs || mount->type == type_smb2;
+}
+
+static bool has_option(const char *options, const char *wanted)
+{
+    const size_t length = strlen(wanted);
+    for (const char *at = options; at != NULL; at = strchr(at, ',')) {
+        at += *at == ',';
+        if (strncmp(at, wanted, length) == 0 && (at[length] == ',' || at[length] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+struct abilities abilities_of(const struct object *object)
+{
+    const struct mount *mount = &object->mount;
+    struct abilities can = {.remote = mount->kind == MOUNT_REMOTE};
+    if (mount->type == TYPE_FAT || mount->type == TYPE_EXFAT) {
+        can.passing_inodes = can.no_modes = true;
+    } else if (mount->type == TYPE_FUSE) {
+        can.passing_inodes = can.local_locks = true; /* the server may do better, and cannot say */
+    } else if (mount->type == TYPE_NFS) {
+        AUTO_FREE char *options = mount_options(object->node.mount_id);
+        can.local_locks = has_option(options, "nolock") || has_option(options, "local_lock=all") ||
+                          has_option(options, "local_lock=posix");
+        can.one_lock_table = true;
+    } else if (is_smb(mount)) {
+        AUTO_FREE char *options = mount_options(object->node.mount_id);
+        can.local_locks = has_option(options, "nobrl");
+        can.one_lock_table = can.mandatory_locks = !can.local_locks;
+        can.passing_inodes = !has_option(options, "serverino");
+    }
+    return can;
+}
+
+/* When somebody has the file open, the client removes it first and renames afterwards. */
+bool rename_has_gap(const struct mount *mount)
+{
+    return is_smb(mount);
+}

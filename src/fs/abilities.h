@@ -1,0 +1,21 @@
+/* What a file system can do. This is the one place that knows file systems by name. */
+#pragma once
+
+#include "fs/walk.h"
+
+struct abilities {
+    /*
+     * NFS, CIFS or FUSE. A descriptor that is open on a file there changes what renaming over it
+     * or removing it does, and the server may impose an owner or a mode.
+     */
+    bool remote;
+    bool one_lock_table;  /* flock(2) is a lock on every byte, so it meets fcntl(2) locks */
+    bool mandatory_locks; /* a lock keeps every other descriptor from the bytes that it covers */
+    bool local_locks;     /* other machines may write the file, and do not see our locks */
+    bool passing_inodes;  /* inode numbers may change when it is mounted again */
+    bool no_modes;        /* the mount's options decide the mode and the owner: FAT */
+};
+
+struct abilities abilities_of(const struct object *object);
+/* Whether renaming over a file can leave its name empty for a moment, or for good. */
+bool rename_has_gap(const struct mount *mount);
