@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "fs/nfs4_acl.h"
 
 #include <linux/fs.h>
 #include <linux/limits.h>
@@ -16,9 +17,12 @@ enum {
     KEPT_FLAGS = FS_SECRM_FL | FS_UNRM_FL | FS_COMPR_FL | FS_SYNC_FL | FS_NODUMP_FL |
                  FS_NOATIME_FL | FS_NOCOMP_FL | FS_JOURNAL_DATA_FL | FS_NOTAIL_FL | FS_NOCOW_FL |
                  FS_DAX_FL | FS_VERITY_FL,
+    STORAGE_FLAGS = FS_COMPR_FL | FS_NOCOMP_FL,
     KEPT_EXTENDED_FLAGS = FS_XFLAG_REALTIME | FS_XFLAG_EXTSIZE | FS_XFLAG_NODEFRAG |
                           FS_XFLAG_FILESTREAM | FS_XFLAG_COWEXTSIZE,
 };
+
+#define COMPRESSION_ATTRIBUTE "btrfs.compression"
 
 /* Whether errno says "not for you" or "not here", as opposed to a fault. */
 static bool refused(void)
@@ -61,6 +65,7 @@ static int capture_xattrs(int fd, struct identity *identity)
         if (strcmp(name, "security.ima") == 0 || strcmp(name, "security.evm") == 0)
             continue;
         const bool is_acl = strcmp(name, ACL_ACCESS_ATTRIBUTE) == 0;
+        const bool is_nfs4_acl = strcmp(name, NFS4_ACL_ATTRIBUTE) == 0;
         const ssize_t size = query_xattr(fd, name, value, XATTR_SIZE_MAX);
         if (size < 0 && errno == ENODATA)
             continue;
@@ -68,12 +73,12 @@ static int capture_xattrs(int fd, struct identity *identity)
             return -1;
 
         if (size < 0) {
-            identity->unreadable |= is_acl ? ASPECT_ACL : ASPECT_XATTR;
+            identity->unreadable |= is_acl || is_nfs4_acl ? ASPECT_ACL : ASPECT_XATTR;
         } else if (is_acl) {
             identity->acl = acl_decode(value, (size_t)size);
         } else {
-            struct xattr *slot = &identity->capability;
-            if (strcmp(name, CAPABILITY_ATTRIBUTE) != 0) {
+            struct xattr *slot = is_nfs4_acl ? &identity->nfs4_acl : &identity->capability;
+            if (!is_nfs4_acl && strcmp(name, CAPABILITY_ATTRIBUTE) != 0) {
                 identity->xattrs =
                     resize(identity->xattrs, identity->xattr_count + 1, sizeof *identity->xattrs);
                 slot = &identity->xattrs[identity->xattr_count++];
@@ -116,6 +121,7 @@ static void xattr_release(struct xattr *xattr)
 {
     free(xattr->name);
     free(xattr->value);
+    *xattr = (struct xattr){0};
 }
 
 void identity_release(struct identity *identity)
@@ -124,12 +130,25 @@ void identity_release(struct identity *identity)
         xattr_release(&identity->xattrs[i]);
     free(identity->xattrs);
     xattr_release(&identity->capability);
+    xattr_release(&identity->nfs4_acl);
     acl_release(&identity->acl);
     *identity = (struct identity){0};
 }
 
+static bool nfs4_acl_adds_to_mode(const struct identity *identity)
+{
+    const struct xattr *acl = &identity->nfs4_acl;
+    return acl->name != NULL && nfs4_acl_names_others(acl->value, acl->size);
+}
+
 void identity_set_mode(struct identity *identity, mode_t mode)
 {
+    /* An NFS 4 ACL would bring the old mode back, and only the server knows how to change it. */
+    if ((identity->mode ^ mode) & ACCESSPERMS) {
+        if (nfs4_acl_adds_to_mode(identity) && !identity->inherits)
+            identity->unreadable |= ASPECT_ACL;
+        xattr_release(&identity->nfs4_acl);
+    }
     identity->mode = mode;
     acl_set_mode(&identity->acl, mode);
 }
@@ -143,10 +162,12 @@ void identity_settle(struct identity *wanted, const struct node *actual, unsigne
     /* Where people may move from one class to another, both get only what everybody had. */
     if ((lost & (ASPECT_GROUP | ASPECT_ACL)) ||
         ((lost & ASPECT_OWNER) && ((group | other) & ~owner))) {
-        mode_t everybody = wanted->unreadable & ASPECT_ACL ? 0 : owner & group & other;
+        const bool unknown = (wanted->unreadable & ASPECT_ACL) || nfs4_acl_adds_to_mode(wanted);
+        mode_t everybody = unknown ? 0 : owner & group & other;
         for (size_t i = 0; i < wanted->acl.count; i++)
             everybody &= wanted->acl.entries[i].rights;
         acl_release(&wanted->acl);
+        xattr_release(&wanted->nfs4_acl);
         wanted->unreadable &= ~(unsigned)ASPECT_ACL;
         wanted->mode = (wanted->mode & ~(mode_t)(S_IRWXG | S_IRWXO)) | everybody << 3 | everybody;
     }
@@ -168,11 +189,24 @@ static const struct xattr *find_xattr(const struct identity *identity, const cha
     return NULL;
 }
 
+static bool same_value(const struct xattr *a, const struct xattr *b)
+{
+    return a->size == b->size && memcmp(a->value, b->value, a->size) == 0;
+}
+
 static bool has_xattr(const struct identity *identity, const struct xattr *wanted)
 {
     const struct xattr *found = find_xattr(identity, wanted->name);
-    return found != NULL && found->size == wanted->size &&
-           memcmp(found->value, wanted->value, wanted->size) == 0;
+    return found != NULL && same_value(found, wanted);
+}
+
+static bool has_nfs4_acl(const struct identity *actual, const struct identity *wanted)
+{
+    if (wanted->inherits)
+        return true;
+    return wanted->nfs4_acl.name == NULL
+               ? !nfs4_acl_adds_to_mode(actual)
+               : actual->nfs4_acl.name != NULL && same_value(&actual->nfs4_acl, &wanted->nfs4_acl);
 }
 
 static unsigned differences(const struct identity *actual, const struct identity *wanted)
@@ -184,7 +218,8 @@ static unsigned differences(const struct identity *actual, const struct identity
     return (actual->uid != wanted->uid ? ASPECT_OWNER : 0U) |
            (actual->gid != wanted->gid ? ASPECT_GROUP : 0U) |
            (actual->mode != wanted->mode ? ASPECT_MODE : 0U) |
-           (!acl_equal(&actual->acl, &wanted->acl) ? ASPECT_ACL : 0U) |
+           (!acl_equal(&actual->acl, &wanted->acl) || !has_nfs4_acl(actual, wanted) ? ASPECT_ACL
+                                                                                    : 0U) |
            (!same_xattrs ? ASPECT_XATTR : 0U) |
            (memcmp(&actual->flags, &wanted->flags, sizeof actual->flags) != 0 ? ASPECT_FLAGS : 0U);
 }
@@ -247,6 +282,44 @@ static void apply_flags(struct attempt *attempt, const struct inode_flags *curre
     }
 }
 
+static bool apply_acls(struct attempt *attempt, const struct identity *current,
+                       const struct identity *wanted)
+{
+    const struct xattr *nfs4 = &wanted->nfs4_acl;
+    return (acl_equal(&current->acl, &wanted->acl) ||
+            tried(attempt, acl_write(attempt->fd, &wanted->acl))) &&
+           (has_nfs4_acl(current, wanted) ||
+            (nfs4->name != NULL && tried(attempt, RETRY(fsetxattr(attempt->fd, nfs4->name,
+                                                                  nfs4->value, nfs4->size, 0)))));
+}
+
+bool identity_steers_storage(const struct identity *identity)
+{
+    return (identity->flags.flags & STORAGE_FLAGS) || identity->flags.extent_size != 0 ||
+           (identity->flags.extended_flags & FS_XFLAG_REALTIME) ||
+           find_xattr(identity, COMPRESSION_ATTRIBUTE) != NULL;
+}
+
+int identity_apply_storage(int fd, const struct identity *wanted)
+{
+    struct inode_flags current;
+    if (!identity_steers_storage(wanted))
+        return 0;
+    if (capture_flags(fd, &current) < 0)
+        return -1;
+    struct inode_flags storage = wanted->flags;
+    storage.flags = (current.flags & ~(unsigned)STORAGE_FLAGS) | (storage.flags & STORAGE_FLAGS);
+    storage.project = current.project; /* another would keep the file from getting a name */
+
+    struct attempt attempt = {.fd = fd};
+    apply_flags(&attempt, &current, &storage);
+    const struct xattr *method = find_xattr(wanted, COMPRESSION_ATTRIBUTE);
+    if (method != NULL)
+        tried(&attempt, RETRY(fsetxattr(fd, method->name, method->value, method->size, 0)));
+    errno = attempt.fault;
+    return attempt.fault != 0 ? -1 : 0;
+}
+
 /* Some file systems accept a chown and do nothing, so only a look tells. */
 static bool change_ids(struct attempt *attempt, uid_t uid, gid_t gid)
 {
@@ -274,11 +347,12 @@ int identity_apply(int fd, const struct identity *wanted)
     apply_xattrs(&attempt, &current, wanted);
     apply_flags(&attempt, &current.flags, &wanted->flags);
     const bool acl_kept =
-        group_kept && !(wanted->unreadable & ASPECT_ACL) &&
-        (acl_equal(&current.acl, &wanted->acl) || tried(&attempt, acl_write(fd, &wanted->acl)));
+        group_kept && !(wanted->unreadable & ASPECT_ACL) && apply_acls(&attempt, &current, wanted);
 
     const mode_t plain_mode = wanted->mode & ~SETID_BITS;
-    if (acl_kept && current.mode != plain_mode)
+    /* An NFS 4 ACL has set the mode, and chmod would let the server rewrite it. */
+    const bool set_by_acl = wanted->nfs4_acl.name != NULL && !wanted->inherits;
+    if (acl_kept && current.mode != plain_mode && (!set_by_acl || (plain_mode & S_ISVTX)))
         tried(&attempt, RETRY(fchmod(fd, plain_mode)));
     const bool owner_kept =
         current.uid == wanted->uid || change_ids(&attempt, wanted->uid, (gid_t)-1);
@@ -323,11 +397,11 @@ mode_t mode_after_chown(mode_t mode)
     return mode & ~(mode_t)(mode & S_IXGRP ? SETID_BITS : S_ISUID);
 }
 
-mode_t mode_of_new_file(int directory, mode_t creation_mask)
+mode_t mode_of_new_file(int directory, mode_t asked, mode_t creation_mask)
 {
     AUTO(acl_release) struct acl inherited = acl_read(directory, ACL_DEFAULT_ATTRIBUTE);
     if (inherited.count > 0)
-        return DEFFILEMODE & acl_mode(&inherited);
+        return asked & acl_mode(&inherited);
     /* A default ACL that we cannot see may be narrower than the umask. */
-    return (inherited.unreadable ? S_IRUSR | S_IWUSR : DEFFILEMODE) & ~creation_mask;
+    return (inherited.unreadable ? asked & S_IRWXU : asked) & ~creation_mask;
 }

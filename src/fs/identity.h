@@ -37,7 +37,9 @@ struct identity {
     gid_t gid;
     mode_t mode; /* permission bits */
     struct acl acl;
-    struct xattr *xattrs; /* all but the ACL and those that vouch for the content */
+    struct xattr nfs4_acl; /* `name` is NULL if there is none, or the mode says all */
+    bool inherits;         /* for a new file: whatever NFS 4 ACL its directory gives it will do */
+    struct xattr *xattrs;  /* all but the ACLs and those that vouch for the content */
     size_t xattr_count;
     struct xattr capability; /* `name` is NULL if there is none; never applied */
     struct inode_flags flags;
@@ -51,6 +53,11 @@ void identity_release(struct identity *identity);
 
 /* Changes the mode as chmod(2) would, the ACL's mask included. */
 void identity_set_mode(struct identity *identity, mode_t mode);
+
+/* Whether the identity has a say in how data is stored: compression, or the size of extents. */
+bool identity_steers_storage(const struct identity *identity);
+/* Gives that part to an empty file, since it does nothing for data that is there already. */
+MUST_USE int identity_apply_storage(int fd, const struct identity *wanted);
 
 /*
  * Gives a private file of ours the identity, reads it back, and returns the aspects that it lacks,
@@ -68,5 +75,5 @@ void identity_settle(struct identity *wanted, const struct node *actual, unsigne
 
 /* The mode that chown(2) leaves a regular file with. */
 mode_t mode_after_chown(mode_t mode);
-/* The mode that open(2) with 0666 gives a new file in a directory. */
-mode_t mode_of_new_file(int directory, mode_t creation_mask);
+/* The mode that open(2) gives a new file in a directory, when it is `asked` for this one. */
+mode_t mode_of_new_file(int directory, mode_t asked, mode_t creation_mask);

@@ -138,7 +138,7 @@ static bool plan_creation(struct job *job, const struct target *target, struct s
                               name_new_file(target, plan->file) < 0 ||
                               identity_capture(plan->file->fd, &plan->identity) < 0))
         return fail_new_file(job);
-    plan->identity.mode = mode_of_new_file(target->walk.directory_fd, job->umask);
+    plan->identity.mode = mode_of_new_file(target->walk.directory_fd, DEFFILEMODE, job->umask);
     apply_request(job, plan);
     if (request->dry_run)
         return check_requested(job, predict_lost(job, target, plan));
