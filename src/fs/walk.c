@@ -24,6 +24,12 @@ struct walker {
     unsigned links;
 };
 
+/* A directory to start from, in place of the root or the current one. */
+struct start {
+    int fd;
+    const char *path;
+};
+
 int object_describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
 {
     if (node_of(fd, &object->node) < 0)
@@ -195,19 +201,19 @@ static int follow(struct walker *walker)
     return 0;
 }
 
-static int arrive_at_start(struct walker *walker, const struct walk *sibling)
+static int arrive_at_start(struct walker *walker, const struct start *start)
 {
-    if (sibling == NULL)
+    if (start == NULL)
         return walker->text[0] == '/' ? arrive_at_root(walker)
                                       : arrive_at_current_directory(walker);
-    char *path = copy_string(walk_directory(sibling)->path);
-    return arrive(walker, RETRY(fcntl(sibling->directory_fd, F_DUPFD_CLOEXEC, 0)), path);
+    char *path = copy_string(start->path);
+    return arrive(walker, RETRY(fcntl(start->fd, F_DUPFD_CLOEXEC, 0)), path);
 }
 
-static int walk_to_end(struct walker *walker, const struct walk *sibling)
+static int walk_to_end(struct walker *walker, const struct start *start)
 {
     struct walk *walk = walker->walk;
-    if (arrive_at_start(walker, sibling) < 0)
+    if (arrive_at_start(walker, start) < 0)
         return -1;
 
     /* A path that ends at "/" gets a look-up of ".", so that every target has a directory. */
@@ -231,7 +237,7 @@ static int walk_to_end(struct walker *walker, const struct walk *sibling)
     return 0;
 }
 
-static struct walk walk_from(const struct walk *sibling, const char *path,
+static struct walk walk_from(const struct start *start, const char *path,
                              struct walk_options options)
 {
     struct walk walk = WALK_INIT;
@@ -244,7 +250,7 @@ static struct walk walk_from(const struct walk *sibling, const char *path,
 
     struct walker walker = {.walk = &walk, .options = options, .text = copy_string(path)};
     walker.rest = walker.text + strspn(path, "/");
-    if (walk_to_end(&walker, sibling) < 0) {
+    if (walk_to_end(&walker, start) < 0) {
         walk.errnum = errno;
         walk.end = errno != ENOENT || walk.step_count == 0 ? WALK_FAILED
                    : *walker.rest == '\0'                  ? WALK_MISSING
@@ -264,9 +270,26 @@ struct walk walk_path(const char *path, struct walk_options options)
     return walk_from(NULL, path, options);
 }
 
+struct walk walk_name(int directory, const char *path, const char *name)
+{
+    return walk_from(&(struct start){directory, path}, name,
+                     (struct walk_options){.keep_last_link = true});
+}
+
 struct walk walk_sibling(const struct walk *walk, const char *name)
 {
-    return walk_from(walk, name, (struct walk_options){.keep_last_link = true});
+    return walk_name(walk->directory_fd, walk_directory(walk)->path, name);
+}
+
+void walk_forget_route(struct walk *walk)
+{
+    if (walk->followed_link || walk->step_count <= 1)
+        return;
+    for (size_t i = 0; i + 1 < walk->step_count; i++)
+        object_release(&walk->steps[i].object);
+    AUTO_FREE struct step *route = walk->steps;
+    walk->steps = copy_bytes(&route[walk->step_count - 1], sizeof *route);
+    walk->step_count = 1;
 }
 
 void walk_release(struct walk *walk)

@@ -64,8 +64,12 @@ struct walk {
 
 /* A relative path starts at the current directory. Release the result whatever its end. */
 struct walk walk_path(const char *path, struct walk_options options);
-/* Looks at another name in the directory where `walk` ends, without following it. */
+/* Looks at a name in a directory that is open, without following it. `path` is the directory's. */
+struct walk walk_name(int directory, const char *path, const char *name);
+/* The same, in the directory where `walk` ends. */
 struct walk walk_sibling(const struct walk *walk, const char *name);
+/* Saves memory: unless a link was followed, forgets every step but the last. */
+void walk_forget_route(struct walk *walk);
 void walk_release(struct walk *walk);
 
 /* The directory of `directory_fd`. Every walk that did not fail has one. */
