@@ -45,7 +45,7 @@ assert_no_fix() {
     assert_fields checks.0.code=denied 'checks.0.fix=[]'
 }
 
-@test "there is none if any need would stay unmet" {
+@test "no fix is offered if any need would stay unmet" {
     make_directory d 700
     make_directory shared 1777
     make_file shared/f 600
@@ -61,14 +61,14 @@ assert_no_fix() {
     assert_no_fix
 }
 
-@test "there is none that would make a setgid bit take effect" {
+@test "no fix is offered that would make a setgid bit take effect" {
     make_file f 2745
     setfacl -m "u:$ALICE:r,m::r" f
     run check_alice --need=exec f
     assert_no_fix
 }
 
-@test "there is none where ACLs are not kept, or hold an id that cannot be named" {
+@test "no fix is offered where ACLs are not kept, or hold an id that cannot be named" {
     make_file f 644
     setfacl -m "u:$BOB:r" f
     run unshare --map-root-user safewrite checkperm --user=1 --need=write f
@@ -93,7 +93,7 @@ assert_no_fix() {
     assert_failure
 }
 
-@test "there is none whose path leads to another file" {
+@test "no fix is offered whose path leads to another file" {
     mkdir covered
     make_file covered/f 600
     cd covered

@@ -56,7 +56,7 @@ assert_works() {
     assert_fields status=ok summary.ok=2
 }
 
-@test "--prefix gets these files, and no sponge" {
+@test "--prefix gets the expected files, and no sponge" {
     assert_equal "$(files_under "$MADE/a prefix")" "bin/safewrite
 share/bash-completion/completions/safewrite
 share/doc/safewrite/copyright
@@ -120,7 +120,7 @@ inside() {
     SAFEWRITE_STATE_DIR=/state chroot "$WORK" /safewrite "$@"
 }
 
-@test "static, in an empty root: it creates, replaces, appends and writes in place" {
+@test "in an empty root, the static build creates, replaces, appends and writes in place" {
     make_empty_root
     run inside --json --parents /d/f <<<one
     assert_ok action=created durable=true
@@ -142,7 +142,7 @@ inside() {
     assert_entries safewrite d g g~
 }
 
-@test "static, in an empty root: checkperm is uncertain only where an ACL could decide" {
+@test "in an empty root, the static checkperm is uncertain only where an ACL could decide" {
     make_empty_root
     make_file f 640
     setfacl -m "u:$ALICE:r" f
@@ -155,7 +155,7 @@ inside() {
     assert_fields status=ok
 }
 
-@test "static, in an empty root: numbers name users, and names do once /etc/passwd is there" {
+@test "in an empty root, the static build knows users by number, and by name given /etc/passwd" {
     make_empty_root
     run inside --json --owner="$ALICE:$TEAM" /f <<<new
     assert_ok "file.uid=$ALICE" "file.gid=$TEAM"
@@ -172,7 +172,7 @@ inside() {
     assert_fields status=ok checks.0.user.name=bob
 }
 
-@test "static, on a whole system: no module of nsswitch.conf is loaded" {
+@test "on a whole system, the static build loads no module of nsswitch.conf" {
     require_root
     printf '%s: files compat systemd\n' passwd group >nsswitch.conf
     run traced -f unshare --mount sh -c 'mount --bind nsswitch.conf /etc/nsswitch.conf &&

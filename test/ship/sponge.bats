@@ -48,7 +48,7 @@ assert_alike() {
     assert_alike 'seq 500000 >f; tac f | sponge f; head -n 1 f' 500000
 }
 
-@test "with no file, or /dev/stdout, it writes to stdout" {
+@test "with no file, or /dev/stdout, sponge writes to stdout" {
     assert_alike 'echo new | sponge' new
     assert_alike 'echo new | sponge -a' new
     assert_alike 'echo new | sponge /dev/stdout' new
@@ -78,17 +78,17 @@ assert_alike() {
     assert_alike 'ln -s g l; echo new | sponge l; cat g' new
 }
 
-@test "so is another user's link, which safewrite itself would refuse" {
+@test "another user's link, which safewrite itself would refuse, is written through" {
     require_root
     assert_alike 'ln -s f l; chown -h $BOB l; echo new | sponge l; cat f' new
 }
 
-@test "so are FIFOs and devices" {
+@test "FIFOs and devices are written to" {
     assert_alike 'mkfifo p; echo new | sponge p & cat p; wait $!' new
     assert_alike 'echo new | sponge /dev/null' ''
 }
 
-@test "but not a stranger's link, FIFO or socket where the kernel protects sticky directories" {
+@test "a stranger's link, FIFO or socket is refused where the kernel protects sticky directories" {
     require_root
     make_directory shared 1777
     make_file f 600
@@ -135,13 +135,13 @@ race_under_lock() {
     assert_content f $'old\nfirst\nsecond'
 }
 
-@test "so do runs on two links to the file" {
+@test "runs that inherit one lock take turns on two links to the file" {
     make_file f
     mkdir d && ln f d/g
     race_under_lock d/g
 }
 
-@test "so does a user who cannot write the directory, even if that is locked too" {
+@test "a user who cannot write the locked directory still takes turns under an inherited lock" {
     require_root
     make_file f 666
     chmod 755 .
@@ -149,7 +149,7 @@ race_under_lock() {
     race_under_lock f as_bob
 }
 
-@test "so do two runs of which only one meets somebody's fcntl lock" {
+@test "two runs take turns under an inherited lock when only one meets somebody's fcntl lock" {
     make_file f
     exec 9<f
     flock 9
@@ -176,7 +176,7 @@ race_under_lock() {
         while read -r job; do echo "$job"; tail -n +2 f | sponge f; done <f | xargs' '1 2 3 4 5 6'
 }
 
-@test "as with theirs, the caller's lock stays on the file that was replaced" {
+@test "as with moreutils, the caller's lock stays on the file that was replaced" {
     assert_alike 'flock f sh -c "echo new | sponge f; flock -n f echo free"; cat f' $'free\nnew'
 }
 
@@ -201,7 +201,7 @@ race_under_lock() {
     assert_content f new
 }
 
-@test "unlike theirs, it waits for anybody else's lock" {
+@test "unlike that of moreutils, this sponge waits for anybody else's lock" {
     make_file f
     hold_lock f
     start writer sh -c 'exec "$0" f 9<f' "$SCRATCH/ours/sponge" <<<new
@@ -218,23 +218,23 @@ race_under_lock() {
         '1 1 1'
 }
 
-@test "unlike theirs, it keeps hard links and extended attributes" {
+@test "unlike that of moreutils, this sponge keeps hard links and extended attributes" {
     assert_both 'ln f g; setfattr -n user.a -v kept f; echo new | sponge f
         cat g; getfattr --only-values -n user.a f || echo lost' $'new\nkept' $'old\nlost'
 }
 
-@test "unlike theirs, it keeps the owner" {
+@test "unlike that of moreutils, this sponge keeps the owner" {
     require_root
     assert_both 'chown $ALICE f; echo new | sponge f; stat -c %u f' "$ALICE" 0
 }
 
-@test "unlike theirs, it refuses a read-only file" {
+@test "unlike that of moreutils, this sponge refuses a read-only file" {
     prefix=''
     ((EUID != 0)) || prefix='setpriv --bounding-set=-dac_override'
     assert_both "chmod 444 f; echo new | $prefix sponge f || echo \$?; cat f" $'1\nold' new
 }
 
-@test "unlike theirs, it refuses a second file and an unknown option" {
+@test "unlike that of moreutils, this sponge refuses a second file and an unknown option" {
     assert_both 'echo a | sponge f g || echo $?; cat f; echo b | sponge -x f || echo $?; cat f' \
         $'2\nold\n2\nold' $'a\nb'
 }

@@ -108,7 +108,7 @@ flip_byte() {
     assert_never_replayed 'is damaged'
 }
 
-@test "nor is one whose checksums are right and whose fields are not" {
+@test "a copy whose checksums are right and whose fields are not is never replayed" {
     local field
     for field in "${VERSION[*]} 0" "${KIND[*]} 3" "${OLD_SIZE[*]} -1" "${OLD_MODE[*]} 0100644"; do
         adopt_with_mix
@@ -142,7 +142,7 @@ flip_byte() {
     assert_never_replayed 'is foreign'
 }
 
-@test "nor is one from another life of the inode, even if it would fit" {
+@test "a copy from another life of the inode is never replayed, even if it would fit" {
     require_root # for a file system that is known to keep both
     adopt_with_mix
     set-undo-field "$COPY" "${BORN[@]}" 1
@@ -182,7 +182,7 @@ flip_byte() {
     assert_stat f '%a %u:%g' "644 $ALICE:$TEAM"
 }
 
-@test "nor does she keep a setgid bit on content of her choice" {
+@test "the file's owner cannot keep a setgid bit on content of her choice by forging a copy" {
     require_root
     adopt_with_mix
     chown "$ALICE:$TEAM" f "$COPY"
@@ -191,7 +191,7 @@ flip_byte() {
     assert_stat f %a 755
 }
 
-@test "a file of root's that she renames to the copy's name gives her nothing either" {
+@test "the file's owner gains nothing by renaming a file of root's to the copy's name" {
     require_root
     adopt_with_mix
     chown "$ALICE:$ALICE" . f

@@ -8,7 +8,7 @@ setup() {
     make_file f
 }
 
-@test "under auto it goes in place" {
+@test "an append goes in place under the auto strategy" {
     run safewrite --json --append f <<<new
     assert_ok action=appended strategy=inplace reason=append bytes=4
     assert_content f old new
@@ -35,7 +35,7 @@ setup() {
     done
 }
 
-@test "a missing file is created" {
+@test "an append to a missing file creates it" {
     run safewrite --json -a --exec g -- echo new
     assert_ok action=created strategy=atomic
     assert_content g new
@@ -116,7 +116,7 @@ setup() {
     assert_content f old next
 }
 
-@test "but not once another program has appended to it" {
+@test "a killed append is not taken back once another program has appended after it" {
     run inject write:signal=KILL:when=2 -P f safewrite -a f < <(pattern new 3000000)
     echo theirs >>f
     cp f before

@@ -57,7 +57,7 @@ setup() {
     done
 }
 
-@test "nor through a default ACL, nor does it run as its owner" {
+@test "the backup gains no reader from a default ACL, and is not setuid" {
     require_root
     chmod 4750 f
     setfacl -d -m "u:$BOB:rw" .
@@ -66,14 +66,14 @@ setup() {
     assert [ ! -u f~ ]
 }
 
-@test "nor through the group of whoever made it" {
+@test "the backup gains no reader through the group of whoever made it" {
     make_home_file 660
     chgrp "$TEAM" f
     as_alice safewrite -b f <<<new
     run ! as_user "$BOB" "$ALICE" cat f~
 }
 
-@test "nor to an owner that the new file no longer has" {
+@test "the backup is closed to an owner that the new file no longer has" {
     require_root
     make_file f 600 "$ALICE:$ALICE"
     put -b --owner="$BOB" f <<<new
@@ -124,7 +124,7 @@ setup() {
     assert_content "$name" old
 }
 
-@test "so does a place that is append-only, or that would expose the backup" {
+@test "a place that is append-only, or that would expose the backup, stops the write" {
     require_root
     chmod 600 f
     mkdir source exposed && mkdir keeping && chattr +a keeping

@@ -86,18 +86,18 @@ assert_command_fails() {
     assert_content f new
 }
 
-@test "a command that fails or dies half way" {
+@test "a command that fails or dies half way is command_failed" {
     assert_command_fails 7 sh -c 'echo partial; exit 7'
     assert_command_fails 137 sh -c 'echo partial; kill -KILL $$'
     assert_command_fails 1 false
 }
 
-@test "a command that cannot start" {
+@test "a command that cannot start is command_failed, with status 126 or 127" {
     assert_command_fails 127 no-such-command
     assert_command_fails 126 ./f
 }
 
-@test "a command that prints nothing" {
+@test "a command that prints nothing is empty_input, unless --allow-empty is given" {
     for mode in --exec --filter; do
         run put "$mode" f -- true
         assert_error empty_input
@@ -144,7 +144,7 @@ assert_command_fails() {
     done
 }
 
-@test "so is a target that goes or comes during --filter" {
+@test "a target that goes or comes during --filter is target_changed" {
     run put --filter f -- sh -c 'echo new; rm f'
     assert_error target_changed
     run put --filter f -- sh -c 'echo new; echo own >f'

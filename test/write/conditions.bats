@@ -99,7 +99,7 @@ setup() {
     done
 }
 
-@test "and again when it has" {
+@test "conditions are tested again once the input has come" {
     start_fed writer put --if-match="$OLD_DIGEST" f
     feed new
     echo own >f

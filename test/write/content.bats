@@ -26,7 +26,7 @@ load ../lib/common
     cmp f "$SCRATCH/input"
 }
 
-@test "sizes around every buffer boundary, growing and shrinking, from a pipe and a file" {
+@test "content of a size around any buffer boundary is exact, from a pipe and from a file" {
     make_file f
     for size in 1 511 512 513 4096 131071 131072 131073 9437185 1048576 65537 4095 2; do
         pattern pipe "$size" | put f
@@ -53,7 +53,7 @@ load ../lib/common
     cmp f <(pattern body 1000000)
 }
 
-@test "input from a file that reports no size, or a wrong one" {
+@test "input from a file that reports no size, or a wrong one, is read whole" {
     for source in /proc/version /sys/devices/system/cpu/possible; do
         make_file f
         put f <"$source"
@@ -76,7 +76,7 @@ load ../lib/common
     assert [ "$(du -k log | cut -f 1)" -le 512 ]
 }
 
-@test "input that arrives in pieces" {
+@test "input that arrives in pieces is written whole" {
     make_file f
     start_fed writer put f
     feed one

@@ -20,14 +20,14 @@ assert_predicted() {
     assert_equal "$predicted" "$status $(jq -c "$outcome" <<<"$output")"
 }
 
-@test "creating, with directories, a mode and a default ACL" {
+@test "a dry run predicts a creation with directories, a mode and a default ACL" {
     assert_predicted safewrite f
     assert_predicted safewrite --parents --mode=u+x a/b/f
     setfacl -d -m "u:$BOB:rw,o::-" .
     assert_predicted safewrite g
 }
 
-@test "replacing and appending under every strategy, with and without a hard link" {
+@test "a dry run predicts each strategy's replacement and append, with and without a hard link" {
     for strategy in auto atomic inplace rename; do
         rm -f f && make_file f 640
         assert_predicted safewrite --strategy="$strategy" --backup f
@@ -37,14 +37,14 @@ assert_predicted() {
     done
 }
 
-@test "conditions" {
+@test "a dry run predicts the outcome of the conditions" {
     echo new >f
     for option in -C -n --if-missing --max-size=1 --validate=false; do
         assert_predicted safewrite "$option" f
     done
 }
 
-@test "a teammate's file, a foreign group and a closed directory" {
+@test "a dry run predicts a write with a teammate's file, a foreign group or a closed directory" {
     make_team_file
     assert_predicted as_bob_in_team safewrite f
     assert_predicted as_bob safewrite f
@@ -56,7 +56,7 @@ assert_predicted() {
     assert_predicted safewrite --owner="$BOB" f
 }
 
-@test "the command and the validator run, and the verifier does not" {
+@test "a dry run runs the command and the validator, and not the verifier" {
     make_file f
     safewrite --dry-run --validate='cat >validated' --verify='touch verified' \
         --filter f -- sed s/old/new/
@@ -65,7 +65,7 @@ assert_predicted() {
     assert_entries f validated
 }
 
-@test "an interrupted write is reported and left" {
+@test "a dry run reports an interrupted write, and leaves it" {
     interrupt_write
     before=$(snapshot)
     run safewrite --json --dry-run --recover f
@@ -78,7 +78,7 @@ assert_predicted() {
     expect_litter
 }
 
-@test "attributes that the caller could or could not give to a new file" {
+@test "a dry run predicts which attributes the caller could give to a new file" {
     make_home_file
     setfattr -n user.note -v kept f
     assert_predicted as_alice safewrite f
@@ -91,7 +91,7 @@ assert_predicted() {
     assert_predicted without_capabilities fowner safewrite h
 }
 
-@test "the warnings of a write in place" {
+@test "a dry run predicts the warnings of a write in place" {
     make_team_file
     chmod 4775 f
     assert_predicted as_bob_in_team safewrite f

@@ -21,7 +21,7 @@ assert_no_space() {
     assert_no_litter
 }
 
-@test "content that does not fit, under every strategy" {
+@test "content that does not fit is no_space under every strategy" {
     nearly_fill 1000000 100000 9000000
     for option in --strategy={auto,atomic,inplace} --append; do
         run safewrite --json "$option" f < <(cat "$NEW")
@@ -32,7 +32,7 @@ assert_no_space() {
     assert_entries f filler
 }
 
-@test "content that fits in staging but not in the target as well" {
+@test "content that fits in staging but not in the target as well is no_space" {
     nearly_fill 0 100000 9000000
     touch "$SANDBOX/work/f" && bind_mount f "$SANDBOX/work/f" && cd "$SANDBOX/work"
     for option in --strategy=inplace --append; do

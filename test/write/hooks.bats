@@ -11,14 +11,14 @@ load ../lib/common
     cmp f "$NEW"
 }
 
-@test "the copy is private, dot-named, beside the target and has its extension" {
+@test "the validator's copy is private, dot-named, beside the target and has its extension" {
     mkdir etc && make_file etc/app.conf 644
     put --validate='realpath "$1" >path; stat -c %a "$1" >mode' etc/app.conf <<<new
     assert_regex "$(cat path)" "^$WORK/etc/\.[^/]*\.conf$"
     assert_content mode 600
 }
 
-@test "the copy lies elsewhere when the directory takes no entry" {
+@test "the validator's copy lies elsewhere when the directory takes no entry" {
     make_file_in_closed_directory
     mv f f.conf
     as_alice safewrite --validate='grep -q new "$1" && test "${1##*.}" = conf' f.conf <<<new
@@ -114,7 +114,7 @@ load ../lib/common
     assert_entries f
 }
 
-@test "test, reload on change only, and roll back" {
+@test "-C with --verify reloads on a change only, and rolls a broken file back" {
     make_file f
     deploy() {
         put -C --verify='! grep -q broken "$1" && cat "$1" >>reloads' f <<<"$1"

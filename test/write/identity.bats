@@ -55,12 +55,12 @@ assert_like_redirection() {
     assert_kept atomic null as_user "$ALICE" "$TEAM"
 }
 
-@test "root without CAP_CHOWN" {
+@test "root without CAP_CHOWN writes another's file in place" {
     make_team_file
     assert_kept inplace owner without_capabilities chown
 }
 
-@test "root without CAP_FOWNER" {
+@test "root without CAP_FOWNER keeps the ACL and attributes of another's file" {
     make_team_file
     setfacl -m "u:$BOB:r" f
     setfattr -n user.note -v kept f
@@ -73,14 +73,14 @@ assert_like_redirection() {
     assert_kept any any without_capabilities fowner
 }
 
-@test "root without CAP_FOWNER in another's sticky directory" {
+@test "root without CAP_FOWNER writes in place in another's sticky directory" {
     require_root
     make_directory . 1777 "$BOB:$BOB"
     make_file f 644 "$ALICE:$ALICE"
     assert_kept inplace directory without_capabilities fowner
 }
 
-@test "root without any capability" {
+@test "root without any capability writes another's file in place" {
     require_root
     make_file f 666 "$ALICE:$TEAM"
     assert_kept inplace owner without_capabilities all

@@ -49,7 +49,7 @@ await_notice() {
     assert_output --partial -- '--no-lock --strategy=inplace'
 }
 
-@test "the options of that hint leave the ancestor's lock on the file" {
+@test "the options that the hint names leave an ancestor's lock on the file" {
     run flock f sh -c 'safewrite --no-lock --strategy=inplace f && ! flock -n f true' <<<new
     assert_silent_success
     assert_content f new
@@ -95,7 +95,7 @@ await_notice() {
     assert_content f slow
 }
 
-@test "nor does a slow --exec command" {
+@test "a slow --exec command blocks nobody" {
     safewrite --exec f -- sh -c 'flock --nonblock f echo free'
     assert_content f free
 }
@@ -137,7 +137,7 @@ await_notice() {
     done
 }
 
-@test "and --filter and --if-match fail, unless --no-lock is given" {
+@test "where no lock can be had --filter and --if-match fail, unless --no-lock is given" {
     run refuse ENOLCK flock safewrite --json --filter f -- echo new
     assert_error no_lock
     run refuse ENOLCK flock safewrite --json --filter missing -- echo new

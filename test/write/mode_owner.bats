@@ -57,7 +57,7 @@ load ../lib/common
     done
 }
 
-@test "--owner and --mode on a new file" {
+@test "--owner and --mode apply to a new file" {
     require_root
     run put -o "$ALICE:$TEAM" -m 2750 f <<<new
     assert_ok file.mode=2750 "file.uid=$ALICE" "file.gid=$TEAM"

@@ -20,7 +20,7 @@ on_older_systems() {
     done
 }
 
-@test "create, replace, overwrite, append and back up" {
+@test "an older system creates, replaces, overwrites, appends and backs up" {
     check() {
         make_versions 300000 400000
         chmod 640 f && setfacl -m "u:$BOB:r" f && chattr +d f
@@ -40,7 +40,7 @@ on_older_systems() {
     on_older_systems check
 }
 
-@test "roll back and recover" {
+@test "an older system rolls back and recovers" {
     check() {
         interrupt_write "${OLDER[@]}"
         "${OLDER[@]}" safewrite -q --recover f
@@ -102,7 +102,7 @@ on_older_systems() {
     on_older_systems check
 }
 
-@test "a file system without hard links, and so without O_TMPFILE" {
+@test "a file system without hard links or O_TMPFILE is written atomically, and rolled back" {
     for action in created replaced; do
         run refuse EPERM linkat,O_TMPFILE safewrite --json f <<<"$action"
         assert_ok "action=$action" strategy=atomic
@@ -149,7 +149,7 @@ on_older_systems() {
 }
 
 # bats test_tags=release-only
-@test "without /proc" {
+@test "without /proc, files are created, replaced and appended to, and keep their identity" {
     make_home_file 640
     setfattr -n user.note -v kept f
     before=$(identity_of f)

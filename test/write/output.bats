@@ -58,7 +58,7 @@ on_terminal() {
     done
 }
 
-@test "so have the resolved path and the backup" {
+@test "a resolved path and a backup that are not UTF-8 have their exact bytes in twin keys" {
     make_file $'\xff' && ln -s $'\xff' f
     run safewrite --json --backup f <<<new
     assert_json 'has("resolved_base64") and has("backup_base64") and (has("path_base64") | not)'

@@ -13,7 +13,7 @@ load ../lib/common
     assert_identity a/b "$(identity_of reference/b)"
 }
 
-@test "the umask applies to them, and --mode does not" {
+@test "the umask applies to new directories, and --mode does not" {
     with_umask 027 safewrite -p --mode=600 a//./b/f <<<new
     assert_stat a/b %a 750
     assert_stat a/b/f %a 600
@@ -33,7 +33,7 @@ load ../lib/common
     assert_calls_in_order '^renameat' "^fsync\([0-9]+<$WORK/a/b>"
 }
 
-@test "a write that fails leaves none behind, and removes none that was there" {
+@test "a write that fails leaves no new directory behind, and removes none that was there" {
     mkdir a
     for option in --max-size=1 --validate=false --verify=false --must-exist; do
         run ! safewrite -p "$option" a/b/c/f <<<new
@@ -46,7 +46,7 @@ load ../lib/common
     assert_equal "$(find a)" a
 }
 
-@test "an owner that cannot be set leaves none behind" {
+@test "an owner that cannot be set leaves no new directory behind" {
     make_home_file
     run as_alice safewrite --json -p --owner="$BOB" a/b/f <<<new
     assert_error permission_denied

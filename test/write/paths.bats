@@ -12,7 +12,7 @@ assert_writable() {
     assert_equal "$(cat -- "$1")" three
 }
 
-@test "odd names" {
+@test "files with odd names are written" {
     for name in ' ' 'a b' $'line\nbreak' $'\xff\xfe' -rf --json '*' '$(x)' .a ... é.é 'a\b'; do
         assert_writable "$name"
     done
@@ -24,7 +24,7 @@ assert_writable() {
     assert_content checkperm new
 }
 
-@test "a 255-byte name, with and without a long extension" {
+@test "a 255-byte name is written, with and without a long extension" {
     assert_writable "$(printf %0255d 0)"
     assert_writable "a.$(printf %0253d 0)"
 }
@@ -37,7 +37,7 @@ assert_writable() {
     assert_entries
 }
 
-@test "a path near PATH_MAX" {
+@test "a path near PATH_MAX is written" {
     directory=$(printf '%0254d/' {1..16})
     mkdir -p "$directory"
     path=${directory}fifteen-letters
@@ -48,14 +48,14 @@ assert_writable() {
     done
 }
 
-@test "a current directory deeper than PATH_MAX" {
+@test "a file is written in a current directory deeper than PATH_MAX" {
     for _ in {1..20}; do
         mkdir "$(printf %0250d 0)" && cd "$(printf %0250d 0)"
     done
     assert_writable f
 }
 
-@test "absolute paths, doubled slashes, dots and dot-dots" {
+@test "absolute paths, doubled slashes, dots and dot-dots lead to the right file" {
     mkdir -p a/b
     for path in "$WORK/f" "/..$WORK//f" ./a/./b/../../f; do
         safewrite "$path" <<<"$path"
@@ -94,7 +94,7 @@ assert_writable() {
     assert_entries
 }
 
-@test "a file in place of a directory" {
+@test "a file in place of a directory is ENOTDIR" {
     make_file f
     run safewrite --json f/g <<<new
     assert_failure 1
@@ -102,7 +102,7 @@ assert_writable() {
     assert_content f old
 }
 
-@test "a current directory that has been removed" {
+@test "a current directory that has been removed is parent_missing" {
     mkdir gone && cd gone && rmdir ../gone
     run safewrite --json f <<<new
     assert_error parent_missing
@@ -120,7 +120,7 @@ assert_writable() {
     mountpoint -q f
 }
 
-@test "a file mounted from elsewhere into a read-only directory, as in a container" {
+@test "a file mounted into a read-only directory, as in a container, is written in place" {
     require_root
     mkdir image etc && make_file image/hosts && make_file "$SCRATCH/hosts"
     bind_mount image etc ro
@@ -145,7 +145,7 @@ assert_writable() {
     refute is_gone "$(pid_of program)"
 }
 
-@test "a FUSE mount without chmod, chown or O_TMPFILE" {
+@test "a FUSE mount without chmod, chown or O_TMPFILE is written to" {
     enter_filesystem fuse
     safewrite f <<<one
     assert_content f one

@@ -69,14 +69,14 @@ assert_survives() {
     done
 }
 
-@test "creating a file, and its directories" {
+@test "a power cut leaves a new file in new directories whole or absent" {
     TARGET=a/b/f
     cut_at_each_sync --parents
     assert_success
     assert_survives nothing "$NEW"
 }
 
-@test "atomic, with the identity" {
+@test "a power cut leaves an atomic write old or new, with its identity" {
     chown "$ALICE:$TEAM" f && chmod 640 f && setfattr -n user.note -v kept f
     before=$(identity_of f)
     identity_is_kept() {
@@ -87,33 +87,33 @@ assert_survives() {
     assert_survives "$OLD" "$NEW" identity_is_kept
 }
 
-@test "in place, shrinking" {
+@test "a power cut leaves a file that shrinks in place old or new" {
     cut_at_each_sync --strategy=inplace
     assert_success
     assert_survives "$OLD" "$NEW"
 }
 
-@test "in place, growing and large" {
+@test "a power cut leaves a large file that grows in place old or new" {
     make_versions 700001 3000001
     cut_at_each_sync --strategy=inplace
     assert_success
     assert_survives "$OLD" "$NEW"
 }
 
-@test "in place, with every half-done step reaching the disk" {
+@test "a write in place recovers from every half-done step that reaches the disk" {
     cut_during fallocate,pwrite64,copy_file_range,ftruncate,unlinkat 'sync -f .' --strategy=inplace
     assert_success
     assert_survives "$OLD" "$NEW"
 }
 
-@test "appending" {
+@test "a power cut leaves an append whole or absent" {
     cat "$OLD" "$NEW" >"$SCRATCH/whole"
     cut_at_each_sync --append
     assert_success
     assert_survives "$OLD" "$SCRATCH/whole"
 }
 
-@test "appending, with every half-done step reaching the disk" {
+@test "an append recovers from every half-done step that reaches the disk" {
     make_versions 20000 300000
     cat "$OLD" "$NEW" >"$SCRATCH/whole"
     cut_during write 'sync -f .' --append
@@ -130,26 +130,26 @@ assert_survives() {
     assert_survives "$OLD" "$NEW" old_is_kept
 }
 
-@test "an atomic rollback" {
+@test "a power cut during an atomic rollback leaves old or new" {
     cut_at_each_sync --verify=false
     assert_failure 4
     FINAL=$OLD assert_survives "$OLD" "$NEW"
 }
 
-@test "a rollback in place" {
+@test "a power cut during a rollback in place leaves old or new" {
     cut_at_each_sync --verify=false --strategy=inplace
     assert_failure 4
     FINAL=$OLD assert_survives "$OLD" "$NEW"
 }
 
-@test "recovery" {
+@test "a recovery that a power cut interrupts can be run again" {
     interrupt_write
     cut_at_each_sync --recover
     assert_success
     assert_survives "$OLD" "$OLD"
 }
 
-@test "the method does lose what was not synced" {
+@test "a copy of the image does lose what was not synced" {
     sync -f .
     safewrite --no-sync unsynced <"$NEW"
     wait_until copy_image "$SCRATCH/cut"

@@ -27,31 +27,31 @@ assert_appends() {
     sort f | cmp - <(printf '%05000d\n' {1..200})
 }
 
-@test "200 increments, atomic" {
+@test "none of 200 atomic increments is lost" {
     echo 0 >f
     assert_increments --strategy=atomic
 }
 
-@test "200 increments, in place" {
+@test "none of 200 increments in place is lost" {
     echo 0 >f
     assert_increments --strategy=inplace
 }
 
-@test "200 increments from a missing file" {
+@test "none of 200 increments from a missing file is lost" {
     assert_increments ''
 }
 
-@test "200 appends, atomic" {
+@test "none of 200 atomic appends is lost" {
     touch f
     assert_appends --strategy=atomic
 }
 
-@test "200 appends, in place" {
+@test "none of 200 appends in place is lost" {
     touch f
     assert_appends --strategy=inplace
 }
 
-@test "200 appends to a missing file" {
+@test "none of 200 appends to a missing file is lost" {
     assert_appends ''
 }
 
@@ -92,7 +92,7 @@ assert_appends() {
     assert_equal "$(sort -n f)" "$(seq 60)"
 }
 
-@test "eight writers of a hard-linked file, half with the same pid: one whole input wins" {
+@test "one whole input wins among eight writers of a hard-linked file, half with the same pid" {
     require_root
     make_file f && ln f link
     for i in {1..8}; do pattern "$i" $((i * 300000)) >"$SCRATCH/$i"; done

@@ -9,7 +9,7 @@ edit_by_hand() {
     cp f "$SCRATCH/edited"
 }
 
-@test "--recover with nothing to do" {
+@test "--recover with nothing to do is unchanged" {
     make_file f
     for option in --recover --recover=force --recover=discard; do
         run safewrite --json "$option" f
@@ -66,7 +66,7 @@ edit_by_hand() {
     cmp f~ "$OLD"
 }
 
-@test "even one that then writes nothing" {
+@test "a run that then writes nothing still recovers first" {
     for option in --if-missing --no-clobber --validate=false; do
         interrupt_write
         run safewrite --json "$option" f <<<whole
@@ -102,7 +102,7 @@ edit_by_hand() {
     expect_litter
 }
 
-@test "so does an edit that only shortens, lengthens or empties the file" {
+@test "an edit that only shortens, lengthens or empties the file stops --recover" {
     for edit in 'truncate -s 4096 f' 'echo more >>f' ': >f' 'echo short >f'; do
         interrupt_write
         sh -c "$edit" && cp f edited

@@ -28,7 +28,7 @@ assert_ends_command() {
     rm "$SCRATCH/at-gate"
 }
 
-@test "while reading" {
+@test "a signal while the input is read changes nothing" {
     for signal in INT TERM HUP; do
         start_fed writer "${WRITE[@]}" f
         feed new
@@ -36,7 +36,7 @@ assert_ends_command() {
     done
 }
 
-@test "while reading into a named file, or for new directories" {
+@test "a signal while the input is read leaves no named file and no new directory" {
     start_fed writer refuse EOPNOTSUPP O_TMPFILE "${WRITE[@]}" f
     feed new
     assert_dies_of TERM
@@ -45,7 +45,7 @@ assert_ends_command() {
     assert_dies_of TERM
 }
 
-@test "while reading input that never pauses" {
+@test "a signal stops the reading of input that never pauses" {
     run inject read:signal=TERM:when=20 "${WRITE[@]}" --max-size=200M f </dev/zero
     assert_failure 143
     assert_content f old
@@ -56,41 +56,41 @@ assert_ends_command() {
     assert_calls_in_order '^\+\+\+ killed by SIGINT'
 }
 
-@test "while a command runs, which ends too" {
+@test "a signal while a command runs ends the command too" {
     for signal in INT TERM HUP; do
         start writer "${WRITE[@]}" --exec f -- sh -c "echo new; $GATE"
         assert_ends_command "$signal"
     done
 }
 
-@test "while a command that has closed its output runs" {
+@test "a signal ends a command that has closed its output" {
     start writer "${WRITE[@]}" --exec f -- sh -c "echo new; exec >&-; $GATE"
     assert_ends_command TERM
 }
 
-@test "while a command that ignores the signal runs" {
+@test "a signal ends the run, and a command that ignores the signal" {
     start writer "${WRITE[@]}" --exec f -- sh -c "trap '' TERM; $GATE"
     assert_ends_command TERM
 }
 
-@test "while a filter holds the lock on a missing target" {
+@test "a signal ends a filter that holds the lock on a missing target" {
     start writer "${WRITE[@]}" --filter missing -- sh -c "$GATE"
     assert_ends_command TERM
 }
 
-@test "while the validator runs" {
+@test "a signal while the validator runs ends the validator too" {
     start writer "${WRITE[@]}" --validate="$GATE" f <<<new
     assert_ends_command INT
 }
 
-@test "while waiting for the lock" {
+@test "a signal ends the wait for the lock" {
     hold_lock f
     start writer "${WRITE[@]}" f <<<new
     wait_until test -s "$SCRATCH/writer.output"
     assert_dies_of TERM
 }
 
-@test "while waiting for a FIFO's reader" {
+@test "a signal ends the wait for a FIFO's reader" {
     mkfifo "$SCRATCH/fifo"
     start_fed writer safewrite --special=write "$SCRATCH/fifo"
     feed new

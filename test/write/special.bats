@@ -84,7 +84,7 @@ print(server.accept()[0].makefile().read())'
     done
 }
 
-@test "stdout, under each of its names" {
+@test "stdout is written under each of its names" {
     for name in - /dev/stdout /dev/fd/1 /proc/self/fd/1; do
         run safewrite "$name" <<<new
         assert_success

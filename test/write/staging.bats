@@ -21,7 +21,7 @@ assert_nothing_exposed() {
     done
 }
 
-@test "nor at any sync of the commit, the undo copy and the backup included" {
+@test "nothing private is exposed at any sync of the commit, in the undo copy or in the backup" {
     for strategy in atomic inplace; do
         for sync in 1 2 3; do
             make_file f.conf 600
@@ -34,7 +34,7 @@ assert_nothing_exposed() {
     done
 }
 
-@test "nor that of a new file with --mode" {
+@test "the content of a new file with --mode is never exposed while it is read" {
     start_fed writer refuse EOPNOTSUPP O_TMPFILE safewrite --mode=600 f.conf
     feed secret
     assert_equal "$(find . -type f -perm /077)" ''
@@ -54,7 +54,7 @@ assert_nothing_exposed() {
     done
 }
 
-@test "killed while reading: the old content, and nothing left behind" {
+@test "a run that is killed while reading leaves the old content, and nothing else" {
     for strategy in atomic inplace; do
         make_file f
         start_fed writer safewrite --strategy="$strategy" f
@@ -77,7 +77,7 @@ assert_nothing_exposed() {
     assert_entries f
 }
 
-@test "so is a named staging file, and a validator's copy" {
+@test "the next run removes a killed run's named staging file, and its validator's copy" {
     make_file f.conf
     start_fed writer refuse EOPNOTSUPP O_TMPFILE safewrite f.conf
     feed new
@@ -127,7 +127,7 @@ assert_staged_in() {
     assert_calls_in_order "^(write|pwrite64)\([0-9]+<$1.*\"new 1"
 }
 
-@test "where the directory takes no entry: the state directory, else TMPDIR, else memory" {
+@test "where the directory takes no entry, input waits in the state directory, TMPDIR or memory" {
     make_file_in_closed_directory
     assert_staged_in "$SAFEWRITE_STATE_DIR/"
     chmod 755 "$SAFEWRITE_STATE_DIR"

@@ -3,7 +3,7 @@
 
 load ../lib/common
 
-@test "atomic: a reader that has the file open keeps the old content" {
+@test "under atomic, a reader that has the file open keeps the old content" {
     make_file f
     exec 5<f
     run safewrite --json --strategy=atomic f <<<new
@@ -11,7 +11,7 @@ load ../lib/common
     assert_equal "$(cat <&5)" old
 }
 
-@test "inplace: a reader that has the file open sees the new content" {
+@test "under inplace, a reader that has the file open sees the new content" {
     make_file f
     exec 5<f
     run safewrite --json --strategy=inplace f <<<new
@@ -174,7 +174,7 @@ load ../lib/common
     assert_content f new
 }
 
-@test "btrfs: no-copy-on-write and compression flags are kept" {
+@test "on btrfs, the no-copy-on-write and compression flags are kept" {
     enter_filesystem btrfs
     for flag in C c; do
         touch "$flag" && chattr "+$flag" "$flag" && echo old >"$flag"
@@ -185,7 +185,7 @@ load ../lib/common
     done
 }
 
-@test "overlay: a file from the lower layer is written, and the layer is not" {
+@test "on an overlay, a file from the lower layer is written, and the layer is not" {
     enter_filesystem overlay
     for strategy in auto inplace; do
         make_file "$BACKING/lower/$strategy" 640 "$ALICE:$TEAM"
@@ -204,7 +204,7 @@ load ../lib/common
     assert_ok strategy=atomic file.mode=0640 "file.uid=$ALICE"
 }
 
-@test "xfs: the project and the extent size hints are kept" {
+@test "on xfs, the project and the extent size hints are kept" {
     enter_filesystem xfs
     touch f
     xfs_io -c 'chproj 7' -c 'extsize 1m' -c 'cowextsize 2m' f

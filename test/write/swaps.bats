@@ -88,7 +88,7 @@ while_reading() {
     done
 }
 
-@test "unless it must exist" {
+@test "a target that vanished is not created under --must-exist" {
     make_file f
     while_reading 'rm f' --must-exist
     assert_error target_missing

@@ -38,7 +38,7 @@ link_as() {
     assert_content a/f new
 }
 
-@test "a link to another file system" {
+@test "a link to another file system is written through, atomically" {
     make_file "$SCRATCH/real"
     ln -s "$SCRATCH/real" f
     run safewrite --json f <<<new
@@ -146,14 +146,14 @@ link_as() {
     assert_content f new
 }
 
-@test "follow follows what safe refuses" {
+@test "--symlinks=follow follows what safe refuses" {
     make_file f
     link_as "$BOB" f link
     safewrite --symlinks=follow link <<<new
     assert_content f new
 }
 
-@test "refuse concerns the last component only" {
+@test "--symlinks=refuse concerns the last component only" {
     mkdir d && make_file d/f
     ln -s d directory && ln -s d/f link && ln -s nowhere dangling
     for path in link dangling; do
@@ -165,7 +165,7 @@ link_as() {
     assert_content d/f new
 }
 
-@test "refuse and replace are as careful as safe about the other components" {
+@test "--symlinks=refuse and replace are as careful as safe about the other components" {
     mkdir d
     link_as "$BOB" d directory
     for policy in refuse replace; do
@@ -174,7 +174,7 @@ link_as() {
     done
 }
 
-@test "replace puts a new file in the link's place" {
+@test "--symlinks=replace puts a new file in the link's place" {
     make_file real 600
     ln -s real link && ln -s nowhere dangling && ln -s loop loop
     for path in link dangling loop; do

@@ -13,12 +13,12 @@ setup() {
     RENAME_TO_TARGET='^renameat2?\(.*, "f"[,)].* = 0'
 }
 
-@test "a new file: write, sync, rename, sync the directory" {
+@test "a new file is written, synced and renamed, and then its directory is synced" {
     traced safewrite f <<<new
     assert_calls_in_order '^p?write.*"new' "$SYNC_TEMPORARY" "$RENAME_TO_TARGET" "$SYNC_DIRECTORY"
 }
 
-@test "atomic: the staged file has its name and identity before it is synced" {
+@test "the staged file of an atomic write has its name and identity before it is synced" {
     make_team_file
     traced safewrite f <<<new
     for step in '^p?write.*"new' ^linkat ^fchown ^fchmod; do
@@ -26,7 +26,7 @@ setup() {
     done
 }
 
-@test "in place: the undo copy is on disk before the first byte, and goes after the last" {
+@test "the undo copy is on disk before the first byte is overwritten, and goes after the last" {
     make_versions
     traced safewrite --strategy=inplace f <"$NEW"
     assert_calls_in_order "$SYNC_TEMPORARY" '^(rename|link)at.*"\.safewrite-undo-' \
@@ -42,7 +42,7 @@ setup() {
         "$SYNC_TARGET" '^unlinkat.*-undo-.* = 0' "$sync_state"
 }
 
-@test "append: undo copy, write, sync" {
+@test "an append syncs its undo copy, then writes, then syncs the file" {
     make_file f
     traced safewrite --append f <<<new
     assert_calls_in_order "$SYNC_TEMPORARY" "$SYNC_DIRECTORY" "^write$FD$WORK/f>" "$SYNC_TARGET" \

@@ -27,14 +27,14 @@ assert_default_state() {
     cmp f "$OLD"
 }
 
-@test "beside the target, private and named by the inode" {
+@test "the undo copy lies beside the target, private and named by the inode" {
     make_file f 666
     interrupt_write
     assert_stat ".safewrite-undo-$(stat -c %i f)" %a 600
     expect_litter
 }
 
-@test "in the state directory when the directory takes no entry" {
+@test "the undo copy lies in the state directory when the directory takes no entry" {
     make_file_in_closed_directory
     interrupt_write "${AS_ALICE[@]}"
     assert_copy_in "$SAFEWRITE_STATE_DIR"
@@ -42,7 +42,7 @@ assert_default_state() {
     cmp f "$OLD"
 }
 
-@test "in the state directory when the target is on a mount of its own" {
+@test "the undo copy lies in the state directory when the target is on a mount of its own" {
     require_root
     touch f "$SCRATCH/source"
     bind_mount "$SCRATCH/source" f
@@ -52,13 +52,13 @@ assert_default_state() {
     cmp f "$OLD"
 }
 
-@test "root's default state directory" {
+@test "root's default state directory is /var/lib/safewrite" {
     require_root
     touch f source && bind_mount source f
     assert_default_state "$SANDBOX/var/lib/safewrite"
 }
 
-@test "a user's default state directories, in their order" {
+@test "a user's default state directories are tried in their order" {
     make_file_in_closed_directory
     make_directory "$HOME" 755 "$ALICE:$ALICE"
     assert_default_state "$HOME/xdg/safewrite" env XDG_STATE_HOME="$HOME/xdg" "${AS_ALICE[@]}"
@@ -73,7 +73,7 @@ assert_default_state() {
     assert_warning not_recoverable
 }
 
-@test "nor is a given one that is someone else's" {
+@test "a given state directory that is someone else's is not used" {
     make_file_in_closed_directory
     chown "$BOB" "$SAFEWRITE_STATE_DIR"
     run as_alice safewrite --json f <<<new
@@ -81,7 +81,7 @@ assert_default_state() {
     assert_content f new
 }
 
-@test "with nowhere to keep it the warning comes first, and an error is still rolled back" {
+@test "with nowhere to keep an undo copy the warning comes first, and an error is still rolled back" {
     make_file_in_closed_directory
     chmod 755 "$SAFEWRITE_STATE_DIR"
     run inject fsync:error=EIO:when=1 -P f "${AS_ALICE[@]}" safewrite f <<<new

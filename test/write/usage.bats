@@ -39,7 +39,7 @@ assert_conflict() {
     assert_equal "$(safewrite -h)" "$output"
 }
 
-@test "--version" {
+@test "--version prints the name and the version" {
     for option in --version -V; do
         run safewrite "$option"
         assert_success
@@ -68,58 +68,58 @@ assert_conflict() {
     assert_message 2 --unknown
 }
 
-@test "no target, an empty one, or two" {
+@test "no target, an empty one, or two is a usage error" {
     assert_usage ''
     assert_usage '' ''
     assert_usage extra f extra
     assert_usage extra -- f extra
 }
 
-@test "an unknown or abbreviated option" {
+@test "an unknown or abbreviated option is a usage error" {
     assert_usage --bogus --bogus f
     assert_usage -Z -Z f
     assert_usage -Z -qZ f
     assert_usage --appen --appen f
 }
 
-@test "a value that is missing, or not wanted" {
+@test "a value that is missing, or not wanted, is a usage error" {
     assert_usage --mode f --mode
     assert_usage -m f -m
     assert_usage --append --append=yes f
 }
 
-@test "a word that is not among the choices" {
+@test "a word that is not among the choices is a usage error" {
     for option in --strategy --symlinks --special --recover; do
         assert_usage "$option" "$option=bogus" f
         assert_usage "$option" "$option=" f
     done
 }
 
-@test "a bad mode" {
+@test "a bad mode is a usage error" {
     for mode in '' 8 999 17777 -8 u=1 0x1ff rwx u+q ' 644' 644x u; do
         assert_usage --mode "--mode=$mode" f
     done
 }
 
-@test "a bad size" {
+@test "a bad size is a usage error" {
     for size in '' -1 1Mxyz K 1.5.M 0x10 ' 1' 1Q 99999999999999999999 9999999999T; do
         assert_usage --max-size "--max-size=$size" f
     done
 }
 
-@test "a bad owner" {
+@test "a bad owner is a usage error" {
     for owner in '' no-such-user :no-such-group -1 4294967295 99999999999 "$ALICE:"; do
         assert_usage "${owner//:/}" "--owner=$owner" f
     done
 }
 
-@test "a bad timeout" {
+@test "a bad timeout is a usage error" {
     for seconds in '' -1 soon nan 1s 1.2.3 .; do
         assert_usage --lock-timeout "--lock-timeout=$seconds" f
     done
 }
 
-@test "a bad digest" {
+@test "a bad digest is a usage error" {
     for option in --if-match --input-sha256; do
         for digest in '' abc "${DIGEST}0" "${DIGEST%0}g"; do
             assert_usage "$option" "$option=$digest" f
@@ -127,7 +127,7 @@ assert_conflict() {
     done
 }
 
-@test "an empty script or path, as from an unset variable" {
+@test "an empty script or path, as from an unset variable, is a usage error" {
     for option in --validate --verify --backup-file --beneath; do
         assert_usage "$option" "$option=" f
     done

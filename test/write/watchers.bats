@@ -45,7 +45,7 @@ watch_write() {
     done
 }
 
-@test "nor is empty input, appending nothing, or --recover with nothing to do" {
+@test "empty input, appending nothing and --recover with nothing to do are not seen" {
     make_file f
     for option in --strategy=inplace --append --recover; do
         watch_write "$option" </dev/null
