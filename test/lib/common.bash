@@ -2,7 +2,8 @@
 #
 # A test starts in an empty directory, $WORK, with `safewrite` and the tools on its PATH. The
 # state directory, $HOME and $TMPDIR lie beside it in $SANDBOX; $SCRATCH is for the test's own
-# notes. A test fails if a sanitizer reported anything, or if safewrite left a file behind.
+# notes. A test fails if a sanitizer reported anything, if safewrite left a file behind, or if a
+# fault that `inject` or `refuse` set up never fired.
 # A file that defines its own setup or teardown calls common_setup or common_teardown from it.
 
 : "${TEST_FOLDER:?run this file through test/lib/run-bats}"
@@ -25,6 +26,7 @@ common_setup() {
     export SCRATCH=$TEST_FOLDER/scratch-$BATS_SUITE_TEST_NUMBER
     export WORK=$SANDBOX/work HOME=$SANDBOX/home TMPDIR=$SANDBOX/tmp
     export SAFEWRITE_STATE_DIR=$SANDBOX/state
+    export UNFIRED_FAULTS=$SCRATCH/unfired
     unset XDG_STATE_HOME NO_COLOR
 
     # A report goes to a file, so that it is seen even where a failure was expected.
@@ -32,18 +34,19 @@ common_setup() {
     export UBSAN_OPTIONS=$ASAN_OPTIONS:print_stacktrace=1
 
     mkdir "$SANDBOX" "$WORK"
-    mkdir -m 1777 "$SCRATCH" "$HOME" "$TMPDIR" "$SAFEWRITE_STATE_DIR"
+    mkdir -m 1777 "$SCRATCH" "$HOME" "$TMPDIR" "$SAFEWRITE_STATE_DIR" "$UNFIRED_FAULTS"
     cd "$WORK" || return
 }
 
 common_teardown() {
-    local verdict=0
+    local verdict=0 report
     stop_background_jobs
     cd / || return
-    if compgen -G "$SCRATCH/sanitizer.*" >/dev/null; then
-        cat "$SCRATCH"/sanitizer.*
+    for report in "$SCRATCH"/sanitizer.* "$UNFIRED_FAULTS"/*; do
+        [[ -e $report ]] || continue
+        cat "$report"
         verdict=1
-    fi
+    done
     [[ ${litter_expected:-} ]] || assert_no_litter || verdict=1
     unmount_below "$SANDBOX"
     rm -rf "$SANDBOX" "$SCRATCH" 2>/dev/null || true

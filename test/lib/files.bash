@@ -58,6 +58,10 @@ litter() {
     find "$SANDBOX" -name '.safewrite*' 2>/dev/null || true
 }
 
+assert_litter() {
+    [[ -n $(litter) ]] || fail "safewrite has left no file of its own"
+}
+
 assert_no_litter() {
     local found
     found=$(litter)

@@ -8,16 +8,41 @@ traced() {
         strace --quiet=attach,path-resolution -y -o "$SCRATCH/trace" "$@"
 }
 
-# inject CALLS:ACTION[:when=N] [STRACE_OPTION]... COMMAND...
-# For example: inject fsync:error=EIO:when=2 safewrite f. Exits 125 if no such call was made.
-inject() {
-    local result=0
-    traced -e "inject=$1" "${@:2}" || result=$?
-    if ! grep -qE '\(INJECTED\)|^--- SIG|^\+\+\+ killed' "$SCRATCH/trace"; then
-        echo "never injected: $1" >&2
-        return 125
+# has_fired CALLS:ACTION[:when=N]: the trace shows that this injection took place.
+has_fired() {
+    local calls=${1%%:*} call when=1 pid='^([0-9]+ +)?'
+    if [[ $1 != *:signal=* ]]; then
+        grep -qE "$pid(<\.\.\. )?(${calls//,/|})[( ].*\(INJECTED\)" "$SCRATCH/trace"
+        return
     fi
+    # strace marks no call for a signal, and counts each of the calls by itself.
+    [[ ! $1 =~ when=([0-9]+) ]] || when=${BASH_REMATCH[1]}
+    for call in ${calls//,/ }; do
+        (($(grep -cE "$pid$call\(" "$SCRATCH/trace") < when)) || return 0
+    done
+    return 1
+}
+
+# inject CALLS:ACTION[:when=N] [STRACE_OPTION]... COMMAND...
+# For example: inject fsync:error=EIO:when=2 safewrite f. Unless this fault fires, and each that an
+# `-e inject=` adds, it exits 125 and the test fails, even if `run` hides that status.
+inject() {
+    local result=0 word
+    traced -e "inject=$1" "${@:2}" || result=$?
+    for word in "inject=$1" "${@:2}"; do
+        if [[ $word == inject=* ]] && ! has_fired "${word#inject=}"; then
+            echo "never fired: $word" | tee "$(mktemp -p "$UNFIRED_FAULTS")" >&2
+            result=125
+        fi
+    done
     return "$result"
+}
+
+# kill_at CALLS[:when=N] [STRACE_OPTION]... COMMAND...: COMMAND is killed as it makes that call,
+# which has no effect, and leaves some file of its own behind.
+kill_at() {
+    run inject "$1:signal=KILL" "${@:2}"
+    assert_failure 137 && assert_litter
 }
 
 # start_stepping JOB CALLS[:when=N] [STRACE_OPTION]... COMMAND...

@@ -19,8 +19,7 @@ make_versions() {
 # it has overwritten the start of $OLD and before it has cut off the rest.
 interrupt_write() {
     make_versions
-    run inject ftruncate:signal=KILL -P f "$@" safewrite --strategy=inplace f <"$NEW"
-    assert_failure 137
+    kill_at ftruncate -P f "$@" safewrite --strategy=inplace f <"$NEW"
     assert_mixed
 }
 

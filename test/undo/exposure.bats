@@ -4,8 +4,7 @@
 load ../lib/common
 
 kill_in_place() {
-    run inject "$1:signal=KILL" -P f "${@:2}" --strategy=inplace f <<<new
-    assert_failure 137
+    kill_at "$1" -P f "${@:2}" --strategy=inplace f <<<new
 }
 
 @test "the old content comes back only after the mode has narrowed again" {
@@ -61,7 +60,7 @@ kill_in_place() {
     require_root
     make_versions
     chmod 664 f
-    run inject ftruncate:signal=KILL -P f safewrite --strategy=inplace -o "$BOB:$TEAM" -m 640 f <"$NEW"
+    kill_at ftruncate -P f safewrite --strategy=inplace -o "$BOB:$TEAM" -m 640 f <"$NEW"
     assert_stat f '%a %u' "600 $BOB"
     run safewrite --json --recover f
     assert_warning recovered file.mode=0664 file.uid=0 file.gid=0
@@ -70,7 +69,7 @@ kill_in_place() {
 
 @test "a line added by hand is kept, even if it is the one that the write was adding" {
     echo a=1 >f
-    run inject fallocate:signal=KILL safewrite --strategy=inplace f <<<$'a=9\nb=2'
+    kill_at fallocate safewrite --strategy=inplace f <<<$'a=9\nb=2'
     echo b=2 >>f
     run safewrite --json --recover f
     assert_error needs_recovery
@@ -167,8 +166,8 @@ kill_in_place() {
     require_root
     mkdir backups
     make_file f 644 "$ALICE"
-    run inject renameat:signal=KILL safewrite --backup-file=backups/f f <<<new
-    assert [ -n "$(litter)" ]
+    kill_at renameat safewrite --backup-file=backups/f f <<<new
+    assert [ -n "$(ls -A backups)" ]
     safewrite --backup-file=backups/f f <<<new
     assert_no_litter
 }

@@ -109,7 +109,7 @@ setup() {
 }
 
 @test "a killed append is taken back by the next" {
-    run inject write:signal=KILL:when=2 -P f safewrite -a f < <(pattern new 3000000)
+    kill_at write:when=2 -P f safewrite -a f < <(pattern new 3000000)
     assert [ "$(stat -c %s f)" -gt 4 ]
     run safewrite --json -a f <<<next
     assert_warning recovered action=appended
@@ -117,7 +117,8 @@ setup() {
 }
 
 @test "a killed append is not taken back once another program has appended after it" {
-    run inject write:signal=KILL:when=2 -P f safewrite -a f < <(pattern new 3000000)
+    kill_at write:when=2 -P f safewrite -a f < <(pattern new 3000000)
+    assert [ "$(stat -c %s f)" -gt 4 ]
     echo theirs >>f
     cp f before
     run safewrite --json --recover f
@@ -128,8 +129,10 @@ setup() {
 }
 
 @test "a killed append that was complete stays" {
-    run inject fsync:signal=KILL -P f safewrite -a f <<<new
-    safewrite --recover f
+    kill_at fsync -P f safewrite -a f <<<new
+    assert_content f old new
+    run safewrite --json --recover f
+    assert_warning recovered
     assert_content f old new
 }
 
@@ -144,10 +147,12 @@ setup() {
 }
 
 @test "a killed append that had added nothing, or has since been cut off, changes nothing" {
-    run inject write:signal=KILL -P f safewrite -a f <<<new
-    safewrite --recover f
+    kill_at write -P f safewrite -a f <<<new
     assert_content f old
-    run inject fsync:signal=KILL -P f safewrite -a f <<<new
+    run safewrite --json --recover f
+    assert_warning recovered
+    assert_content f old
+    kill_at fsync -P f safewrite -a f <<<new
     echo x >f
     run safewrite --json --recover f
     assert_error needs_recovery

@@ -247,7 +247,10 @@ assert_like_redirection() {
 
 @test "a new file is as > makes it without O_TMPFILE too" {
     setfacl -d -m "u:$BOB:rwx,o::r" .
-    assert_like_redirection refuse EOPNOTSUPP O_TMPFILE
+    echo new >reference
+    refuse EOPNOTSUPP O_TMPFILE safewrite f <<<new
+    assert_content f new
+    assert_identity f "$(identity_of reference)"
 }
 
 @test "the modification time is that of the write" {

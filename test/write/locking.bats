@@ -117,6 +117,7 @@ await_notice() {
 @test "a killed holder of a missing target's lock blocks nobody" {
     run safewrite --filter missing -- sh -c 'kill -KILL $PPID'
     assert_failure 137
+    assert_litter
     safewrite -w 0 --filter missing -- echo new
     assert_entries f missing
 }

@@ -12,7 +12,9 @@ on_older_systems() {
     for errno in ENOSYS EPERM; do
         for calls in "${CALLS[@]}" "${all// /,}"; do
             echo "$calls: $errno"
+            # No run makes every one of the calls, but each must make some.
             OLDER=(refuse "$errno" "$calls")
+            [[ $calls == *,* ]] || OLDER=(refuse --if-made "$errno" "$calls")
             mkdir "$WORK/$errno-$calls" && cd "$WORK/$errno-$calls" || return
             "$1"
             assert_no_litter

@@ -42,7 +42,7 @@ load ../lib/common
     run ! safewrite -p --exec a/b/c/f -- false
     run ! safewrite -p --filter a/b/c/f -- false
     run ! safewrite -p "a/b/$(printf %0256d 0)/f" <<<new
-    run ! inject mkdirat:error=ENOSPC:when=2 safewrite -p a/b/c/f <<<new
+    run -1 inject mkdirat:error=ENOSPC:when=2 safewrite -p a/b/c/f <<<new
     assert_equal "$(find a)" a
 }
 

@@ -3,10 +3,24 @@
 # filesystems: ext4 tmpfs xfs btrfs
 
 load ../lib/common
+load ../undo/samples
 
 edit_by_hand() {
     printf 'edited by hand' | dd of=f bs=1 seek=5000 conv=notrunc status=none
     cp f "$SCRATCH/edited"
+}
+
+# reincarnate SOURCE: f becomes a new file with this content, and the old f's undo copy is left as
+# if the inode number had been used again. No file system can be made to do that on demand.
+reincarnate() {
+    local copy born
+    copy=$(litter) born=$(stat -c %w f)
+    born_later() {
+        rm f && cat "$1" >f && [[ $(stat -c %w f) != "$born" ]]
+    }
+    wait_until born_later "$1"
+    set-undo-field "$copy" "${INODE[@]}" "$(stat -c %i f)"
+    mv "$copy" moved && mv moved ".safewrite-undo-$(stat -c %i f)"
 }
 
 @test "--recover with nothing to do is unchanged" {
@@ -34,17 +48,21 @@ edit_by_hand() {
 
 @test "a file that is wholly new stays, and so does one that is wholly old" {
     make_versions
-    run inject pwrite64:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
-    safewrite --recover f
+    kill_at pwrite64 -P f safewrite --strategy=inplace f <"$NEW"
     cmp f "$OLD"
-    run inject fsync:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
-    safewrite --recover f
+    run safewrite --json --recover f
+    assert_warning recovered
+    cmp f "$OLD"
+    kill_at fsync -P f safewrite --strategy=inplace f <"$NEW"
+    cmp f "$NEW"
+    run safewrite --json --recover f
+    assert_warning recovered
     cmp f "$NEW"
 }
 
 @test "sectors that are old, new or not yet written, in any order, are a mix" {
     make_versions 300000 600000
-    run inject fsync:signal=KILL -P f safewrite --strategy=inplace f <"$NEW"
+    kill_at fsync -P f safewrite --strategy=inplace f <"$NEW"
     dd if="$OLD" of=f bs=512 skip=3 seek=3 count=1 conv=notrunc status=none
     dd if=/dev/zero of=f bs=512 seek=1000 count=9 conv=notrunc status=none
     safewrite --recover f
@@ -140,12 +158,13 @@ edit_by_hand() {
 
 @test "a new file with the inode number of the interrupted one is not rolled back" {
     interrupt_write
-    copy=$(litter)
-    cp f mix && rm f && cat mix >f
-    mv -n "$copy" ".safewrite-undo-$(stat -c %i f)" || true
-    run safewrite --recover f
+    cp f mix
+    reincarnate mix
+    run safewrite --json --recover f
+    assert_error needs_recovery
+    assert_output --partial 'is foreign'
     cmp f mix
-    expect_litter
+    safewrite --recover=discard f
 }
 
 @test "a living writer's undo copy is not taken for a dead one's" {
@@ -165,8 +184,10 @@ edit_by_hand() {
     make_file f 4755 "$ALICE:$TEAM"
     before=$(identity_of f)
     make_versions
-    run inject ftruncate:signal=KILL -P f \
+    kill_at ftruncate -P f \
         safewrite --strategy=inplace --mode=600 --owner="$BOB" f <"$NEW"
+    assert_mixed
+    assert_stat f '%a %u' "600 $BOB"
     safewrite --recover f
     cmp f "$OLD"
     assert_identity f "$before"
@@ -175,8 +196,10 @@ edit_by_hand() {
 @test "the owner recovers a file that --mode had already made read-only" {
     make_home_file
     make_versions
-    run inject ftruncate:signal=KILL -P f \
-        "${AS_ALICE[@]}" safewrite --strategy=inplace --mode=444 f <"$NEW"
+    kill_at fsync:when=2 -P f "${AS_ALICE[@]}" safewrite --strategy=inplace --mode=444 f <"$NEW"
+    # The mode has reached the disk, and one sector has not.
+    dd if="$OLD" of=f bs=512 count=1 conv=notrunc status=none
+    assert_stat f %a 444
     as_alice safewrite --recover f
     cmp f "$OLD"
     assert_stat f %a 644
@@ -193,9 +216,9 @@ edit_by_hand() {
 
 @test "a copy that outlived its file does not get in a new file's way" {
     interrupt_write
-    copy=$(litter)
-    rm f && make_file f
-    mv -n "$copy" ".safewrite-undo-$(stat -c %i f)" || true
-    safewrite --strategy=inplace f <<<new
+    make_file unrelated
+    reincarnate unrelated
+    run safewrite --json --strategy=inplace f <<<new
+    assert_warning undo_dropped
     assert_content f new
 }

@@ -10,9 +10,10 @@ assert_nothing_exposed() {
 }
 
 @test "a private file's new content is never exposed while it is read" {
-    for refused in uselib O_TMPFILE; do
+    for prefix in env 'refuse EOPNOTSUPP O_TMPFILE'; do
         make_file f.conf 600
-        start_fed writer refuse EOPNOTSUPP "$refused" safewrite f.conf
+        # shellcheck disable=SC2086
+        start_fed writer $prefix safewrite f.conf
         feed secret
         assert_nothing_exposed
         end_input
@@ -61,6 +62,7 @@ assert_nothing_exposed() {
         feed new
         kill -KILL "$(pid_of writer)"
         finish writer
+        assert_failure 137
         assert_content f old
         assert_entries f
         assert_no_litter
@@ -69,8 +71,7 @@ assert_nothing_exposed() {
 
 @test "what a killed run leaves is removed by the next, without listing the directory" {
     make_file f
-    run inject renameat,renameat2:signal=KILL safewrite f <<<new
-    assert [ -n "$(litter)" ]
+    kill_at renameat,renameat2 safewrite f <<<new
     assert_content f old
     traced safewrite f <<<newer
     refute_call '^getdents'
@@ -83,10 +84,13 @@ assert_nothing_exposed() {
     feed new
     kill -KILL "$(pid_of writer)"
     finish writer
+    assert_failure 137
+    assert_litter
     refuse EOPNOTSUPP O_TMPFILE safewrite f.conf <<<newer
     assert_entries f.conf
     run safewrite --validate='kill -KILL $PPID' f.conf <<<new
     assert_failure 137
+    assert_litter
     safewrite f.conf <<<newest
     assert_entries f.conf
 }

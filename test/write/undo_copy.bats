@@ -20,6 +20,7 @@ assert_default_state() {
     make_versions
     run with_default_state ASAN_OPTIONS="$ASAN_OPTIONS:detect_leaks=0" strace -o /dev/null -P f \
         -e inject=ftruncate:signal=KILL "${@:2}" safewrite f <"$NEW"
+    assert_failure 137
     assert_mixed
     assert_copy_in "$1"
     assert_stat "$1" %a 700
