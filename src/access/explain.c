@@ -6,19 +6,20 @@
 #include <stdlib.h>
 
 /* A look-up of a name reads whole files, and a scan asks for the same few again and again. */
-static const char *owner_and_group(uid_t uid, gid_t gid)
+static const char *owner_and_group(const struct accounts *accounts, uid_t uid, gid_t gid)
 {
     static struct remembered {
+        const struct accounts *accounts;
         uid_t uid;
         gid_t gid;
         char *text;
     } memory[61];
     struct remembered *slot = &memory[(uid * 31 + gid) % COUNT_OF(memory)];
-    if (slot->text == NULL || slot->uid != uid || slot->gid != gid) {
-        AUTO_FREE char *owner = user_label(uid);
-        AUTO_FREE char *group = group_label(gid);
+    if (slot->text == NULL || slot->accounts != accounts || slot->uid != uid || slot->gid != gid) {
+        AUTO_FREE char *owner = user_label_in(accounts, uid);
+        AUTO_FREE char *group = group_label_in(accounts, gid);
         free(slot->text);
-        *slot = (struct remembered){uid, gid, text_format("%s:%s", owner, group)};
+        *slot = (struct remembered){accounts, uid, gid, text_format("%s:%s", owner, group)};
     }
     return slot->text;
 }
@@ -28,7 +29,8 @@ char *explain_object(const struct object *object)
     char mode[sizeof "drwxrwxrwx "];
     strmode(object->node.mode, mode);
     return text_format("%.10s%s %s", mode, object->acl.count > 0 ? "+" : "",
-                       owner_and_group(object->node.uid, object->node.gid));
+                       owner_and_group(object->root != NULL ? object->root->accounts : NULL,
+                                       object->node.uid, object->node.gid));
 }
 
 const char *explain_rights(unsigned rights)

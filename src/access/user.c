@@ -5,32 +5,27 @@
 #include "base/signals.h"
 #include "base/text.h"
 
-#include <grp.h>
 #include <linux/capability.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    DEFAULT_OVERFLOW_ID = 65534,
     MAX_MAP_LINES = 340,
     MAP_LINE_LENGTH = 33
 };
 
-static struct id_view read_id_view(const char *map_path, const char *overflow_path)
+static struct id_view read_id_view(const char *map_path, const char *kind)
 {
-    struct id_view view = {.partial = true, .overflow = DEFAULT_OVERFLOW_ID, .ambiguous = true};
+    struct id_view view = {.partial = true, .ambiguous = true};
     char map[MAX_MAP_LINES * MAP_LINE_LENGTH + 1];
-    if (read_small_file(map_path, map, sizeof map) < 0)
-        return view;
-    if (strstr(map, " 4294967295\n") != NULL)
+    const bool readable = read_small_file(map_path, map, sizeof map) == 0;
+    if (readable && strstr(map, " 4294967295\n") != NULL)
         return (struct id_view){0};
-
-    char overflow[16];
-    if (read_small_file(overflow_path, overflow, sizeof overflow) == 0)
-        view.overflow = (uint32_t)strtoul(overflow, NULL, 10);
+    view.overflow = id_overflow(kind);
+    if (!readable)
+        return view;
 
     view.ambiguous = false;
     for (char *line = map; strchr(line, ' ') != NULL;) {
@@ -60,63 +55,70 @@ int user_of_caller(struct user *user)
         .groups = TAKE(groups),
         .group_count = (size_t)count,
         .capabilities = (uint64_t)sets[1].effective << 32 | sets[0].effective,
-        .uids = read_id_view("/proc/self/uid_map", "/proc/sys/kernel/overflowuid"),
-        .gids = read_id_view("/proc/self/gid_map", "/proc/sys/kernel/overflowgid"),
+        .uids = read_id_view("/proc/self/uid_map", "uid"),
+        .gids = read_id_view("/proc/self/gid_map", "gid"),
     };
     return 0;
 }
 
-static struct user user_of_entry(const struct user *caller, const struct passwd *entry, uid_t uid,
-                                 gid_t gid)
+struct user user_of_account(const struct user *caller, struct account account)
 {
     struct user user = {
-        .uid = uid,
-        .gid = gid != NO_GID   ? gid
-               : entry != NULL ? entry->pw_gid
-                               : uid,
-        .capabilities = uid == 0 ? UINT64_MAX : 0,
+        .uid = account.uid,
+        .gid = account.gid,
+        .capabilities = account.uid == 0 ? UINT64_MAX : 0,
         .uids = caller->uids,
         .gids = caller->gids,
+        .accounts = caller->accounts,
     };
-    if (entry != NULL) {
-        AUTO_FREE char *name = copy_string(entry->pw_name);
-        int count = 1; /* a call that finds more says how many */
-        do
-            user.groups = resize(user.groups, (size_t)count, sizeof *user.groups);
-        while (getgrouplist(name, user.gid, user.groups, &count) < 0);
-        user.group_count = (size_t)count;
-    }
+    if (account.name != NULL)
+        user.groups = account_groups(caller->accounts, account, &user.group_count);
     return user;
+}
+
+static struct account with_ids(struct account account, uid_t uid, gid_t gid)
+{
+    return (struct account){account.name, uid,
+                            gid != NO_GID          ? gid
+                            : account.name != NULL ? account.gid
+                                                   : uid};
 }
 
 struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid)
 {
-    return user_of_entry(caller, getpwuid(uid), uid, gid);
+    return user_of_account(caller, with_ids(account_of(caller->accounts, uid), uid, gid));
+}
+
+static struct account account_for(const struct accounts *accounts, const char *text)
+{
+    return text[0] != '+' ? account_named(accounts, text) : (struct account){0};
 }
 
 bool user_parse(const struct user *caller, const char *text, struct user *user, char **name,
                 struct error *error)
 {
     struct owner ids;
-    if (!owner_parse(text, &ids, error))
+    if (!owner_parse_in(caller->accounts, text, &ids, error))
         return false;
     if (ids.uid == NO_UID)
         return fail(error, ERROR_USAGE, 0, "bad --user '%s': it names no user", text);
 
     /* Accounts that share a uid have groups of their own. */
     AUTO_FREE char *given = text_format("%.*s", (int)strcspn(text, ":"), text);
-    const struct passwd *entry = given[0] != '+' ? getpwnam(given) : NULL;
-    if (entry == NULL)
-        entry = getpwuid(ids.uid);
-    *name = entry != NULL ? copy_string(entry->pw_name) : NULL;
-    *user = user_of_entry(caller, entry, ids.uid, ids.gid);
+    struct account account = account_for(caller->accounts, given);
+    if (account.name == NULL)
+        account = account_of(caller->accounts, ids.uid);
+    *name = account.name != NULL ? copy_string(account.name) : NULL;
+    *user = user_of_account(caller, with_ids(account, ids.uid, ids.gid));
     return true;
 }
 
 struct user user_copy(const struct user *user)
 {
     struct user copy = *user;
-    copy.groups = copy_bytes(user->groups, user->group_count * sizeof *user->groups);
+    copy.groups = user->group_count > 0
+                      ? copy_bytes(user->groups, user->group_count * sizeof *user->groups)
+                      : NULL;
     return copy;
 }
 
@@ -153,17 +155,23 @@ static bool parse_id(const char *text, uint32_t *id)
     return valid;
 }
 
-bool group_parse(const char *text, gid_t *gid, struct error *error)
+static bool fail_unknown(const struct accounts *accounts, const char *kind, const char *name,
+                         struct error *error)
 {
-    const struct group *entry = text[0] != '+' ? getgrnam(text) : NULL;
-    if (entry != NULL)
-        *gid = entry->gr_gid;
-    else if (!parse_id(text, gid))
-        return fail(error, ERROR_USAGE, 0, "unknown group '%s'", text);
-    return true;
+    return accounts_are_whole(accounts, error) &&
+           fail(error, ERROR_USAGE, 0, "unknown %s '%s'%s", kind, name,
+                accounts != NULL ? " under --root" : "");
 }
 
-bool owner_parse(const char *text, struct owner *owner, struct error *error)
+bool group_parse_in(const struct accounts *accounts, const char *text, gid_t *gid,
+                    struct error *error)
+{
+    return (text[0] != '+' && group_named(accounts, text, gid)) || parse_id(text, gid) ||
+           fail_unknown(accounts, "group", text, error);
+}
+
+bool owner_parse_in(const struct accounts *accounts, const char *text, struct owner *owner,
+                    struct error *error)
 {
     AUTO_FREE char *user = copy_string(text);
     char *group = strchr(user, ':');
@@ -173,36 +181,52 @@ bool owner_parse(const char *text, struct owner *owner, struct error *error)
 
     *owner = (struct owner){NO_UID, NO_GID};
     if (user[0] != '\0' || !names_group) {
-        const struct passwd *entry = user[0] != '+' ? getpwnam(user) : NULL;
-        if (entry != NULL)
-            owner->uid = entry->pw_uid;
+        struct account account = account_for(accounts, user);
+        if (account.name != NULL)
+            owner->uid = account.uid;
         else if (!parse_id(user, &owner->uid))
-            return fail(error, ERROR_USAGE, 0, "unknown user '%s'", user);
+            return fail_unknown(accounts, "user", user, error);
 
         if (group != NULL && !names_group) {
-            entry = entry != NULL ? entry : getpwuid(owner->uid);
-            if (entry == NULL)
+            if (account.name == NULL)
+                account = account_of(accounts, owner->uid);
+            if (account.name == NULL)
                 return fail(error, ERROR_USAGE, 0, "user '%s' has no login group", user);
-            owner->gid = entry->pw_gid;
+            owner->gid = account.gid;
         }
     }
-    return !names_group || group_parse(group, &owner->gid, error);
+    return !names_group || group_parse_in(accounts, group, &owner->gid, error);
 }
 
-char *user_name(uid_t uid)
+bool owner_parse(const char *text, struct owner *owner, struct error *error)
 {
-    const struct passwd *entry = getpwuid(uid);
-    return entry != NULL ? copy_string(entry->pw_name) : NULL;
+    return owner_parse_in(NULL, text, owner, error);
+}
+
+char *user_name_in(const struct accounts *accounts, uid_t uid)
+{
+    const char *name = account_of(accounts, uid).name;
+    return name != NULL ? copy_string(name) : NULL;
+}
+
+char *user_label_in(const struct accounts *accounts, uid_t uid)
+{
+    char *name = user_name_in(accounts, uid);
+    return name != NULL ? name : text_format("%u", uid);
+}
+
+char *group_label_in(const struct accounts *accounts, gid_t gid)
+{
+    const char *name = group_name_of(accounts, gid);
+    return name != NULL ? copy_string(name) : text_format("%u", gid);
 }
 
 char *user_label(uid_t uid)
 {
-    char *name = user_name(uid);
-    return name != NULL ? name : text_format("%u", uid);
+    return user_label_in(NULL, uid);
 }
 
 char *group_label(gid_t gid)
 {
-    const struct group *entry = getgrgid(gid);
-    return entry != NULL ? copy_string(entry->gr_name) : text_format("%u", gid);
+    return group_label_in(NULL, gid);
 }

@@ -1,19 +1,28 @@
 /* Who a user is, as the kernel's permission checks see it. */
 #pragma once
 
+#include "access/accounts.h"
 #include "base/error.h"
+#include "fs/id_map.h"
 
 #include <stdint.h>
 #include <sys/types.h>
 
 #define NO_UID ((uid_t)-1)
 #define NO_GID ((gid_t)-1)
+/* The uid and gid of a stranger: anybody at all whom no owner, group or ACL entry names. */
+#define ANY_ID ((uint32_t)-2)
 
 /* How our user namespace shows the ids, of one kind, that it does not map. */
 struct id_view {
     bool partial;      /* some ids are unmapped, or we cannot tell */
     uint32_t overflow; /* they read as this */
     bool ambiguous;    /* and a mapped id may read the same */
+};
+
+/* The ids, as we number them, that a user namespace below ours maps. */
+struct id_scope {
+    struct id_map uids, gids;
 };
 
 struct user {
@@ -23,16 +32,19 @@ struct user {
     size_t group_count;
     uint64_t capabilities; /* effective, by CAP_* bit */
     struct id_view uids, gids;
+    const struct id_scope *scope;    /* if set, the capabilities count only for inodes within it */
+    const struct accounts *accounts; /* where this user looks names up */
 };
 
 /* The calling process. */
 MUST_USE int user_of_caller(struct user *user);
 /*
- * Somebody else in the caller's namespace, with the groups that the group database gives. Uid 0 has
- * every capability, others none. With NO_GID the group is the user's own or, for a user who has no
- * passwd entry, the one of the same number.
+ * Somebody else in the caller's namespace, with the groups that the caller's database gives. Uid 0
+ * has every capability, others none. With NO_GID the group is the user's own or, for a user who has
+ * no passwd entry, the one of the same number.
  */
 struct user user_of_id(const struct user *caller, uid_t uid, gid_t gid);
+struct user user_of_account(const struct user *caller, struct account account);
 /* The same for USER[:GROUP]. `name` is the account's, or NULL if there is none. */
 bool user_parse(const struct user *caller, const char *text, struct user *user, char **name,
                 struct error *error);
@@ -51,10 +63,15 @@ struct owner {
 
 /* USER, USER:GROUP, USER: or :GROUP, by name or number, as chown(1) reads them. */
 bool owner_parse(const char *text, struct owner *owner, struct error *error);
-bool group_parse(const char *text, gid_t *gid, struct error *error);
+bool owner_parse_in(const struct accounts *accounts, const char *text, struct owner *owner,
+                    struct error *error);
+bool group_parse_in(const struct accounts *accounts, const char *text, gid_t *gid,
+                    struct error *error);
 
 /* The name, or NULL if there is none. */
-MUST_USE char *user_name(uid_t uid);
+MUST_USE char *user_name_in(const struct accounts *accounts, uid_t uid);
 /* The name, or else the number. */
 MUST_USE char *user_label(uid_t uid);
 MUST_USE char *group_label(gid_t gid);
+MUST_USE char *user_label_in(const struct accounts *accounts, uid_t uid);
+MUST_USE char *group_label_in(const struct accounts *accounts, gid_t gid);

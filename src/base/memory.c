@@ -2,6 +2,22 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+static _Atomic int exit_status = EXIT_FAILURE;
+
+void memory_set_exit_status(int status)
+{
+    exit_status = status;
+}
+
+void memory_exhausted(void)
+{
+    static const char message[] = "safewrite: out of memory\n";
+    const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written; /* there is nowhere else to say it */
+    _exit(exit_status);
+}
 
 void free_pointee(void *address_of_pointer)
 {
@@ -12,7 +28,7 @@ void *resize(void *old, size_t count, size_t size)
 {
     void *memory = reallocarray(old, count > 0 ? count : 1, size);
     if (memory == NULL)
-        abort();
+        memory_exhausted();
     return memory;
 }
 

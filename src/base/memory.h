@@ -1,8 +1,9 @@
 /*
  * Allocation that never returns NULL, and scope-bound clean-up.
  *
- * Running out of memory aborts. On Linux it usually arrives as SIGKILL anyway, and every write is
- * built to survive that, so a second way out would add paths without adding safety.
+ * Running out of memory ends the process at once, with a message and without any clean-up. On Linux
+ * it usually arrives as SIGKILL anyway, and every write is built to survive that, so a second way
+ * out would add paths without adding safety.
  */
 #pragma once
 
@@ -21,6 +22,10 @@
         (pointer) = NULL;                      \
         taken;                                 \
     })
+
+/* The exit status for running out of memory from now on. At first it is 1. */
+void memory_set_exit_status(int status);
+_Noreturn void memory_exhausted(void);
 
 void free_pointee(void *address_of_pointer);
 

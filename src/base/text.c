@@ -14,7 +14,7 @@ char *text_vformat(const char *format, va_list arguments)
 {
     char *text = NULL;
     if (vasprintf(&text, format, arguments) < 0)
-        abort(); /* out of memory: see memory.h */
+        memory_exhausted();
     return text;
 }
 

@@ -72,11 +72,11 @@ void check_path(struct checker *checker, const struct check_request *request, co
         *--end = '\0';
 
     const bool read_acls = request_is_about_access(request);
-    AUTO(walk_release) struct walk entry = look(name, (struct walk_options){true, read_acls});
+    AUTO(walk_release) struct walk entry = look(name, (struct walk_options){true, read_acls, NULL});
     AUTO(walk_release) struct walk followed = WALK_INIT;
     struct walk *walk = &entry;
     if (S_ISLNK(entry.target.node.mode) || strcmp(name, path) != 0) {
-        followed = look(path, (struct walk_options){false, read_acls});
+        followed = look(path, (struct walk_options){false, read_acls, NULL});
         walk = &followed;
     }
 

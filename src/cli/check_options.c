@@ -316,7 +316,8 @@ static bool replace_groups(const char *value, struct user *user, struct error *e
     user->group_count = 0;
     for (char *rest = list[0] != '\0' ? list : NULL; rest != NULL; user->group_count++) {
         user->groups = resize(user->groups, user->group_count + 1, sizeof *user->groups);
-        if (!group_parse(strsep(&rest, ","), &user->groups[user->group_count], error))
+        if (!group_parse_in(user->accounts, strsep(&rest, ","), &user->groups[user->group_count],
+                            error))
             return false;
     }
     return true;
@@ -337,7 +338,7 @@ static bool choose_user(const struct settings *settings, const struct user *call
     const struct setting *groups = find_setting(settings, OPTION_GROUPS);
     if (user == NULL) {
         request->user = user_copy(caller);
-        request->user_name = user_name(caller->uid);
+        request->user_name = user_name_in(caller->accounts, caller->uid);
     } else if (!user_parse(caller, user->value, &request->user, &request->user_name, error)) {
         return false;
     }

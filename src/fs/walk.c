@@ -30,17 +30,35 @@ struct start {
     const char *path;
 };
 
+static int describe_mount(int fd, bool in_full, struct object *object)
+{
+    const struct root *root = object->root;
+    struct mount *mount = &object->mount;
+    if (mount_of(fd, mount) < 0)
+        return -1;
+    if (root != NULL && root->ignores_own_mount && object->node.mount_id == root->node.mount_id)
+        mount->read_only = mount->no_exec = mount->no_dev = mount->no_follow = false;
+    if (in_full) {
+        object->mount_entry = mount_table_find(root, fd, &object->node);
+        mount->writable_elsewhere =
+            mount->read_only && object->mount_entry->file_system_is_writable;
+    }
+    return 0;
+}
+
 int object_describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
 {
     if (node_of(fd, &object->node) < 0)
         return -1;
+    if (neighbour != NULL)
+        object->root = neighbour->root;
     if (neighbour != NULL && neighbour->node.mount_id != 0 &&
-        neighbour->node.mount_id == object->node.mount_id)
+        neighbour->node.mount_id == object->node.mount_id) {
         object->mount = neighbour->mount;
-    else if (mount_of(fd, &object->mount) < 0)
+        object->mount_entry = neighbour->mount_entry;
+    } else if (describe_mount(fd, read_acl, object) < 0) {
         return -1;
-    else if (read_acl && object->mount.read_only)
-        object->mount.writable_elsewhere = mount_has_writable_file_system(object->node.mount_id);
+    }
     if (read_acl && !S_ISLNK(object->node.mode))
         object->acl = acl_read(fd, ACL_ACCESS_ATTRIBUTE);
     return 0;
@@ -96,18 +114,35 @@ static int arrive(struct walker *walker, int fd, char *path)
     fd_release(&walk->fd);
     walk->fd = fd;
     walk->target.path = path;
+    walk->target.root = walker->options.root;
     const struct object *neighbour = walk->step_count > 0 ? walk_directory(walk) : NULL;
     return fd < 0 ? -1 : object_describe(fd, neighbour, walker->options.read_acls, &walk->target);
 }
 
+static int duplicate(int fd)
+{
+    return RETRY(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+static int arrive_at(struct walker *walker, struct start start)
+{
+    char *path = copy_string(start.path);
+    return arrive(walker, duplicate(start.fd), path);
+}
+
 static int arrive_at_root(struct walker *walker)
 {
+    if (walker->options.root != NULL)
+        return arrive_at(walker, (struct start){walker->options.root->fd, "/"});
     char *path = copy_string("/");
     return arrive(walker, fd_open(AT_FDCWD, "/", O_PATH, 0), path);
 }
 
 static int arrive_at_current_directory(struct walker *walker)
 {
+    const struct root *root = walker->options.root;
+    if (root != NULL)
+        return arrive_at(walker, (struct start){root->start_fd, root->start_path});
     char *path = getcwd(NULL, 0);
     if (path == NULL)
         path = copy_string(".");
@@ -120,7 +155,7 @@ static int arrive_at_current_directory(struct walker *walker)
     return arrive(walker, fd, path);
 }
 
-/* The path holds no links, so ".." may be resolved as text, here and for display alone. */
+/* The path holds no links, so ".." may be resolved as text. */
 static char *path_after(const char *directory, const char *name)
 {
     const char *slash = strrchr(directory, '/');
@@ -129,6 +164,27 @@ static char *path_after(const char *directory, const char *name)
     if (strcmp(name, "..") != 0 || slash == NULL || strcmp(slash, "/..") == 0)
         return path_join(directory, name);
     return text_format("%.*s", slash == directory ? 1 : (int)(slash - directory), directory);
+}
+
+static bool is_root(const struct root *root, const struct node *node)
+{
+    return root != NULL && node_same(node, &root->node) && !node_crosses_mount(node, &root->node);
+}
+
+/*
+ * Opens "..", whose path is `path`, under a root. In an image the real ".." is never opened: it
+ * would lead out of a directory that had been moved away meanwhile.
+ */
+static int open_parent(const struct walk *walk, const struct root *root, const char *path)
+{
+    if (!root_is_image(root))
+        return fd_open(walk->directory_fd, is_root(root, &walk_directory(walk)->node) ? "." : "..",
+                       O_PATH, 0);
+    AUTO_CLOSE int searched = fd_open(walk->directory_fd, ".", O_PATH, 0);
+    const int fd = searched >= 0 ? root_descend(root, path) : -1;
+    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+        errno = ESTALE;
+    return fd;
 }
 
 /* Looks the next component up in the directory reached so far. */
@@ -153,6 +209,13 @@ static int descend(struct walker *walker)
     *(char *)mempcpy(walk->name, name, length < NAME_MAX ? length : NAME_MAX) = '\0';
 
     char *path = path_after(walk_directory(walk)->path, name);
+    if (walker->options.root != NULL && strcmp(name, "..") == 0) {
+        /* Whoever opens the target by its name must not get the real ".." either. */
+        const int parent = open_parent(walk, walker->options.root, path);
+        if (root_is_image(walker->options.root) && *walker->rest == '\0')
+            walker->rest = ".";
+        return arrive(walker, parent, path);
+    }
     /* O_DIRECTORY triggers automounts, as passing through a directory would. */
     int fd = -1;
     if (slashes > 0)
@@ -173,11 +236,17 @@ static int follow(struct walker *walker)
     walk->followed_link = true;
 
     /* The text of /proc/PID/root, cwd or fd/N need not be where the link leads. */
-    if (walk->target.mount.kind == MOUNT_PROC) {
+    const struct root *root = walker->options.root;
+    if (walk->target.mount.kind == MOUNT_PROC && !root_is_image(root)) {
+        const bool means_process = root != NULL && (strcmp(walk->name, "self") == 0 ||
+                                                    strcmp(walk->name, "thread-self") == 0);
         char *path = copy_string(walk->target.path);
         record(walk, STEP_FOLLOW, *walker->rest == '\0');
         walk->nameless = true;
-        return arrive(walker, fd_open(walk->directory_fd, walk->name, O_PATH, 0), path);
+        return arrive(walker,
+                      means_process ? duplicate(root->process_fd)
+                                    : fd_open(walk->directory_fd, walk->name, O_PATH, 0),
+                      path);
     }
 
     char link[PATH_MAX];
@@ -206,8 +275,7 @@ static int arrive_at_start(struct walker *walker, const struct start *start)
     if (start == NULL)
         return walker->text[0] == '/' ? arrive_at_root(walker)
                                       : arrive_at_current_directory(walker);
-    char *path = copy_string(start->path);
-    return arrive(walker, RETRY(fcntl(start->fd, F_DUPFD_CLOEXEC, 0)), path);
+    return arrive_at(walker, *start);
 }
 
 static int walk_to_end(struct walker *walker, const struct start *start)
@@ -245,6 +313,7 @@ static struct walk walk_from(const struct start *start, const char *path,
         walk.end = WALK_FAILED;
         walk.errnum = path[0] == '\0' ? ENOENT : ENAMETOOLONG;
         walk.target.path = copy_string(path);
+        walk.target.root = options.root;
         return walk;
     }
 
@@ -278,7 +347,9 @@ struct walk walk_name(int directory, const char *path, const char *name)
 
 struct walk walk_sibling(const struct walk *walk, const char *name)
 {
-    return walk_name(walk->directory_fd, walk_directory(walk)->path, name);
+    const struct object *directory = walk_directory(walk);
+    return walk_from(&(struct start){walk->directory_fd, directory->path}, name,
+                     (struct walk_options){.keep_last_link = true, .root = directory->root});
 }
 
 void walk_forget_route(struct walk *walk)
@@ -317,6 +388,8 @@ int walk_ends_beneath(const struct walk *walk, const struct node *ancestor)
     struct node current = walk_directory(walk)->node;
     AUTO_CLOSE int fd = -1;
     while (!node_same(&current, ancestor)) {
+        if (is_root(walk_directory(walk)->root, &current))
+            return false;
         const int parent_fd = fd_open(fd >= 0 ? fd : walk->directory_fd, "..", O_PATH, 0);
         fd_release(&fd);
         fd = parent_fd;

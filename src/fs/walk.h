@@ -8,16 +8,19 @@
 #pragma once
 
 #include "fs/acl.h"
+#include "fs/mount_table.h"
 #include "fs/node.h"
 
 #include <limits.h>
 
 /* All that the kernel's permission checks look at. */
 struct object {
-    char *path; /* absolute and free of links, for messages only */
+    char *path; /* absolute inside its root and free of links, for messages only */
     struct node node;
     struct mount mount;
-    struct acl acl; /* read only by a walk with `read_acls` */
+    struct acl acl;                        /* read only by a walk with `read_acls` */
+    const struct mount_entry *mount_entry; /* likewise, and otherwise NULL */
+    const struct root *root;               /* that of the walk that found it */
 };
 
 enum step_kind {
@@ -41,6 +44,7 @@ enum walk_end {
 struct walk_options {
     bool keep_last_link; /* a link at the end is the target, unless a slash follows it */
     bool read_acls;
+    const struct root *root; /* or NULL; it must outlive the walk */
 };
 
 struct walk {
@@ -62,7 +66,8 @@ struct walk {
 
 #define WALK_INIT ((struct walk){.directory_fd = -1, .fd = -1})
 
-/* A relative path starts at the current directory. Release the result whatever its end. */
+/* A relative path starts at the current directory, or the root's. Release the result in any case.
+ */
 struct walk walk_path(const char *path, struct walk_options options);
 /* Looks at a name in a directory that is open, without following it. `path` is the directory's. */
 struct walk walk_name(int directory, const char *path, const char *name);
@@ -76,7 +81,7 @@ void walk_release(struct walk *walk);
 const struct object *walk_directory(const struct walk *walk);
 /* Whether both end at the same entry of the same directory, with the same object or none. */
 bool walk_same(const struct walk *a, const struct walk *b);
-/* Whether the walk ends in `ancestor` or below it, judged by climbing "..". */
+/* Whether the walk ends in `ancestor` or below it, judged by climbing ".." up to its root. */
 MUST_USE int walk_ends_beneath(const struct walk *walk, const struct node *ancestor);
 
 /*
@@ -87,7 +92,8 @@ MUST_USE int walk_open(const struct walk *walk, int flags);
 
 /* Gathers the facts about a descriptor. On success the object owns a copy of `path`. */
 MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *object);
-/* The same, leaving `path` alone. A `neighbour` saves calls if it turns out to share the mount. */
+/* The same, leaving `path` alone. A `neighbour` gives the root, and saves calls on its own mount.
+ */
 MUST_USE int object_describe(int fd, const struct object *neighbour, bool read_acl,
                              struct object *object);
 struct object object_copy(const struct object *object);

@@ -1,0 +1,160 @@
+#include "fs/mount_table.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+
+#define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
+
+#include <bsd/vis.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* statmount(2) and what goes with it are newer than the headers of many systems. */
+enum {
+    CALL_STATMOUNT = SYS_pidfd_open + 23, /* calls this new are numbered alike everywhere */
+    WANT_UNIQUE_MOUNT_ID = 0x4000,
+    WANT_BASICS = 0x3,
+    WANT_ID_MAPS = 0x6000,
+    FILE_SYSTEM_READ_ONLY = 0x1,
+    ATTRIBUTE_IDMAPPED = 0x100000,
+    ANSWER_SIZE = 32 * 1024, /* two maps have 680 lines of 33 bytes at most */
+};
+#define GET_MOUNT_NAMESPACE_ID _IOR(0xb7, 0x5, uint64_t)
+
+struct mount_question {
+    uint32_t size, unused;
+    uint64_t mount_id, wanted, namespace_id;
+};
+
+struct mount_answer {
+    uint64_t unused_1, given, unused_2[2];
+    uint32_t file_system_flags, unused_3[7];
+    uint64_t attributes, unused_4[10];
+    struct stored_map {
+        uint32_t line_count, offset;
+    } uids, gids;
+    uint64_t unused_5[43];
+    char strings[];
+};
+_Static_assert(sizeof(struct mount_answer) == 512, "the kernel's struct statmount");
+
+struct known_mount {
+    struct known_mount *next;
+    const struct root *root;
+    uint64_t id;
+    dev_t device;
+    struct mount_entry entry;
+};
+
+/* Unlike the id in the table, this one is never used again. Zero before Linux 6.8. */
+static uint64_t unique_id_of(int fd)
+{
+    struct statx facts = {0};
+    if (RETRY(syscall(SYS_statx, fd, "", AT_EMPTY_PATH, WANT_UNIQUE_MOUNT_ID, &facts)) < 0)
+        return 0;
+    return facts.stx_mask & WANT_UNIQUE_MOUNT_ID ? facts.stx_mnt_id : 0;
+}
+
+/* "ID PARENT DEVICE SOURCE POINT OPTIONS ... FILE_SYSTEM_OPTIONS", or NULL. */
+static char *find_line(int directory, const char *table_name, uint64_t mount_id)
+{
+    AUTO_CLOSE int fd = fd_open(directory, table_name, O_RDONLY, 0);
+    FILE *table = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (table == NULL)
+        return NULL;
+    fd = -1;
+    AUTO_FREE char *line = NULL;
+    bool found = false;
+    for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
+        found = strtoull(line, NULL, 10) == mount_id;
+    (void)fclose(table);
+    return found ? TAKE(line) : NULL;
+}
+
+static bool read_table(const struct root *root, uint64_t mount_id, struct mount_entry *entry)
+{
+    AUTO_FREE char *line = root == NULL || root_is_image(root)
+                               ? find_line(AT_FDCWD, "/proc/self/mountinfo", mount_id)
+                               : find_line(root->process_fd, "mountinfo", mount_id);
+    const char *last = line != NULL ? strrchr(line, ' ') : NULL;
+    if (last == NULL)
+        return false;
+    entry->file_system_is_writable = text_starts_with(last, " rw");
+
+    char *fields[6];
+    char *rest = line;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if ((fields[i] = strsep(&rest, " ")) == NULL)
+            return false;
+    entry->idmapped = strstr(fields[5], ",idmapped") != NULL;
+    AUTO_FREE char *point = copy_string(fields[4]);
+    if (strunvis(point, fields[4]) >= 0) {
+        const char *inside = root_is_image(root) ? path_below(root->path, point) : point;
+        entry->point = inside != NULL ? copy_string(inside) : NULL;
+    }
+    return true;
+}
+
+/* Zero stands for the caller's own. */
+static uint64_t namespace_of(const struct root *root)
+{
+    if (root == NULL || root_is_image(root))
+        return 0;
+    AUTO_CLOSE int fd = fd_open(root->process_fd, "ns/mnt", O_RDONLY, 0);
+    uint64_t id = 0;
+    return fd >= 0 && RETRY(ioctl(fd, GET_MOUNT_NAMESPACE_ID, &id)) == 0 ? id : 0;
+}
+
+static void take_map(const struct mount_answer *answer, struct stored_map stored,
+                     struct mount_ids *ids)
+{
+    ids->known = true;
+    const char *line = answer->strings + stored.offset;
+    for (uint32_t i = 0; i < stored.line_count; i++, line += strlen(line) + 1)
+        id_map_add(&ids->map, line);
+}
+
+static void ask_kernel(const struct root *root, uint64_t unique_id, struct mount_entry *entry)
+{
+    const struct mount_question question = {.size = sizeof question,
+                                            .mount_id = unique_id,
+                                            .wanted = WANT_BASICS | WANT_ID_MAPS,
+                                            .namespace_id = namespace_of(root)};
+    AUTO_FREE struct mount_answer *answer = resize(NULL, ANSWER_SIZE, 1);
+    if (RETRY(syscall(CALL_STATMOUNT, &question, answer, ANSWER_SIZE, 0)) < 0)
+        return;
+    entry->file_system_is_writable = !(answer->file_system_flags & FILE_SYSTEM_READ_ONLY);
+    entry->idmapped = answer->attributes & ATTRIBUTE_IDMAPPED;
+    if ((answer->given & WANT_ID_MAPS) == WANT_ID_MAPS) {
+        take_map(answer, answer->uids, &entry->uids);
+        take_map(answer, answer->gids, &entry->gids);
+    }
+}
+
+const struct mount_entry *mount_table_find(const struct root *root, int fd, const struct node *node)
+{
+    static struct known_mount *known_mounts;
+    const uint64_t unique_id = unique_id_of(fd);
+    const uint64_t id = unique_id != 0 ? unique_id : node->mount_id;
+    for (const struct known_mount *known = known_mounts; known != NULL; known = known->next)
+        if (known->id == id && known->device == node->device && known->root == root)
+            return &known->entry;
+
+    const struct known_mount found = {known_mounts, root, id, node->device, {0}};
+    known_mounts = copy_bytes(&found, sizeof found);
+    struct mount_entry *entry = &known_mounts->entry;
+    /* The table of a process in a chroot lacks the mount that holds its root. */
+    if ((!read_table(root, node->mount_id, entry) || entry->idmapped) && unique_id != 0)
+        ask_kernel(root, unique_id, entry);
+    if (entry->idmapped) {
+        entry->uids.overflow = id_overflow("uid");
+        entry->gids.overflow = id_overflow("gid");
+    }
+    return entry;
+}
