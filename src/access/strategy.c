@@ -1,5 +1,7 @@
 #include "access/strategy.h"
 
+#include "fs/abilities.h"
+
 #include <errno.h>
 #include <linux/capability.h>
 #include <linux/fs.h>
@@ -21,6 +23,7 @@ static const struct {
     [REASON_ACL] = {"acl", "a new file cannot be given its ACL"},
     [REASON_XATTR] = {"xattr", "a new file cannot be given its extended attributes"},
     [REASON_FLAGS] = {"flags", "a new file cannot be given its inode flags"},
+    [REASON_FILE_SYSTEM] = {"file_system", "on this file system a rename can leave the name empty"},
 };
 
 const char *strategy_name(enum strategy strategy)
@@ -45,6 +48,7 @@ struct obstacles obstacles_in_place(const struct user *user, const struct walk *
     struct obstacles obstacles = {
         .hardlinks = file->links > 1,
         .directory = walk->nameless,
+        .risky_rename = rename_has_gap(&walk->target.mount),
         .unmapped_id = id_may_be_unmapped(&user->uids, file->uid) ||
                        id_may_be_unmapped(&user->gids, file->gid),
     };
@@ -135,6 +139,8 @@ struct choice choose_strategy(enum strategy asked, bool appending, struct obstac
     default:
         if (appending)
             return (struct choice){STRATEGY_INPLACE, REASON_APPEND};
+        if (reason == REASON_NONE && obstacles.risky_rename)
+            return (struct choice){STRATEGY_INPLACE, REASON_FILE_SYSTEM};
         return (struct choice){reason == REASON_NONE ? STRATEGY_ATOMIC : STRATEGY_INPLACE, reason};
     }
 }

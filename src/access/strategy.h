@@ -30,12 +30,14 @@ enum reason {
     REASON_ACL,
     REASON_XATTR,
     REASON_FLAGS,
+    REASON_FILE_SYSTEM,
 };
 
 /* What stands in the way of a rename. */
 struct obstacles {
     bool mountpoint, hardlinks, directory, unmapped_id;
-    unsigned lost; /* the aspects that a new inode cannot be given: tried, or else predicted */
+    bool risky_rename; /* a reason only where the choice is ours */
+    unsigned lost;     /* the aspects that a new inode cannot be given: tried, or else predicted */
 };
 
 struct choice {

@@ -18,7 +18,7 @@ void error_set(struct error *error, enum error_code code, int errnum, const char
         return;
     va_list arguments;
     va_start(arguments, format);
-    *error = (struct error){code, errnum, text_vformat(format, arguments), NULL};
+    *error = (struct error){code, errnum, text_vformat(format, arguments), NULL, 0};
     va_end(arguments);
 }
 
@@ -63,6 +63,14 @@ void error_clear(struct error *error)
     free(error->message);
     free(error->hint);
     *error = (struct error){0};
+}
+
+struct error error_copy(const struct error *error)
+{
+    struct error copy = *error;
+    copy.message = error->message != NULL ? copy_string(error->message) : NULL;
+    copy.hint = error->hint != NULL ? copy_string(error->hint) : NULL;
+    return copy;
 }
 
 const char *error_name(enum error_code code)

@@ -16,6 +16,7 @@ enum exit_status {
     EXIT_REJECTED = 4,
     EXIT_NOT_DURABLE = 5,
     EXIT_MAYBE_MIXED = 6,
+    EXIT_CHANGED = 7, /* under --exit-code */
 };
 
 /* Each code with its public name and its exit status. */
@@ -32,6 +33,8 @@ enum exit_status {
     X(BACKUP_FAILED, "backup_failed", EXIT_FAILED)                     \
     X(INPLACE_WRITE_FAILED, "inplace_write_failed", EXIT_FAILED)       \
     X(INPLACE_TRUNCATE_FAILED, "inplace_truncate_failed", EXIT_FAILED) \
+    X(TOO_MANY_FILES, "too_many_files", EXIT_FAILED)                   \
+    X(ABORTED, "aborted", EXIT_FAILED)                                 \
     X(IO, "io_error", EXIT_FAILED)                                     \
     X(INTERRUPTED, "interrupted", EXIT_FAILED)                         \
     X(USAGE, "usage", EXIT_USAGE)                                      \
@@ -41,8 +44,13 @@ enum exit_status {
     X(LOCK_TIMEOUT, "lock_timeout", EXIT_LOOK_AGAIN)                   \
     X(TARGET_CHANGED, "target_changed", EXIT_LOOK_AGAIN)               \
     X(TARGET_UNLINKED, "target_unlinked", EXIT_LOOK_AGAIN)             \
+    X(AMBIGUOUS, "ambiguous", EXIT_LOOK_AGAIN)                         \
+    X(NOT_TEXT, "not_text", EXIT_LOOK_AGAIN)                           \
     X(EMPTY_INPUT, "empty_input", EXIT_REJECTED)                       \
     X(TOO_LARGE, "too_large", EXIT_REJECTED)                           \
+    X(TOO_SMALL, "too_small", EXIT_REJECTED)                           \
+    X(BAD_INPUT, "bad_input", EXIT_REJECTED)                           \
+    X(NO_CHANGE, "no_change", EXIT_REJECTED)                           \
     X(INPUT_MISMATCH, "input_mismatch", EXIT_REJECTED)                 \
     X(COMMAND_FAILED, "command_failed", EXIT_REJECTED)                 \
     X(VALIDATION_FAILED, "validation_failed", EXIT_REJECTED)           \
@@ -60,9 +68,10 @@ enum error_code {
 
 struct error {
     enum error_code code;
-    int errnum;    /* 0 if no system call is at fault */
-    char *message; /* "what failed: why", not yet escaped */
-    char *hint;    /* or NULL */
+    int errnum;      /* 0 if no system call is at fault */
+    char *message;   /* "what failed: why", not yet escaped */
+    char *hint;      /* or NULL */
+    int exit_status; /* of the command or script that failed, or 0 */
 };
 
 /* All three return false, so that a caller can `return fail(...)`. */
@@ -79,6 +88,7 @@ void error_set_errno(struct error *error, enum error_code code, const char *form
 enum error_code error_classify(enum error_code otherwise);
 PRINTF_LIKE(2, 3) void error_hint(struct error *error, const char *format, ...);
 void error_clear(struct error *error);
+struct error error_copy(const struct error *error);
 
 bool errno_is_refusal(int errnum);
 bool errno_is_no_space(int errnum);

@@ -14,6 +14,11 @@ int fd_take(int *fd)
     return taken;
 }
 
+int fd_duplicate(int fd)
+{
+    return RETRY(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
 /* Linux frees the descriptor whatever close() returns, so it is never retried. */
 int fd_close(int *fd)
 {
@@ -25,6 +30,14 @@ void fd_release(int *fd)
     const int saved = errno;
     if (*fd >= 0)
         (void)close(fd_take(fd));
+    errno = saved;
+}
+
+void dir_release(DIR **listing)
+{
+    const int saved = errno;
+    if (*listing != NULL)
+        (void)closedir(TAKE(*listing));
     errno = saved;
 }
 

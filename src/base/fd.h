@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -17,8 +18,12 @@
 void fd_release(int *fd);
 /* Closes a descriptor that was written to, and sets it to -1. */
 MUST_USE int fd_close(int *fd);
+/* closedir(3) that accepts NULL, and keeps errno. */
+void dir_release(DIR **listing);
 /* Moves a descriptor out of a variable. */
 int fd_take(int *fd);
+/* dup(2) that never leaks the descriptor to a command. */
+MUST_USE int fd_duplicate(int fd);
 
 /* openat(2) that never leaks the descriptor to a command or gains a controlling terminal. */
 MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);

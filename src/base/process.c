@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool process_describe(pid_t pid, struct process *process)
@@ -37,20 +38,68 @@ bool process_is_ancestor(pid_t pid)
     return true;
 }
 
+/* Returns 0 at the end. */
+static pid_t next_process(DIR *proc)
+{
+    long long pid = 0;
+    for (const struct dirent *entry; proc != NULL && (entry = readdir(proc)) != NULL;)
+        if (parse_number(entry->d_name, INT_MAX, &pid))
+            return (pid_t)pid;
+    return 0;
+}
+
+/* /proc may belong to another pid namespace, whose numbers mean other processes here. */
+static bool proc_is_ours(void)
+{
+    char text[sizeof "2147483647"] = "";
+    long long pid = 0;
+    return readlink("/proc/self", text, sizeof text - 1) > 0 && parse_number(text, INT_MAX, &pid) &&
+           pid == getpid();
+}
+
+/* Returns whether any was new to `children`, which may be the same list as `parents`. */
+static bool add_children(const struct pid_list *parents, struct pid_list *children)
+{
+    AUTO(dir_release) DIR *proc = proc_is_ours() ? opendir("/proc") : NULL;
+    bool grew = false;
+    struct process process;
+    for (pid_t pid; (pid = next_process(proc)) != 0;)
+        if (process_describe(pid, &process) && pid_list_has(parents, process.parent))
+            grew |= pid_list_add(children, pid);
+    return grew;
+}
+
 void process_list_children(struct pid_list *list)
 {
-    DIR *proc = opendir("/proc");
-    if (proc == NULL)
-        return;
-    const pid_t self = getpid();
-    for (const struct dirent *entry; (entry = readdir(proc)) != NULL;) {
-        long long pid = 0;
-        struct process process;
-        if (parse_number(entry->d_name, INT_MAX, &pid) && process_describe((pid_t)pid, &process) &&
-            process.parent == self)
-            pid_list_add(list, (pid_t)pid);
+    pid_t self = getpid();
+    (void)add_children(&(struct pid_list){&self, 1}, list);
+}
+
+/* A child's number is most often the higher, so one round finds nearly all. */
+void process_add_descendants(struct pid_list *list)
+{
+    enum {
+        MOST_ROUNDS = 4
+    };
+    for (unsigned round = 0; round < MOST_ROUNDS && add_children(list, list); round++)
+        continue;
+}
+
+pid_t process_running_script(dev_t device, ino_t inode)
+{
+    static const int script_descriptors[] = {255, 10, 11}; /* bash; dash, BusyBox, ksh; zsh */
+    AUTO(dir_release) DIR *proc = opendir("/proc");
+    for (pid_t pid; (pid = next_process(proc)) != 0;) {
+        for (size_t i = 0; pid != getpid() && i < COUNT_OF(script_descriptors); i++) {
+            char path[sizeof "-2147483647/fd/-2147483647"];
+            (void)snprintf(path, sizeof path, "%d/fd/%d", pid, script_descriptors[i]);
+            struct stat file;
+            if (fstatat(dirfd(proc), path, &file, 0) == 0 && file.st_dev == device &&
+                file.st_ino == inode)
+                return pid;
+        }
     }
-    (void)closedir(proc);
+    return 0;
 }
 
 bool pid_list_has(const struct pid_list *list, pid_t pid)

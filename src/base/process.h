@@ -19,6 +19,10 @@ bool process_describe(pid_t pid, struct process *process);
 bool process_is_ancestor(pid_t pid);
 /* Adds our children to the list. */
 void process_list_children(struct pid_list *list);
+/* Adds the children of those in the list, and theirs in turn. */
+void process_add_descendants(struct pid_list *list);
+/* A process that has the file open as shells keep the script that they run, or 0. */
+pid_t process_running_script(dev_t device, ino_t inode);
 
 /* Returns whether it was new to the list. */
 bool pid_list_add(struct pid_list *list, pid_t pid);

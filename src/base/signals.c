@@ -1,40 +1,54 @@
 #include "base/signals.h"
 
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
     MAX_UNEXPLAINED_INTERRUPTS = 16,
-    TICK_MICROSECONDS = 50 * 1000,
+    REPEAT_MICROSECONDS = 50 * 1000,
+    LONGEST_TIMER_SECONDS = 100 * 1000 * 1000,
 };
 
 static volatile sig_atomic_t stop_signal;
 static volatile sig_atomic_t signal_arrived;
+static volatile sig_atomic_t sent_to_us_alone;
 
-static void on_wake(int number)
+typedef void handler_function(int number, siginfo_t *origin, void *context);
+
+static void on_wake(int number, siginfo_t *origin, void *context)
 {
-    (void)number;
+    (void)number, (void)origin, (void)context;
     signal_arrived = 1;
 }
 
-static void on_stop(int number)
+static void on_stop(int number, siginfo_t *origin, void *context)
 {
+    (void)context;
     stop_signal = number;
     signal_arrived = 1;
+    if (number != SIGINT || origin->si_code != SI_KERNEL)
+        sent_to_us_alone = sent_to_us_alone + 1;
     /* If this came between a look at the flag and a blocking call, the alarm ends that call. */
     alarm(1);
 }
 
 /* sigaction() and its kin fail only on a bad argument, so their results are not looked at. */
-static void set_handler(int number, void (*handler)(int))
+static void set_handler(int number, handler_function *handler)
 {
-    const struct sigaction action = {.sa_handler = handler};
+    const struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO};
     (void)sigaction(number, &action, NULL);
 }
 
-static void catch_unless_ignored(int number, void (*handler)(int))
+static void set_default(int number)
+{
+    const struct sigaction action = {.sa_handler = SIG_DFL};
+    (void)sigaction(number, &action, NULL);
+}
+
+static void catch_unless_ignored(int number, handler_function *handler)
 {
     struct sigaction current = {0};
     (void)sigaction(number, NULL, &current);
@@ -52,7 +66,7 @@ void signals_catch(void)
     catch_unless_ignored(SIGXFSZ, on_wake);
     set_handler(SIGALRM, on_wake);
     /* Left ignored, this one would throw away the exit status of commands. */
-    set_handler(SIGCHLD, SIG_DFL);
+    set_default(SIGCHLD);
 
     sigset_t alarm_only;
     (void)sigemptyset(&alarm_only);
@@ -65,19 +79,34 @@ int signals_pending(void)
     return stop_signal;
 }
 
+int signals_for_us_alone(void)
+{
+    return sent_to_us_alone;
+}
+
 void signals_reraise(void)
 {
     if (stop_signal != 0) {
-        set_handler(stop_signal, SIG_DFL);
+        set_default(stop_signal);
         (void)raise(stop_signal);
     }
 }
 
-void signals_tick(bool on)
+/* The alarm repeats, in case the first comes just before the call that it is meant to end. */
+void signals_wake_at(double deadline)
 {
-    const struct timeval period = {.tv_usec = on ? TICK_MICROSECONDS : 0};
-    const struct itimerval timer = {.it_interval = period, .it_value = period};
+    const double delay = MIN(deadline - seconds_now(), LONGEST_TIMER_SECONDS);
+    const long long microseconds = delay > 0 ? (long long)(delay * 1e6) + 1 : 1;
+    const struct itimerval timer = {
+        .it_interval = {.tv_usec = REPEAT_MICROSECONDS},
+        .it_value = {(time_t)(microseconds / 1000000), (suseconds_t)(microseconds % 1000000)},
+    };
     (void)setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+void signals_wake_never(void)
+{
+    (void)setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 double seconds_now(void)

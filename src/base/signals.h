@@ -13,11 +13,14 @@
 void signals_catch(void);
 /* The signal that asked us to stop, or 0. */
 int signals_pending(void);
+/* How many have come that a command of ours has not had too, as it has those from the terminal. */
+int signals_for_us_alone(void);
 /* Dies of that signal, if there is one. */
 void signals_reraise(void);
 
-/* While on, blocking calls return EINTR a few times a second, so that waits can look at a clock. */
-void signals_tick(bool on);
+/* Makes blocking calls return EINTR once seconds_now() has reached `deadline`, and not before. */
+void signals_wake_at(double deadline);
+void signals_wake_never(void);
 double seconds_now(void);
 void nap_milliseconds(long milliseconds);
 

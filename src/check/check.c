@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "check/tree.h"
 #include "check/wildcards.h"
-#include "write/undo_store.h"
+#include "journal/evidence.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -89,8 +89,7 @@ void check_path(struct checker *checker, const struct check_request *request, co
     }
 
     const bool found = walk->end == WALK_FOUND;
-    subject.needs_recovery =
-        found && S_ISREG(walk->target.node.mode) && undo_left_behind(&checker->caller, walk);
+    subject.needs_recovery = recovery_is_needed(&checker->caller, walk);
     if (!found || !request->recursive ||
         tree_selects(request, walk->target.node.mode, entry.name, entry.name))
         report_subject(&checker->reporter, &subject);

@@ -1,5 +1,6 @@
 #include "cli/checkperm.h"
 
+#include "base/path_list.h"
 #include "base/text.h"
 #include "check/check.h"
 #include "cli/check_options.h"
@@ -85,26 +86,13 @@ static bool follow_policy(struct run *run, const char *name, const struct input 
 
 static bool follow_list(struct run *run, const char *name, FILE *stream)
 {
-    const char separator = run->options.null_separated ? '\0' : '\n';
-    AUTO_FREE char *path = NULL;
-    size_t size = 0;
-    bool first = true;
-    for (ssize_t length; (length = getdelim(&path, &size, separator, stream)) > 0;) {
-        if (path[length - 1] == separator)
-            path[--length] = '\0';
-        if (separator == '\n' && length > 0 && path[length - 1] == '\r')
-            path[--length] = '\0';
-        if (strlen(path) != (size_t)length)
-            return fail(&run->error, ERROR_USAGE, 0,
-                        "%s: a line holds a NUL; use -0 for such a list", name);
-        const bool marked = first && separator == '\n' && text_starts_with(path, BYTE_ORDER_MARK);
-        const char *bare = path + (marked ? strlen(BYTE_ORDER_MARK) : 0);
-        first = false;
-        if (bare[0] != '\0')
-            check_path(&run->checker, &run->request, bare);
+    AUTO(path_list_release)
+    struct path_list list = {stream, name, .null_separated = run->options.null_separated};
+    for (const char *path; (path = path_list_next(&list, &run->error)) != NULL;) {
+        check_path(&run->checker, &run->request, path);
         (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
     }
-    return feof(stream) || fail_errno(&run->error, ERROR_USAGE, "%s: cannot read", name);
+    return run->error.code == ERROR_NONE;
 }
 
 static bool prepare_input(struct run *run, const struct source *source, struct input *input)

@@ -1,7 +1,7 @@
 #include "cli/progress.h"
 
-#include "base/memory.h"
 #include "base/signals.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -27,28 +27,33 @@ static struct amount amount(double bytes)
     return amount;
 }
 
-static void show(struct progress *progress, off_t bytes, bool last)
+static void show_line(struct progress *progress, const char *text, bool last)
 {
     const bool terminal = isatty(STDERR_FILENO);
     if (progress->mode == PROGRESS_IF_SLOW && !terminal) {
         progress->mode = PROGRESS_NEVER;
         return;
     }
-    const double now = seconds_now();
-    const double elapsed = now - progress->started;
-    (void)fprintf(stderr, "%s%s: %s in %.1f s, %s/s%s%s", terminal ? "\r" : "",
-                  program_invocation_short_name, amount((double)bytes).text, elapsed,
-                  amount(elapsed > 0 ? (double)bytes / elapsed : 0).text, terminal ? "\033[K" : "",
-                  last || !terminal ? "\n" : "");
+    (void)fprintf(stderr, "%s%s: %s%s%s", terminal ? "\r" : "", program_invocation_short_name, text,
+                  terminal ? "\033[K" : "", last || !terminal ? "\n" : "");
     progress->shown = true;
-    progress->next_update = now + (terminal ? redraw_seconds : log_seconds);
+    progress->line_is_open = terminal && !last;
+    progress->next_update = seconds_now() + (terminal ? redraw_seconds : log_seconds);
+}
+
+static void show(struct progress *progress, off_t bytes, bool last)
+{
+    const double elapsed = seconds_now() - progress->started;
+    AUTO_FREE char *text = text_format("%s in %.1f s, %s/s", amount((double)bytes).text, elapsed,
+                                       amount(elapsed > 0 ? (double)bytes / elapsed : 0).text);
+    show_line(progress, text, last);
 }
 
 struct progress progress_start(enum progress_mode mode)
 {
     const double now = seconds_now();
     return (struct progress){
-        mode, now, now + (mode == PROGRESS_IF_SLOW ? slow_seconds : redraw_seconds), false};
+        mode, now, now + (mode == PROGRESS_IF_SLOW ? slow_seconds : redraw_seconds), false, false};
 }
 
 void progress_update(struct progress *progress, off_t bytes)
@@ -57,6 +62,25 @@ void progress_update(struct progress *progress, off_t bytes)
          (progress->mode == PROGRESS_IF_SLOW && bytes >= SLOW_BYTES)) &&
         seconds_now() >= progress->next_update)
         show(progress, bytes, false);
+}
+
+void progress_count(struct progress *progress, const char *verb, size_t done, size_t total)
+{
+    const bool last = done == total;
+    if (progress->mode == PROGRESS_NEVER ||
+        (seconds_now() < progress->next_update &&
+         !(last && (progress->line_is_open || progress->mode == PROGRESS_ALWAYS))))
+        return;
+    AUTO_FREE char *text = text_format("%zu of %zu files %s in %.1f s", done, total, verb,
+                                       seconds_now() - progress->started);
+    show_line(progress, text, last);
+}
+
+void progress_break(struct progress *progress)
+{
+    if (progress->line_is_open)
+        (void)fputc('\n', stderr);
+    progress->line_is_open = false;
 }
 
 void progress_end(struct progress *progress, off_t bytes)

@@ -27,17 +27,21 @@ static void print_help(FILE *stream)
     options_print(table, stream);
 }
 
-static void take_file(struct write_request *request, const char *file, struct error *usage)
+static void take_file(const char **path, const char *file, struct error *usage)
 {
-    if (request->path != NULL)
+    if (*path != NULL)
         error_set(usage, ERROR_USAGE, 0, "extra argument '%s': there can be only one FILE", file);
-    request->path = strcmp(file, "-") == 0 ? "./-" : file;
+    *path = strcmp(file, "-") == 0 ? "./-" : file;
 }
 
 int sponge_main(char **arguments)
 {
-    struct write_invocation invocation = {.help = print_help, .request = WRITE_REQUEST_INIT};
-    struct write_request *request = &invocation.request;
+    const char *path = NULL;
+    struct write_part part = {WRITE_REQUEST_INIT, &path, 1};
+    struct write_request *request = &part.request;
+    struct write_invocation invocation = {.help = print_help, .order = WRITE_ORDER_INIT};
+    invocation.order.parts = &part;
+    invocation.order.part_count = 1;
     invocation.output.as_sponge = true;
     request->allow_empty = true;
     request->symlinks = SYMLINKS_AS_KERNEL;
@@ -49,15 +53,18 @@ int sponge_main(char **arguments)
     for (struct argument argument;
          (argument = scanner_next(&scanner, &usage)).kind != ARGUMENT_END;) {
         if (argument.kind == ARGUMENT_OPERAND)
-            take_file(request, argument.value, &usage);
+            take_file(&path, argument.value, &usage);
         else if (argument.kind == ARGUMENT_OPTION && argument.option == OPT_APPEND)
             request->append = true;
         else if (argument.kind == ARGUMENT_OPTION)
             invocation.task = argument.option == OPT_HELP ? TASK_HELP : TASK_VERSION;
         while (argument.kind == ARGUMENT_SEPARATOR && *scanner.next != NULL)
-            take_file(request, *scanner.next++, &usage);
+            take_file(&path, *scanner.next++, &usage);
     }
-    if (request->path == NULL)
-        request->path = "/dev/stdout";
+    if (path == NULL)
+        path = "/dev/stdout";
+    AUTO(viewpoint_release) struct viewpoint viewpoint = {0};
+    invocation.order.viewpoint = &viewpoint;
+    (void)viewpoint_of_host(&viewpoint, &usage);
     return write_command_run(&invocation, &usage);
 }

@@ -2,112 +2,30 @@
 
 #include "base/mode.h"
 #include "base/parse.h"
-#include "cli/options.h"
+#include "base/text.h"
+#include "cli/write_table.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum option {
-    OPT_EXEC,
-    OPT_FILTER,
-    OPT_APPEND,
-    OPT_RECOVER,
-    OPT_IF_CHANGED,
-    OPT_IF_MISSING,
-    OPT_NO_CLOBBER,
-    OPT_MUST_EXIST,
-    OPT_IF_MATCH,
-    OPT_ALLOW_EMPTY,
-    OPT_MAX_SIZE,
-    OPT_INPUT_SHA256,
-    OPT_VALIDATE,
-    OPT_VERIFY,
-    OPT_MODE,
-    OPT_OWNER,
-    OPT_PARENTS,
-    OPT_BACKUP,
-    OPT_BACKUP_FILE,
-    OPT_FORCE,
-    OPT_SYMLINKS,
-    OPT_SPECIAL,
-    OPT_BENEATH,
-    OPT_STRATEGY,
-    OPT_LOCK_TIMEOUT,
-    OPT_NO_LOCK,
-    OPT_NO_SYNC,
-    OPT_DRY_RUN,
-    OPT_JSON,
-    OPT_VERBOSE,
-    OPT_QUIET,
-    OPT_PROGRESS,
-    OPT_HELP,
-    OPT_VERSION,
-    OPT_COUNT,
+enum {
+    MOST_JOBS = 1024,
+    MOST_PERCENT = 1000 * 1000
 };
 
-static const struct option_spec specs[OPT_COUNT] = {
-    [OPT_EXEC] = {"exec", 0, NULL, "write COMMAND's output, if it exits 0", "What to write"},
-    [OPT_FILTER] = {"filter", 0, NULL, "pass TARGET through COMMAND, under the lock", NULL},
-    [OPT_APPEND] = {"append", 'a', NULL, "add to the end, all or nothing", NULL},
-    [OPT_RECOVER] = {"recover", 0, "[force|discard]", "only undo an interrupted in-place write",
-                     NULL},
-
-    [OPT_IF_CHANGED] = {"if-changed", 'C', NULL, "leave an identical file alone",
-                        "Conditions on the target"},
-    [OPT_IF_MISSING] = {"if-missing", 0, NULL, "leave an existing file alone", NULL},
-    [OPT_NO_CLOBBER] = {"no-clobber", 'n', NULL, "fail if it exists", NULL},
-    [OPT_MUST_EXIST] = {"must-exist", 0, NULL, "fail if it does not exist", NULL},
-    [OPT_IF_MATCH] = {"if-match", 0, "SHA256", "fail unless its content has this digest", NULL},
-
-    [OPT_ALLOW_EMPTY] = {"allow-empty", 0, NULL, "accept empty input", "Checks on the new content"},
-    [OPT_MAX_SIZE] = {"max-size", 0, "SIZE", "refuse more input than this: 4096, 64K, 10MiB", NULL},
-    [OPT_INPUT_SHA256] = {"input-sha256", 0, "SHA256", "refuse input that lacks this digest", NULL},
-    [OPT_VALIDATE] = {"validate", 0, "SCRIPT", "must pass before the write; $1 is a copy", NULL},
-    [OPT_VERIFY] = {"verify", 0, "SCRIPT", "must pass after it, or the old file comes back", NULL},
-
-    [OPT_MODE] = {"mode", 'm', "MODE", "set the mode, octal or symbolic", "The file"},
-    [OPT_OWNER] = {"owner", 'o', "USER[:GROUP]", "set the owner", NULL},
-    [OPT_PARENTS] = {"parents", 'p', NULL, "make missing directories", NULL},
-    [OPT_BACKUP] = {"backup", 'b', NULL, "keep the old content as TARGET~", NULL},
-    [OPT_BACKUP_FILE] = {"backup-file", 0, "PATH", "keep the old content as PATH", NULL},
-    [OPT_FORCE] = {"force", 'f', NULL, "replace a file that you may not write", NULL},
-
-    [OPT_SYMLINKS] = {"symlinks", 0, "POLICY", "safe (default), follow, refuse or replace",
-                      "The path"},
-    [OPT_SPECIAL] = {"special", 0, "POLICY", "FIFOs, devices: refuse (default), replace, write",
-                     NULL},
-    [OPT_BENEATH] = {"beneath", 0, "DIR", "fail unless the path ends under DIR", NULL},
-
-    [OPT_STRATEGY] = {"strategy", 0, "NAME", "auto (default), atomic, inplace or rename",
-                      "How to write"},
-    [OPT_LOCK_TIMEOUT] = {"lock-timeout", 'w', "SECONDS",
-                          "how long to wait for the lock (default 60)", NULL},
-    [OPT_NO_LOCK] = {"no-lock", 0, NULL, "do not lock; a racing update may be lost", NULL},
-    [OPT_NO_SYNC] = {"no-sync", 0, NULL, "do not sync; a power cut may lose the file", NULL},
-
-    [OPT_DRY_RUN] = {"dry-run", 0, NULL, "say what would happen, and change nothing", "Output"},
-    [OPT_JSON] = {"json", 0, NULL, "report the outcome as one line of JSON", NULL},
-    [OPT_VERBOSE] = {"verbose", 'v', NULL, "explain each decision", NULL},
-    [OPT_QUIET] = {"quiet", 'q', NULL, "hide warnings and progress", NULL},
-    [OPT_PROGRESS] = {"progress", 0, NULL, "show bytes read and the rate", NULL},
-    [OPT_HELP] = {"help", 'h', NULL, "show this help", NULL},
-    [OPT_VERSION] = {"version", 'V', NULL, "show the version", NULL},
+/* The options that were given for the run, or for one part, and that part's targets. */
+struct words {
+    option_set given;
+    const char *values[OPT_COUNT];
+    const char **targets;
+    size_t target_count;
 };
-static const struct option_table table = {specs, OPT_COUNT};
 
-typedef uint64_t option_set;
-#define SET(option) ((option_set)1 << (option))
-#define RANGE(first, last) (SET((last) + 1) - SET(first))
-
-/* What each option makes no sense with. A pair need only be listed once. */
-static const option_set conflicts[OPT_COUNT] = {
-    [OPT_EXEC] = SET(OPT_FILTER),
-    [OPT_FILTER] = SET(OPT_APPEND) | SET(OPT_IF_MISSING) | SET(OPT_NO_CLOBBER),
-    [OPT_APPEND] = SET(OPT_IF_CHANGED) | SET(OPT_IF_MISSING) | SET(OPT_NO_CLOBBER),
-    [OPT_RECOVER] =
-        RANGE(OPT_EXEC, OPT_APPEND) | RANGE(OPT_IF_CHANGED, OPT_FORCE) | SET(OPT_STRATEGY),
-    [OPT_IF_MISSING] = SET(OPT_NO_CLOBBER) | SET(OPT_MUST_EXIST) | SET(OPT_IF_MATCH),
-    [OPT_NO_CLOBBER] = SET(OPT_MUST_EXIST) | SET(OPT_IF_MATCH),
-    [OPT_LOCK_TIMEOUT] = SET(OPT_NO_LOCK),
+struct command_line {
+    struct words run;
+    struct words *parts;
+    size_t part_count;
+    char **command; /* NULL if there was no -- after the targets */
 };
 
 static const char *const recoveries[] = {"force", "discard", NULL};
@@ -115,13 +33,33 @@ static const char *const symlink_policies[] = {"safe", "follow", "refuse", "repl
 static const char *const special_policies[] = {"refuse", "replace", "write", NULL};
 static const char *const strategies[] = {"auto", "atomic", "inplace", "rename", NULL};
 
+static bool parse_min_size(const char *text, struct min_size *least)
+{
+    const size_t length = strlen(text);
+    *least = (struct min_size){0};
+    if (length == 0 || text[length - 1] != '%')
+        return parse_size(text, &least->bytes);
+    AUTO_FREE char *digits = text_format("%.*s", (int)length - 1, text);
+    long long percent = 0;
+    const bool valid = parse_number(digits, MOST_PERCENT, &percent);
+    least->percent = (unsigned)percent;
+    return valid;
+}
+
+static bool is_one_line(const char *text)
+{
+    return text[0] != '\0' && strpbrk(text, "\r\n") == NULL;
+}
+
 /* Returns what a good value looks like; NULL if this is one, or the error says so already. */
-static const char *take_value(enum option option, const char *value, struct write_request *request,
+static const char *take_value(enum write_option option, const char *value,
+                              struct write_order *order, struct write_request *request,
                               struct error *error)
 {
-    const char *name = specs[option].name;
+    const char *name = write_options.specs[option].name;
     size_t index = 0;
     mode_t mode = 0;
+    long long number = 0;
     switch (option) {
     case OPT_RECOVER:
         (void)options_choose(name, value, recoveries, &index, error);
@@ -139,8 +77,7 @@ static const char *take_value(enum option option, const char *value, struct writ
         (void)options_choose(name, value, strategies, &index, error);
         request->strategy = (enum strategy)index;
         return NULL;
-    case OPT_OWNER:
-        (void)owner_parse(value, &request->owner, error);
+    case OPT_OWNER: /* its names mean what --root says, which may come later */
         return NULL;
     case OPT_IF_MATCH:
     case OPT_INPUT_SHA256:
@@ -150,172 +87,295 @@ static const char *take_value(enum option option, const char *value, struct writ
                    : "64 hexadecimal digits";
     case OPT_MAX_SIZE:
         return parse_size(value, &request->max_size) ? NULL : "a size such as 4096, 64K or 10MiB";
+    case OPT_MIN_SIZE:
+        return parse_min_size(value, &request->min_size) ? NULL : "a size such as 100, 4K or 50%";
     case OPT_LOCK_TIMEOUT:
-        return parse_seconds(value, &request->lock_timeout) ? NULL : "seconds, such as 10 or 0.5";
+        return parse_seconds(value, &order->lock_timeout) ? NULL : "seconds, such as 10 or 0.5";
+    case OPT_JOBS:
+        order->jobs = parse_number(value, MOST_JOBS, &number) ? (size_t)number : 0;
+        return order->jobs > 0 ? NULL : "a number from 1 to 1024";
     case OPT_MODE:
         return parse_mode(value, 0, 0, &mode) ? NULL : "a mode such as 0640 or u+x,go-w";
+    case OPT_LINE:
+    case OPT_BLOCK:
+        return is_one_line(value) ? NULL : "one line that is not empty";
+    case OPT_MARKER:
+        return is_one_line(value) && strstr(value, "{}") != NULL
+                   ? NULL
+                   : "one line with {} in it, such as '<!-- {} -->'";
     default:
         /* An unset variable in a script must not turn a check off. */
         return value[0] != '\0' ? NULL : "a value that is not empty";
     }
 }
 
-struct words {
-    option_set given;
-    const char *values[OPT_COUNT];
-    const char *target;
-    char **command; /* NULL if there was no -- after the target */
-};
-
-static void take_option(struct words *words, struct argument argument,
-                        struct write_request *request, struct error *error)
+static struct words *begin_part(struct command_line *line)
 {
-    const enum option option = (enum option)argument.option;
-    const char *name = specs[option].name;
-    /* Letting the last one win would drop a safeguard without a word. */
-    const option_set safeguards = SET(OPT_VALIDATE) | SET(OPT_VERIFY) | SET(OPT_IF_MATCH) |
-                                  SET(OPT_INPUT_SHA256) | SET(OPT_BENEATH);
+    line->parts = resize(line->parts, line->part_count + 1, sizeof *line->parts);
+    line->parts[line->part_count] = (struct words){0};
+    return &line->parts[line->part_count++];
+}
+
+static void take_option(struct command_line *line, struct argument argument, struct error *error)
+{
+    const enum write_option option = (enum write_option)argument.option;
+    const char *name = write_options.specs[option].name;
+    struct words *words =
+        SET(option) & options_of_a_part ? &line->parts[line->part_count - 1] : &line->run;
     if (words->given & safeguards & SET(option))
-        error_set(error, ERROR_USAGE, 0, "--%s can be given only once", name);
+        error_set(error, ERROR_USAGE, 0, "--%s can be given only once%s", name,
+                  option == OPT_FROM ? " for a target; put --and before the next" : "");
     words->given |= SET(option);
     words->values[option] = argument.value;
+    if (option == OPT_AND)
+        (void)begin_part(line);
 
+    /* A value must be good even if a later one takes its place. */
     const char *expected =
-        argument.value != NULL ? take_value(option, argument.value, request, error) : NULL;
+        argument.value != NULL
+            ? take_value(option, argument.value, &WRITE_ORDER_INIT, &WRITE_REQUEST_INIT, error)
+            : NULL;
     if (expected != NULL)
         error_set(error, ERROR_USAGE, 0, "bad --%s '%s': use %s", name, argument.value, expected);
 }
 
-static void take_operand(struct words *words, const char *operand, struct error *error)
+static void take_target(struct command_line *line, const char *target)
 {
-    if (words->target == NULL) {
-        words->target = operand;
-        return;
-    }
-    const bool runs_command = words->given & (SET(OPT_EXEC) | SET(OPT_FILTER));
-    error_set(error, ERROR_USAGE, 0, "extra argument '%s': %s", operand,
-              runs_command ? "the order is TARGET -- COMMAND" : "there can be only one TARGET");
+    struct words *part = &line->parts[line->part_count - 1];
+    if ((part->target_count & (part->target_count - 1)) == 0)
+        part->targets = resize(part->targets, 2 * part->target_count + 1, sizeof *part->targets);
+    part->targets[part->target_count++] = target;
 }
 
-static void scan(char **arguments, struct words *words, struct write_request *request,
-                 struct error *error)
+static void scan(char **arguments, struct command_line *line, struct error *error)
 {
-    struct scanner scanner = {table, arguments, NULL};
+    struct scanner scanner = {write_options, arguments, NULL};
     struct argument argument;
+    (void)begin_part(line);
     do {
         argument = scanner_next(&scanner, error);
         if (argument.kind == ARGUMENT_OPTION)
-            take_option(words, argument, request, error);
+            take_option(line, argument, error);
         else if (argument.kind == ARGUMENT_OPERAND)
-            take_operand(words, argument.value, error);
+            take_target(line, argument.value);
     } while (argument.kind != ARGUMENT_END && argument.kind != ARGUMENT_SEPARATOR);
     if (argument.kind == ARGUMENT_END)
         return;
 
-    /* A -- before the target only ends the options; one after it starts the command. */
+    /* A -- before the targets only ends the options; one after them starts the command. */
     char **rest = scanner.next;
-    if (words->target != NULL) {
-        words->command = rest;
-    } else if (rest[0] != NULL) {
-        words->target = rest[0];
-        if (rest[1] != NULL && strcmp(rest[1], "--") == 0)
-            words->command = rest + 2;
-        else if (rest[1] != NULL)
-            take_operand(words, rest[1], error);
+    if (line->parts[line->part_count - 1].target_count > 0 ||
+        (line->run.given & SET(OPT_TARGETS_FROM))) {
+        line->command = rest;
+        return;
     }
+    for (char **first = rest; *rest != NULL && (rest == first || strcmp(*rest, "--") != 0); rest++)
+        take_target(line, *rest);
+    if (*rest != NULL)
+        line->command = rest + 1;
 }
 
-static bool check_combination(const struct words *words, struct error *error)
+/* The options that cover a part: its own, and those of the run that mean something for it. */
+static struct words words_for(const struct command_line *line, size_t index)
 {
-    for (enum option option = 0; option < OPT_COUNT; option++) {
-        const option_set clash = words->given & SET(option) ? words->given & conflicts[option] : 0;
-        if (clash != 0)
-            return fail(error, ERROR_USAGE, 0, "--%s and --%s cannot be used together",
-                        specs[option].name, specs[__builtin_ctzll(clash)].name);
-    }
-    if (words->target == NULL || words->target[0] == '\0')
-        return fail(error, ERROR_USAGE, 0,
-                    words->target == NULL ? "missing TARGET" : "TARGET is empty");
+    struct words words = line->parts[index];
+    option_set shared = line->run.given;
+    if (line->part_count > 1 && (words.given & SET(OPT_FROM)))
+        shared &= ~SET(OPT_EXEC);
+    if (line->part_count > 1 && (words.given & SET(OPT_APPEND)))
+        shared &= ~SET(OPT_IF_CHANGED);
+    words.given |= shared;
+    for (enum write_option option = 0; option < OPT_COUNT; option++)
+        if (shared & SET(option))
+            words.values[option] = line->run.values[option];
+    return words;
+}
 
-    const bool has_command = words->command != NULL && words->command[0] != NULL;
-    const option_set runner = words->given & (SET(OPT_EXEC) | SET(OPT_FILTER));
+static bool check_targets(const struct words *words, struct error *error)
+{
+    if (words->target_count == 0 && !(words->given & SET(OPT_TARGETS_FROM)))
+        return fail(error, ERROR_USAGE, 0, "missing TARGET%s",
+                    words->given & SET(OPT_AND) ? ": each side of --and needs one" : "");
+    for (size_t i = 0; i < words->target_count; i++)
+        if (words->targets[i][0] == '\0')
+            return fail(error, ERROR_USAGE, 0, "TARGET is empty");
+    if (words->target_count <= 1 || (words->given & (SET(OPT_FILTER) | SET(OPT_RECOVER))))
+        return true;
+    return fail(error, ERROR_USAGE, 0, "extra argument '%s': %s", words->targets[1],
+                words->given & SET(OPT_EXEC)
+                    ? "the order is TARGET -- COMMAND"
+                    : "there can be only one TARGET here; for several, use --from=FILE A --and "
+                      "--from=FILE B, --from=DIR TARGET, or --filter A B -- COMMAND");
+}
+
+static bool reads_stdin(const struct words *part)
+{
+    return part->values[OPT_FROM] == NULL || strcmp(part->values[OPT_FROM], "-") == 0;
+}
+
+static bool check_combination(const struct command_line *line, struct error *error)
+{
+    size_t readers = 0;
+    size_t without_source = 0;
+    for (size_t i = 0; i < line->part_count; i++) {
+        const struct words words = words_for(line, i);
+        if (!write_options_agree(words.given, error) || !check_targets(&words, error))
+            return false;
+        readers += reads_stdin(&words);
+        without_source += words.values[OPT_FROM] == NULL;
+    }
+    if (readers > 1)
+        return fail(
+            error, ERROR_USAGE, 0,
+            "only one target can take stdin or the output of --exec; give the others --from");
+
+    const bool has_command = line->command != NULL && line->command[0] != NULL;
+    const option_set runner = line->run.given & (SET(OPT_EXEC) | SET(OPT_FILTER));
+    if (runner != 0 && without_source == 0)
+        return fail(error, ERROR_USAGE, 0, "--exec needs a target that has no --from");
     if (runner != 0 && !has_command)
-        return fail(error, ERROR_USAGE, 0, "--%s needs a command: TARGET -- COMMAND [ARG]...",
-                    specs[__builtin_ctzll(runner)].name);
+        return fail(error, ERROR_USAGE, 0,
+                    "--%s needs a command: the order is TARGET -- COMMAND [ARG]...",
+                    write_options.specs[__builtin_ctzll(runner)].name);
     return runner != 0 || !has_command ||
            fail(error, ERROR_USAGE, 0, "the command '%s' needs --exec or --filter",
-                words->command[0]);
+                line->command[0]);
 }
 
-static void print_help(FILE *stream)
+static char *marker_line(const char *template, const char *word, const char *name)
 {
-    (void)fputs("Write a file without losing its content or its owner, mode, ACL and links.\n"
-                "\n"
-                "  sort -u list | safewrite list                       a pipeline may read it too\n"
-                "  echo 'x = 1' | sudo safewrite /etc/app.conf         in place of sudo tee\n"
-                "  safewrite --exec page.html -- curl -fsS \"$url\"      only if curl succeeds\n"
-                "  safewrite --filter app.json -- jq '.port = 80'      edit it under a lock\n"
-                "  safewrite checkperm --format=text -u app /srv/db    why is it denied?\n"
-                "\n"
-                "Usage: safewrite [OPTION]... [--] TARGET\n"
-                "       safewrite [OPTION]... --exec|--filter [--] TARGET -- COMMAND [ARG]...\n"
-                "       safewrite [OPTION]... --recover[=force|discard] [--] TARGET\n"
-                "       safewrite checkperm [OPTION]... PATH...       see checkperm --help\n",
-                stream);
-    options_print(table, stream);
-    (void)fputs("\n"
-                "Exit status, and what TARGET then holds:\n"
-                "  0 done: new        1 failed: old       2 bad usage: old\n"
-                "  3 not as expected  4 rejected: old     5 new, but not known to be on disk\n"
-                "  6 perhaps a mix: see --recover in safewrite(1)\n",
-                stream);
+    const char *place = strstr(template, "{}");
+    return text_format("%.*s%s %s%s", (int)(place - template), template, word, name,
+                       place + strlen("{}"));
 }
 
-void write_options_parse(char **arguments, struct write_invocation *invocation, struct error *error)
+static void build_edit(const struct words *words, struct edit_request *edit, struct error *error)
 {
-    struct write_request *request = &invocation->request;
-    struct words words = {0};
-    *request = WRITE_REQUEST_INIT;
-    scan(arguments, &words, request, error);
+    const char *pattern = words->values[OPT_LINE];
+    const char *name = words->values[OPT_BLOCK];
+    edit->kind = words->given & SET(OPT_LINE) ? EDIT_LINE : name != NULL ? EDIT_BLOCK : EDIT_NONE;
+    if (name != NULL) {
+        const char *template =
+            words->values[OPT_MARKER] != NULL ? words->values[OPT_MARKER] : "# {}";
+        edit->begin = marker_line(template, "BEGIN", name);
+        edit->end = marker_line(template, "END", name);
+    }
+    if (pattern == NULL)
+        return;
+    /* The locale is never set, so patterns match bytes. */
+    AUTO_FREE regex_t *compiled = resize(NULL, 1, sizeof *compiled);
+    const int fault = regcomp(compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB);
+    if (fault == 0) {
+        edit->pattern = TAKE(compiled);
+        return;
+    }
+    char why[128];
+    (void)regerror(fault, compiled, why, sizeof why);
+    error_set(error, ERROR_USAGE, 0, "bad --line '%s': %s", pattern, why);
+}
 
-#define GIVEN(option) ((words.given & SET(option)) != 0)
-    invocation->task = GIVEN(OPT_HELP) ? TASK_HELP : GIVEN(OPT_VERSION) ? TASK_VERSION : TASK_WRITE;
-    invocation->help = print_help;
-    invocation->output = (struct write_output){
-        .json = GIVEN(OPT_JSON),
-        .verbose = GIVEN(OPT_VERBOSE),
-        .quiet = GIVEN(OPT_QUIET),
-        .progress = GIVEN(OPT_PROGRESS),
-    };
+#define GIVEN(option) ((words->given & SET(option)) != 0)
 
-    request->path = words.target;
-    request->command = words.command;
-    request->source = GIVEN(OPT_FILTER) ? SOURCE_FILTER
-                      : GIVEN(OPT_EXEC) ? SOURCE_EXEC
-                                        : SOURCE_STDIN;
-    if (GIVEN(OPT_RECOVER) && words.values[OPT_RECOVER] == NULL)
+static void build_request(const struct words *words, struct write_invocation *invocation,
+                          struct write_request *request, struct error *error)
+{
+    for (enum write_option option = 0; option < OPT_COUNT; option++)
+        if (words->values[option] != NULL)
+            (void)take_value(option, words->values[option], &invocation->order, request, error);
+    if (GIVEN(OPT_OWNER))
+        (void)owner_parse_in(invocation->viewpoint.user.accounts, words->values[OPT_OWNER],
+                             &request->owner, error);
+    build_edit(words, &request->edit, error);
+
+    request->from = words->values[OPT_FROM];
+    request->input = GIVEN(OPT_FILTER)    ? INPUT_FILTER
+                     : GIVEN(OPT_EXEC)    ? INPUT_EXEC
+                     : reads_stdin(words) ? INPUT_STDIN
+                                          : INPUT_FILE;
+    if (GIVEN(OPT_RECOVER) && words->values[OPT_RECOVER] == NULL)
         request->recovery = RECOVERY_ONLY;
     request->existence = GIVEN(OPT_IF_MISSING)   ? EXISTENCE_IF_MISSING
                          : GIVEN(OPT_NO_CLOBBER) ? EXISTENCE_NO_CLOBBER
                          : GIVEN(OPT_MUST_EXIST) ? EXISTENCE_REQUIRED
                                                  : EXISTENCE_ANY;
     request->append = GIVEN(OPT_APPEND);
-    request->if_changed = GIVEN(OPT_IF_CHANGED);
+    request->if_changed = !request->append && (GIVEN(OPT_IF_CHANGED) || GIVEN(OPT_EXIT_CODE) ||
+                                               request->edit.kind != EDIT_NONE);
+    request->compares = GIVEN(OPT_MUST_CHANGE);
     request->allow_empty = GIVEN(OPT_ALLOW_EMPTY);
-    request->validate = words.values[OPT_VALIDATE];
-    request->verify = words.values[OPT_VERIFY];
-    request->mode = words.values[OPT_MODE];
+    request->validate = words->values[OPT_VALIDATE];
+    request->mode = words->values[OPT_MODE];
     request->parents = GIVEN(OPT_PARENTS);
     request->force = GIVEN(OPT_FORCE);
     request->backup = GIVEN(OPT_BACKUP) || GIVEN(OPT_BACKUP_FILE);
-    request->backup_path = words.values[OPT_BACKUP_FILE];
-    request->beneath = words.values[OPT_BENEATH];
+    request->backup_path = words->values[OPT_BACKUP_FILE];
+    request->beneath = words->values[OPT_BENEATH];
     request->no_lock = GIVEN(OPT_NO_LOCK);
-    request->no_sync = GIVEN(OPT_NO_SYNC);
-    request->dry_run = GIVEN(OPT_DRY_RUN);
+    request->diff = GIVEN(OPT_DIFF);
     request->stdout_is_taken = GIVEN(OPT_JSON);
-#undef GIVEN
+}
 
-    if (invocation->task == TASK_WRITE)
-        (void)check_combination(&words, error);
+static void build_run(const struct words *words, struct write_invocation *invocation)
+{
+    invocation->task = GIVEN(OPT_HELP) ? TASK_HELP : GIVEN(OPT_VERSION) ? TASK_VERSION : TASK_WRITE;
+    invocation->help = write_print_help;
+    invocation->output = (struct write_output){
+        .json = GIVEN(OPT_JSON),
+        .verbose = GIVEN(OPT_VERBOSE),
+        .quiet = GIVEN(OPT_QUIET),
+        .progress = GIVEN(OPT_PROGRESS),
+        .diff = GIVEN(OPT_DIFF),
+        .exit_code = GIVEN(OPT_EXIT_CODE),
+    };
+    struct write_order *order = &invocation->order;
+    *order = WRITE_ORDER_INIT;
+    order->viewpoint = &invocation->viewpoint;
+    order->targets_from = words->values[OPT_TARGETS_FROM];
+    order->null_separated = GIVEN(OPT_NULL);
+    order->verify = words->values[OPT_VERIFY];
+    order->on_rollback = words->values[OPT_ON_ROLLBACK];
+    order->must_change = GIVEN(OPT_MUST_CHANGE);
+    order->keep_going = GIVEN(OPT_KEEP_GOING);
+    order->no_sync = GIVEN(OPT_NO_SYNC);
+    order->dry_run = GIVEN(OPT_DRY_RUN);
+}
+
+void write_options_parse(char **arguments, struct write_invocation *invocation, struct error *error)
+{
+    struct command_line line = {0};
+    scan(arguments, &line, error);
+    build_run(&line.run, invocation);
+
+    const char *root = line.run.values[OPT_ROOT];
+    const bool builds = invocation->task == TASK_WRITE && error->code == ERROR_NONE &&
+                        check_combination(&line, error) &&
+                        (root != NULL ? viewpoint_in_image(&invocation->viewpoint, root, error)
+                                      : viewpoint_of_host(&invocation->viewpoint, error));
+    struct write_order *order = &invocation->order;
+    order->parts = resize(NULL, line.part_count, sizeof *order->parts);
+    for (size_t i = 0; i < line.part_count; i++) {
+        const struct words words = words_for(&line, i);
+        struct write_part *part = &order->parts[order->part_count++];
+        *part = (struct write_part){WRITE_REQUEST_INIT, words.targets, words.target_count};
+        part->request.command = line.command;
+        if (builds)
+            build_request(&words, invocation, &part->request, error);
+    }
+    free(line.parts);
+}
+
+void write_invocation_release(struct write_invocation *invocation)
+{
+    struct write_order *order = &invocation->order;
+    for (size_t i = 0; i < order->part_count; i++) {
+        struct edit_request *edit = &order->parts[i].request.edit;
+        if (edit->pattern != NULL)
+            regfree(edit->pattern);
+        free(edit->pattern);
+        free(edit->begin);
+        free(edit->end);
+        free(order->parts[i].targets);
+    }
+    free(order->parts);
+    viewpoint_release(&invocation->viewpoint);
 }

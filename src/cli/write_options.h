@@ -12,14 +12,15 @@ enum write_task {
 };
 
 struct write_output {
-    bool json, verbose, quiet, progress;
+    bool json, verbose, quiet, progress, diff, exit_code;
     bool as_sponge; /* which lacks the options that hints name */
 };
 
 struct write_invocation {
     enum write_task task;
     void (*help)(FILE *stream);
-    struct write_request request;
+    struct write_order order;
+    struct viewpoint viewpoint;
     struct write_output output;
 };
 
@@ -29,3 +30,4 @@ struct write_invocation {
  */
 void write_options_parse(char **arguments, struct write_invocation *invocation,
                          struct error *error);
+void write_invocation_release(struct write_invocation *invocation);

@@ -48,6 +48,11 @@ struct abilities abilities_of(const struct object *object)
     return can;
 }
 
+bool may_impose_identity(const struct abilities *can)
+{
+    return can->remote || can->no_modes;
+}
+
 /* When somebody has the file open, the client removes it first and renames afterwards. */
 bool rename_has_gap(const struct mount *mount)
 {

@@ -17,5 +17,7 @@ struct abilities {
 };
 
 struct abilities abilities_of(const struct object *object);
+/* Whether a new file may get another owner or mode than the one that was asked for. */
+bool may_impose_identity(const struct abilities *can);
 /* Whether renaming over a file can leave its name empty for a moment, or for good. */
 bool rename_has_gap(const struct mount *mount);

@@ -117,6 +117,25 @@ int identity_capture(int fd, struct identity *identity)
     return capture_xattrs(fd, identity) < 0 ? -1 : capture_flags(fd, &identity->flags);
 }
 
+static struct xattr xattr_copy(const struct xattr *xattr)
+{
+    return xattr->name == NULL ? *xattr
+                               : (struct xattr){copy_string(xattr->name),
+                                                copy_bytes(xattr->value, xattr->size), xattr->size};
+}
+
+struct identity identity_copy(const struct identity *identity)
+{
+    struct identity copy = *identity;
+    copy.acl = acl_copy(&identity->acl);
+    copy.nfs4_acl = xattr_copy(&identity->nfs4_acl);
+    copy.capability = xattr_copy(&identity->capability);
+    copy.xattrs = copy.xattr_count > 0 ? resize(NULL, copy.xattr_count, sizeof *copy.xattrs) : NULL;
+    for (size_t i = 0; i < copy.xattr_count; i++)
+        copy.xattrs[i] = xattr_copy(&identity->xattrs[i]);
+    return copy;
+}
+
 static void xattr_release(struct xattr *xattr)
 {
     free(xattr->name);

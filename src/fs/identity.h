@@ -48,6 +48,7 @@ struct identity {
 
 /* With an O_PATH descriptor the inode flags cannot be seen, and read as none. */
 MUST_USE int identity_capture(int fd, struct identity *identity);
+struct identity identity_copy(const struct identity *identity);
 bool identity_equal(const struct identity *a, const struct identity *b);
 void identity_release(struct identity *identity);
 

@@ -15,56 +15,95 @@
 #include <sys/file.h>
 #include <sys/sysmacros.h>
 
-/* The last byte that a file can have is in no record, so only a lock to the very end covers it. */
-static const struct flock last_byte = {
-    .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = INT64_MAX, .l_len = 1};
+enum {
+    REFUSED_WAIT_MILLISECONDS = 20
+};
 
-static int acquire(int fd, enum lock_kind kind, bool blocking)
+/* The last byte that a file can have is in no record, so only a lock to the very end covers it. */
+static struct flock byte_lock(enum lock_kind kind, short type)
 {
-    if (kind == LOCK_INNER)
-        return fcntl(fd, blocking ? F_OFD_SETLKW : F_OFD_SETLK, &last_byte);
-    return flock(fd, blocking ? LOCK_EX : LOCK_EX | LOCK_NB);
+    return (struct flock){.l_type = type,
+                          .l_whence = SEEK_SET,
+                          .l_start = kind == LOCK_LAST_BYTE ? INT64_MAX : 0,
+                          .l_len = 1};
+}
+
+enum lock_kind lock_kind_for(const struct abilities *can)
+{
+    return can->mandatory_locks ? LOCK_LAST_BYTE : LOCK_WHOLE;
+}
+
+static int acquire(int fd, enum lock_kind kind, bool shared, bool blocking)
+{
+    if (kind == LOCK_WHOLE)
+        return flock(fd, (shared ? LOCK_SH : LOCK_EX) | (blocking ? 0 : LOCK_NB));
+    const struct flock byte = byte_lock(kind, shared ? F_RDLCK : F_WRLCK);
+    const int result = fcntl(fd, blocking ? F_OFD_SETLKW : F_OFD_SETLK, &byte);
+    if (result < 0 && errno == EACCES) /* the other word that fcntl(2) has for "busy" */
+        errno = EWOULDBLOCK;
+    return result;
 }
 
 int lock_try(int fd, enum lock_kind kind)
 {
-    return RETRY(acquire(fd, kind, false));
+    return RETRY(acquire(fd, kind, false, false));
 }
 
-int lock_until(int fd, enum lock_kind kind, double deadline)
+int lock_try_shared(int fd, enum lock_kind kind)
 {
-    signals_tick(true);
-    const int result =
-        RETRY_WHILE(acquire(fd, kind, true), signals_pending() == 0 && seconds_now() < deadline);
-    const int errnum = errno;
-    signals_tick(false);
-    errno = errnum == EINTR && signals_pending() == 0 && seconds_now() >= deadline ? EWOULDBLOCK
-                                                                                   : errnum;
+    return RETRY(acquire(fd, kind, true, false));
+}
+
+int lock_until(int fd, enum lock_kind kind, bool shared, double deadline)
+{
+    signals_wake_at(deadline);
+    int result = -1;
+    errno = EWOULDBLOCK;
+    for (unsigned unexplained = 0; signals_pending() == 0 && seconds_now() < deadline;) {
+        result = acquire(fd, kind, shared, true);
+        if (result == 0 || (errno != EWOULDBLOCK && !interrupted(&unexplained)))
+            break;
+        if (errno == EWOULDBLOCK) /* an SMB server may refuse to keep a request waiting */
+            nap_milliseconds(REFUSED_WAIT_MILLISECONDS);
+    }
+    int errnum = errno;
+    signals_wake_never();
+    if (signals_pending() != 0)
+        errnum = EINTR;
+    else if (errnum == EINTR && seconds_now() >= deadline)
+        errnum = EWOULDBLOCK;
+    errno = errnum;
     return result;
 }
 
-bool lock_inner_is_usable(int fd)
+/* Closing the descriptor will do it, if this does not. */
+void lock_drop(int fd, enum lock_kind kind)
 {
-    struct flock held = last_byte;
-    return RETRY(fcntl(fd, F_OFD_GETLK, &held)) == 0 &&
-           (held.l_type == F_UNLCK || held.l_start == last_byte.l_start);
+    const struct flock byte = byte_lock(kind, F_UNLCK);
+    (void)RETRY(kind == LOCK_WHOLE ? flock(fd, LOCK_UN) : fcntl(fd, F_OFD_SETLK, &byte));
 }
 
-bool lock_is_held(int fd)
+bool lock_last_byte_is_usable(int fd)
 {
-    return RETRY(flock(fd, LOCK_SH | LOCK_NB)) < 0 && errno == EWOULDBLOCK;
+    struct flock held = byte_lock(LOCK_LAST_BYTE, F_WRLCK);
+    return RETRY(fcntl(fd, F_OFD_GETLK, &held)) == 0 &&
+           (held.l_type == F_UNLCK || held.l_start == INT64_MAX);
+}
+
+bool lock_is_held(int fd, enum lock_kind kind)
+{
+    return lock_try_shared(fd, kind) < 0 && errno == EWOULDBLOCK;
 }
 
 /* A line reads "1: FLOCK  ADVISORY  WRITE 1234 fe:01:5678 0 EOF", with "->" for a waiter. */
-pid_t lock_holder(int fd)
+pid_t lock_holder(const struct node *file)
 {
-    struct node node;
-    FILE *locks = node_of(fd, &node) == 0 ? fopen("/proc/locks", "re") : NULL;
+    FILE *locks = fopen("/proc/locks", "re");
     if (locks == NULL)
         return 0;
-    AUTO_FREE char *inode = text_format(":%ju ", (uintmax_t)node.inode);
+    AUTO_FREE char *inode = text_format(":%ju ", (uintmax_t)file->inode);
     AUTO_FREE char *exact =
-        text_format(" %02x:%02x%s", major(node.device), minor(node.device), inode);
+        text_format(" %02x:%02x%s", major(file->device), minor(file->device), inode);
 
     pid_t holder = 0;
     char line[256];

@@ -1,30 +1,38 @@
-/* Exclusive locks with a deadline. Closing the descriptor, or dying, releases one. */
+/* Locks with a deadline. Closing the descriptor, or dying, releases one. */
 #pragma once
 
-#include "fs/node.h"
-
-#include <stdbool.h>
-#include <sys/types.h>
+#include "fs/abilities.h"
 
 enum lock_kind {
     LOCK_WHOLE, /* flock(2) */
     /*
-     * A second lock on the file, for those who share one flock. The descriptor must be open for
-     * writing, and on a local file system: NFS and CIFS do not keep the two apart.
+     * Locks on one byte, which need a descriptor that is open for writing. On a local file system
+     * they do not meet the lock above; on NFS and CIFS they do.
      */
-    LOCK_INNER,
+    LOCK_LAST_BYTE,
+    LOCK_FIRST_BYTE,
 };
 
-/* Returns 0 with the lock, or fails with EWOULDBLOCK at once. */
+/* The lock that keeps other writers out of a file there, and nobody from its content. */
+enum lock_kind lock_kind_for(const struct abilities *can);
+
+/* Returns 0 with the exclusive lock, or fails with EWOULDBLOCK at once. */
 MUST_USE int lock_try(int fd, enum lock_kind kind);
-/* Waits until seconds_now() reaches `deadline` (EWOULDBLOCK) or a stop signal comes (EINTR). */
-MUST_USE int lock_until(int fd, enum lock_kind kind, double deadline);
+/* The same for a shared lock, which needs a descriptor that is open for reading. */
+MUST_USE int lock_try_shared(int fd, enum lock_kind kind);
+/*
+ * Blocks in one call, until the lock is had, seconds_now() reaches `deadline` (EWOULDBLOCK) or a
+ * stop signal comes (EINTR).
+ */
+MUST_USE int lock_until(int fd, enum lock_kind kind, bool shared, double deadline);
+void lock_drop(int fd, enum lock_kind kind);
+
 /* Not while some program's fcntl(2) lock reaches to the end of the file. */
-bool lock_inner_is_usable(int fd);
+bool lock_last_byte_is_usable(int fd);
 /* Whether somebody holds an exclusive lock on the file. Two who ask do not see each other. */
-bool lock_is_held(int fd);
-/* A process that holds a lock on the file, or 0 if none can be named. */
-pid_t lock_holder(int fd);
+bool lock_is_held(int fd, enum lock_kind kind);
+/* A process that holds a flock on the file, or 0 if none can be named. */
+pid_t lock_holder(const struct node *file);
 /* Whether we were started with a descriptor that holds a lock on `file`, as under flock(1). */
 bool lock_is_inherited(const struct node *file);
 

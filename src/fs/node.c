@@ -134,12 +134,29 @@ bool node_same(const struct node *a, const struct node *b)
     return a->device == b->device && a->inode == b->inode;
 }
 
+int node_order(const struct node *a, const struct node *b)
+{
+    if (a->device != b->device)
+        return a->device < b->device ? -1 : 1;
+    return (a->inode > b->inode) - (a->inode < b->inode);
+}
+
+struct attributes attributes_of(const struct node *node)
+{
+    return (struct attributes){node->mode & ALLPERMS, node->uid, node->gid};
+}
+
+bool attributes_equal(struct attributes a, struct attributes b)
+{
+    return a.mode == b.mode && a.uid == b.uid && a.gid == b.gid;
+}
+
 bool node_crosses_mount(const struct node *a, const struct node *b)
 {
     return a->mount_id != 0 && b->mount_id != 0 && a->mount_id != b->mount_id;
 }
 
-static bool same_time(struct timespec a, struct timespec b)
+bool node_same_time(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
@@ -147,8 +164,8 @@ static bool same_time(struct timespec a, struct timespec b)
 bool node_untouched(const struct node *before, const struct node *after)
 {
     return node_same(before, after) && before->size == after->size &&
-           same_time(before->modified, after->modified) &&
-           same_time(before->changed, after->changed);
+           node_same_time(before->modified, after->modified) &&
+           node_same_time(before->changed, after->changed);
 }
 
 int node_is_named(int fd, int directory, const char *name)
@@ -240,10 +257,4 @@ char *mount_options(uint64_t mount_id)
     const char *options = found ? strrchr(line, ' ') : NULL;
     return options != NULL ? text_format("%.*s", (int)strcspn(options + 1, "\n"), options + 1)
                            : NULL;
-}
-
-bool mount_has_writable_file_system(uint64_t mount_id)
-{
-    AUTO_FREE char *options = mount_options(mount_id);
-    return options != NULL && text_starts_with(options, "rw");
 }

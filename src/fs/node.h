@@ -25,6 +25,15 @@ struct node {
     bool flags_unknown;          /* nor of that, if it cannot be opened */
 };
 
+struct attributes {
+    mode_t mode; /* permission bits */
+    uid_t uid;
+    gid_t gid;
+};
+
+struct attributes attributes_of(const struct node *node);
+bool attributes_equal(struct attributes a, struct attributes b);
+
 /* Describes `name` in `directory` without following it, or with "" the descriptor itself. */
 MUST_USE int node_at(int directory, const char *name, struct node *node);
 MUST_USE int node_of(int fd, struct node *node);
@@ -33,6 +42,9 @@ MUST_USE int node_of(int fd, struct node *node);
 void node_recount_links(int fd, struct node *node);
 
 bool node_same(const struct node *a, const struct node *b);
+/* Less than, equal to or more than 0, by device and inode. */
+int node_order(const struct node *a, const struct node *b);
+bool node_same_time(struct timespec a, struct timespec b);
 /* Whether the two lie on different mounts. Bind mounts can share a device; subvolumes need not. */
 bool node_crosses_mount(const struct node *a, const struct node *b);
 /* Whether nothing was seen to touch the object between the two looks. */
@@ -60,4 +72,3 @@ struct mount {
 MUST_USE int mount_of(int fd, struct mount *mount);
 /* The options of the file system under a mount, joined by commas, or NULL if they are unknown. */
 MUST_USE char *mount_options(uint64_t mount_id);
-bool mount_has_writable_file_system(uint64_t mount_id);

@@ -1,15 +1,129 @@
 #include "fs/sync.h"
 
-#include "base/error.h"
 #include "base/fd.h"
 #include "base/signals.h"
+#include "base/thread.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-int sync_file(int fd)
+enum {
+    MOST_THREADS = 15,
+    FILES_PER_THREAD = 8
+};
+
+struct batch {
+    struct syncer *syncer;
+    atomic_size_t next;
+    int errnums[SYNC_BATCH];
+};
+
+int sync_file(const struct syncer *syncer, int fd)
 {
-    return RETRY(fsync(fd));
+    return syncer->off ? 0 : RETRY(fsync(fd));
+}
+
+static void *work_on(void *argument)
+{
+    struct batch *batch = argument;
+    const struct syncer *syncer = batch->syncer;
+    for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < syncer->file_count;)
+        batch->errnums[i] = sync_file(syncer, syncer->files[i].fd) < 0 ? errno : 0;
+    return NULL;
+}
+
+void sync_files(struct syncer *syncer)
+{
+    struct batch batch = {.syncer = syncer};
+    pthread_t threads[MOST_THREADS];
+    const size_t wanted =
+        syncer->off ? 0 : MIN(syncer->file_count / FILES_PER_THREAD, MOST_THREADS);
+    size_t started = 0;
+    while (started < wanted && thread_start(&threads[started], work_on, &batch))
+        started++;
+    (void)work_on(&batch);
+    while (started > 0)
+        thread_join(threads[--started]);
+
+    for (size_t i = 0; i < syncer->file_count; i++) {
+        struct unsynced *file = &syncer->files[i];
+        errno = batch.errnums[i];
+        const char *verb = errno != 0 ? "sync" : fd_close(&file->fd) < 0 ? "close" : NULL;
+        if (verb != NULL)
+            error_set_errno(file->error,
+                            file->code == ERROR_IO ? error_classify(ERROR_IO) : file->code,
+                            "cannot %s %s", verb, file->what);
+    }
+    sync_forget_files(syncer);
+}
+
+void sync_file_later(struct syncer *syncer, struct unsynced file)
+{
+    if (syncer->file_count == SYNC_BATCH)
+        sync_files(syncer);
+    syncer->files[syncer->file_count++] = file;
+}
+
+void sync_forget_files(struct syncer *syncer)
+{
+    while (syncer->file_count > 0)
+        fd_release(&syncer->files[--syncer->file_count].fd);
+}
+
+/* A descriptor that can be synced takes the place of the one that cannot. */
+static bool make_readable(struct directory *directory)
+{
+    AUTO_CLOSE int fd = fd_open(directory->fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    return fd >= 0 && RETRY(dup3(fd, directory->fd, O_CLOEXEC)) >= 0;
+}
+
+void sync_directory_later(struct syncer *syncer, struct directory *directory, int neighbour)
+{
+    if (syncer->off || directory->dirty)
+        return;
+    directory->known_readable = directory->known_readable || make_readable(directory);
+    if (!directory->known_readable)
+        directory->sync_fd = neighbour >= 0
+                                 ? fd_duplicate(neighbour)
+                                 : fd_open(directory->fd, ".", O_TMPFILE | O_WRONLY, S_IRUSR);
+    directory->dirty = true;
+    directory->next_dirty = syncer->dirty;
+    syncer->dirty = directory;
+}
+
+/* EINVAL means that there is no way. */
+static int sync_directory(struct directory *directory)
+{
+    AUTO_CLOSE int neighbour = fd_take(&directory->sync_fd);
+    if (directory->known_readable)
+        return RETRY(fsync(directory->fd));
+    errno = EINVAL;
+    return neighbour < 0 ? -1 : RETRY(syncfs(neighbour));
+}
+
+int sync_directories(struct syncer *syncer)
+{
+    int errnum = 0;
+    while (syncer->dirty != NULL) {
+        struct directory *directory = syncer->dirty;
+        syncer->dirty = directory->next_dirty;
+        directory->dirty = false;
+        if (sync_directory(directory) == 0)
+            continue;
+        if (errno == EINVAL)
+            syncer->skipped_directory = true;
+        else if (errnum == 0)
+            errnum = errno;
+    }
+    errno = errnum;
+    return errnum == 0 ? 0 : -1;
+}
+
+bool syncs_hold(const struct syncer *syncer)
+{
+    return !syncer->off && !syncer->skipped_directory;
 }
 
 int sync_check_intact(int fd)
@@ -24,12 +138,4 @@ int sync_check_intact(int fd)
     if (!errno_is_no_space(errno))
         errno = EIO;
     return -1;
-}
-
-int sync_directory(int directory, int neighbour)
-{
-    AUTO_CLOSE int fd = fd_open(directory, ".", O_RDONLY | O_DIRECTORY, 0);
-    if (fd >= 0)
-        return sync_file(fd);
-    return neighbour >= 0 ? RETRY(syncfs(neighbour)) : -1;
 }

@@ -1,54 +1,80 @@
 #include "fs/tempfile.h"
 
 #include "base/digest.h"
+#include "base/error.h"
 #include "base/fd.h"
 #include "base/random.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "fs/copy.h"
 #include "fs/lock.h"
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 enum {
-    ID_DIGITS = 16,
     NAME_ATTEMPTS = 8,
-    OWNER_ACCESS = S_IRUSR | S_IWUSR
+    OWNER_ACCESS = S_IRUSR | S_IWUSR,
+    REOPEN_FLAGS = O_NOFOLLOW | O_NONBLOCK
 };
+
+bool temp_name_has_stem(const char *name)
+{
+    return text_starts_with(name, TEMP_PREFIX) &&
+           strspn(name + strlen(TEMP_PREFIX), "0123456789abcdef") == TEMP_ID_DIGITS;
+}
 
 struct temp_name temp_name(const char *target_name, const char *role)
 {
     struct temp_name name;
-    (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%.*s-%s", ID_DIGITS,
-                   digest_of_string(target_name).hex, role);
+    const bool is_stem = temp_name_has_stem(target_name) && target_name[TEMP_STEM_LENGTH] == '\0';
+    const struct digest digest = is_stem ? (struct digest){0} : digest_of_string(target_name);
+    (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%.*s%s%s", TEMP_ID_DIGITS,
+                   is_stem ? target_name + strlen(TEMP_PREFIX) : digest.hex,
+                   role != NULL ? "-" : "", role != NULL ? role : "");
     return name;
 }
 
-static void randomize(struct temp_name *name)
+void temp_name_randomize(char *name)
 {
     const uint64_t bits = random_bits();
-    char digits[ID_DIGITS + 1];
+    char digits[TEMP_ID_DIGITS + 1];
     text_hex(digits, &bits, sizeof bits);
-    memcpy(name->text + strlen(TEMP_PREFIX), digits, ID_DIGITS);
+    memcpy(name + strlen(TEMP_PREFIX), digits, TEMP_ID_DIGITS);
 }
 
-void tempfile_sweep(int directory, struct temp_name name, uid_t owner)
+static int try_lock(const struct directory *directory, int fd)
+{
+    return lock_try(fd, lock_kind_for(&directory->can));
+}
+
+void tempfile_sweep(const struct directory *directory, const char *name, uid_t owner)
 {
     struct node node;
-    if (node_at(directory, name.text, &node) < 0 || !S_ISREG(node.mode) || node.uid != owner)
+    if (node_at(directory->fd, name, &node) < 0 || !S_ISREG(node.mode) || node.uid != owner)
         return;
-    AUTO_CLOSE int fd = lock_open(directory, name.text);
+    AUTO_CLOSE int fd =
+        directory->can.remote ? fd_open(directory->fd, name, O_RDWR | REOPEN_FLAGS, 0) : -1;
+    if (fd < 0)
+        fd = lock_open(directory->fd, name);
+    /* A file that may only be read takes no exclusive lock on NFS, but shows whether it has one. */
+    const bool unused =
+        fd >= 0 && (try_lock(directory, fd) == 0 ||
+                    (errno == EBADF && lock_try_shared(fd, lock_kind_for(&directory->can)) == 0));
     /* What cannot be removed now is tried again by the next write. */
-    if (fd >= 0 && lock_try(fd, LOCK_WHOLE) == 0 && node_is_named(fd, directory, name.text) > 0)
-        (void)RETRY(unlinkat(directory, name.text, 0));
+    if (unused && node_is_named(fd, directory->fd, name) > 0)
+        (void)RETRY(unlinkat(directory->fd, name, 0));
 }
 
-/* Calls `claim`, which fails with EEXIST while the name is taken, until the file has one. */
-static int find_name(struct tempfile *file, int (*claim)(struct tempfile *, const void *),
-                     const void *argument)
+/* Fails with EEXIST while the file's name is taken. */
+typedef int claim_function(struct tempfile *file, const void *argument);
+
+static int find_name(struct tempfile *file, claim_function *claim, const void *argument,
+                     bool may_sweep)
 {
     for (unsigned attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         if (claim(file, argument) == 0) {
@@ -57,10 +83,10 @@ static int find_name(struct tempfile *file, int (*claim)(struct tempfile *, cons
         }
         if (errno != EEXIST)
             return -1;
-        if (attempt == 0)
+        if (attempt == 0 && may_sweep)
             tempfile_sweep(file->directory, file->name, geteuid());
         else
-            randomize(&file->name);
+            temp_name_randomize(file->name);
     }
     errno = EEXIST;
     return -1;
@@ -69,56 +95,67 @@ static int find_name(struct tempfile *file, int (*claim)(struct tempfile *, cons
 /* An odd umask or default ACL must not keep us from our own file. If it does, the open says so. */
 static int note_birth(struct tempfile *file)
 {
-    if (node_of(file->fd, &file->born_as) < 0)
+    if (node_of(file->fd, &file->node) < 0)
         return -1;
-    if ((file->born_as.mode & OWNER_ACCESS) != OWNER_ACCESS)
-        (void)RETRY(fchmod(file->fd, (file->born_as.mode & ALLPERMS) | OWNER_ACCESS));
+    if ((file->node.mode & OWNER_ACCESS) != OWNER_ACCESS)
+        (void)RETRY(fchmod(file->fd, (file->node.mode & ALLPERMS) | OWNER_ACCESS));
     return 0;
-}
-
-static int duplicate(int fd)
-{
-    return RETRY(fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 static int create_unnamed(struct tempfile *file, enum temp_naming naming, mode_t mode)
 {
-    file->fd = fd_open(file->directory, ".", O_TMPFILE | O_RDWR, mode);
+    file->fd = fd_open(file->directory->fd, ".", O_TMPFILE | O_RDWR, mode);
     if (file->fd < 0 || note_birth(file) < 0)
         return -1;
     /* Without /proc there is no second way in, and a named file serves better if one may be had. */
     file->hold = fd_open(AT_FDCWD, fd_path(file->fd).text, O_RDONLY, 0);
     if (file->hold < 0 && naming == TEMP_NAME_NEVER)
-        file->hold = duplicate(file->fd);
+        file->hold = fd_duplicate(file->fd);
     if (file->hold < 0)
         return -1;
     /* Where locks fail, so does the sweep that looks for this one. */
-    (void)!lock_try(file->hold, LOCK_WHOLE);
+    (void)!try_lock(file->directory, file->hold);
     return 0;
 }
 
-static int claim_by_creating(struct tempfile *file, const void *mode)
+struct creation {
+    mode_t mode;
+    bool locked;
+};
+
+static int claim_by_creating(struct tempfile *file, const void *argument)
 {
+    const struct creation *creation = argument;
+    const struct directory *directory = file->directory;
     fd_release(&file->fd);
     fd_release(&file->hold);
-    const char *name = file->name.text;
-    file->fd = fd_open(file->directory, name, O_RDWR | O_CREAT | O_EXCL, *(const mode_t *)mode);
-    if (file->fd < 0)
+    file->fd = fd_open(directory->fd, file->name, O_RDWR | O_CREAT | O_EXCL, creation->mode);
+    if (file->fd < 0) {
+        /* CIFS says this of a name that is on its way out. */
+        if (errno == ENOENT && directory->can.remote)
+            errno = EEXIST;
         return -1;
+    }
 
     file->named = true;
     if (note_birth(file) < 0)
         return -1;
-    file->hold = lock_open(file->directory, name);
+    /* NFS and CIFS grant a lock only to a descriptor that can write. */
+    file->hold = directory->can.remote || !creation->locked ? fd_duplicate(file->fd)
+                                                            : lock_open(directory->fd, file->name);
     if (file->hold < 0 && errno != ENOENT)
         return -1;
+    if (!creation->locked)
+        return 0;
+
     /* Until the lock is ours, a sweep may take the file for litter. */
     struct node held;
-    if (file->hold >= 0 && (lock_try(file->hold, LOCK_WHOLE) == 0 || errno != EWOULDBLOCK)) {
-        const int intact = node_is_named(file->fd, file->directory, name);
-        if ((intact < 0 && errno != ENOENT) || node_of(file->hold, &held) < 0)
+    if (file->hold >= 0 && (try_lock(directory, file->hold) == 0 || errno != EWOULDBLOCK)) {
+        const int intact = node_is_named(file->fd, directory->fd, file->name);
+        if ((intact < 0 && errno != ENOENT && errno != ESTALE) ||
+            (intact > 0 && node_of(file->hold, &held) < 0))
             return -1;
-        if (intact > 0 && node_same(&held, &file->born_as))
+        if (intact > 0 && node_same(&held, &file->node))
             return 0;
     }
     file->named = false;
@@ -126,21 +163,23 @@ static int claim_by_creating(struct tempfile *file, const void *mode)
     return -1;
 }
 
-int tempfile_redirect(struct tempfile *file, int directory, struct temp_name name)
+void tempfile_redirect(struct tempfile *file, struct directory *directory, struct temp_name name)
 {
-    fd_release(&file->directory);
-    file->directory = duplicate(directory);
-    file->name = name;
-    return file->directory < 0 ? -1 : 0;
+    free(file->name);
+    file->name = copy_string(name.text);
+    file->directory = directory;
 }
 
-int tempfile_create(struct tempfile *file, int directory, struct temp_name name,
+int tempfile_create(struct tempfile *file, struct directory *directory, struct temp_name name,
                     enum temp_naming naming, mode_t mode)
 {
     tempfile_discard(file);
-    if (tempfile_redirect(file, directory, name) == 0 &&
-        ((naming != TEMP_NAME_AT_ONCE && create_unnamed(file, naming, mode) == 0) ||
-         (naming != TEMP_NAME_NEVER && find_name(file, claim_by_creating, &mode) == 0)))
+    tempfile_redirect(file, directory, name);
+    const bool unnamed =
+        naming == TEMP_NAME_NEVER || (naming == TEMP_NAME_IF_NEEDED && !directory->can.remote);
+    const struct creation creation = {mode, naming != TEMP_NAME_TO_PARK};
+    if ((unnamed && create_unnamed(file, naming, mode) == 0) ||
+        (naming != TEMP_NAME_NEVER && find_name(file, claim_by_creating, &creation, true) == 0))
         return 0;
     tempfile_discard(file);
     return -1;
@@ -150,42 +189,122 @@ int tempfile_create_in_memory(struct tempfile *file)
 {
     tempfile_discard(file);
     file->fd = RETRY(memfd_create("safewrite", MFD_CLOEXEC));
-    file->hold = file->fd < 0 ? -1 : duplicate(file->fd);
+    file->hold = file->fd < 0 ? -1 : fd_duplicate(file->fd);
     return file->hold < 0 ? -1 : 0;
 }
 
 static int claim_by_aliasing(struct tempfile *file, const void *existing)
 {
-    return RETRY(linkat(file->directory, existing, file->directory, file->name.text, 0));
+    return RETRY(linkat(file->directory->fd, existing, file->directory->fd, file->name, 0));
 }
 
-int tempfile_alias(struct tempfile *file, int directory, struct temp_name name,
+/* What has the name may be another run's only way back, and is not locked: it is never swept. */
+int tempfile_alias(struct tempfile *file, struct directory *directory, struct temp_name name,
                    const char *existing)
 {
     tempfile_discard(file);
-    return tempfile_redirect(file, directory, name) < 0
-               ? -1
-               : find_name(file, claim_by_aliasing, existing);
+    tempfile_redirect(file, directory, name);
+    return find_name(file, claim_by_aliasing, existing, false);
 }
 
 /* The way through /proc takes no privilege; the other did until Linux 6.10. */
-static int claim_by_linking(struct tempfile *file, const void *name)
+int tempfile_link_as(const struct tempfile *file, int directory, const char *name)
 {
     const struct fd_path path = fd_path(file->hold);
-    if (RETRY(linkat(AT_FDCWD, path.text, file->directory, name, AT_SYMLINK_FOLLOW)) == 0)
+    if (RETRY(linkat(AT_FDCWD, path.text, directory, name, AT_SYMLINK_FOLLOW)) == 0)
         return 0;
-    return errno != ENOENT ? -1
-                           : RETRY(linkat(file->hold, "", file->directory, name, AT_EMPTY_PATH));
+    return errno != ENOENT ? -1 : RETRY(linkat(file->hold, "", directory, name, AT_EMPTY_PATH));
+}
+
+static int claim_by_linking(struct tempfile *file, const void *unused)
+{
+    (void)unused;
+    return tempfile_link_as(file, file->directory->fd, file->name);
+}
+
+static int replace_by_named_copy(struct tempfile *file)
+{
+    AUTO(tempfile_discard) struct tempfile copy = TEMPFILE_INIT;
+    copy.directory = file->directory;
+    copy.name = copy_string(file->name);
+    struct node node;
+    if (node_of(file->hold, &node) < 0 ||
+        find_name(&copy, claim_by_creating, &(struct creation){OWNER_ACCESS, true}, true) < 0 ||
+        copy_exactly((struct copy){file->hold, copy.fd, .length = node.size}) < 0)
+        return -1;
+    const struct tempfile unnamed = *file;
+    *file = copy;
+    copy = unnamed;
+    return 0;
 }
 
 int tempfile_link(struct tempfile *file)
 {
-    return file->named ? 0 : find_name(file, claim_by_linking, file->name.text);
+    if (file->named || find_name(file, claim_by_linking, NULL, true) == 0)
+        return 0;
+    const bool refused = errno_is_refusal(errno) || errno == EOPNOTSUPP || errno == ENOSYS ||
+                         errno == EXDEV || errno == ENOENT || errno == EMLINK;
+    return refused ? replace_by_named_copy(file) : -1;
 }
 
 int tempfile_close(struct tempfile *file)
 {
-    return fd_close(&file->fd);
+    return file->fd < 0 ? 0 : fd_close(&file->fd);
+}
+
+int tempfile_park(struct tempfile *file)
+{
+    if (!file->named || file->hold < 0)
+        return 0;
+    if (tempfile_close(file) < 0 || node_of(file->hold, &file->node) < 0)
+        return -1;
+    fd_release(&file->hold);
+    return 0;
+}
+
+/* An inode number is free again once the file is closed, so that alone would not do. */
+static bool is_as_parked(const struct tempfile *file, const struct node *node)
+{
+    const struct node *parked = &file->node;
+    return S_ISREG(node->mode) && node->uid == parked->uid && node->size == parked->size &&
+           (file->directory->can.passing_inodes ||
+            (node_same(node, parked) && node_same_time(node->born, parked->born)));
+}
+
+int tempfile_unpark(struct tempfile *file, bool for_writing)
+{
+    if (file->hold >= 0)
+        return 0;
+    AUTO_CLOSE int fd = fd_open(file->directory->fd, file->name,
+                                (for_writing ? O_RDWR : O_RDONLY) | REOPEN_FLAGS, 0);
+    struct node node;
+    if (fd < 0 || node_of(fd, &node) < 0)
+        return -1;
+    if (!is_as_parked(file, &node)) {
+        file->named = false;
+        errno = ENOENT;
+        return -1;
+    }
+    if (for_writing && (file->fd = fd_duplicate(fd)) < 0)
+        return -1;
+    file->hold = fd_take(&fd);
+    return 0;
+}
+
+int tempfile_check_name(struct tempfile *file)
+{
+    struct node node;
+    int intact = -1;
+    if (file->hold >= 0)
+        intact = node_is_named(file->hold, file->directory->fd, file->name);
+    else if (node_at(file->directory->fd, file->name, &node) == 0)
+        intact = is_as_parked(file, &node);
+    if (intact > 0)
+        return 0;
+    if (intact == 0)
+        errno = ENOENT;
+    file->named = errno != ENOENT;
+    return -1;
 }
 
 static int rename_without_replacing(int directory, const char *from, const char *to)
@@ -211,35 +330,32 @@ static int rename_without_replacing(int directory, const char *from, const char 
 
 int tempfile_rename(struct tempfile *file, const char *name, bool replace)
 {
+    const int directory = file->directory->fd;
     if (!file->named)
-        return claim_by_linking(file, name);
-
-    /* In a directory that others can write, the name may no longer be our file's. */
-    const char *from = file->name.text;
-    const int intact = file->hold < 0 ? true : node_is_named(file->hold, file->directory, from);
-    if (intact == 0)
-        errno = ENOENT;
-    if (intact <= 0) {
-        file->named = errno != ENOENT;
-        return -1;
-    }
-    if ((replace ? RETRY(renameat(file->directory, from, file->directory, name))
-                 : rename_without_replacing(file->directory, from, name)) < 0)
+        return tempfile_link_as(file, directory, name);
+    if ((replace ? RETRY(renameat(directory, file->name, directory, name))
+                 : rename_without_replacing(directory, file->name, name)) < 0)
         return -1;
     file->named = false;
     return 0;
+}
+
+int tempfile_exchange(struct tempfile *file, const char *name)
+{
+    const int directory = file->directory->fd;
+    return RETRY(renameat2(directory, file->name, directory, name, RENAME_EXCHANGE));
 }
 
 void tempfile_discard(struct tempfile *file)
 {
     const int saved = errno;
     /* A sticky directory holds on to a file that was given away, unless we take it back. */
-    if (file->named && RETRY(unlinkat(file->directory, file->name.text, 0)) < 0 && errno == EPERM &&
-        RETRY(fchown(file->hold, geteuid(), (gid_t)-1)) == 0)
-        (void)RETRY(unlinkat(file->directory, file->name.text, 0));
+    if (file->named && RETRY(unlinkat(file->directory->fd, file->name, 0)) < 0 && errno == EPERM &&
+        tempfile_unpark(file, false) == 0 && RETRY(fchown(file->hold, geteuid(), (gid_t)-1)) == 0)
+        (void)RETRY(unlinkat(file->directory->fd, file->name, 0));
     fd_release(&file->fd);
     fd_release(&file->hold);
-    fd_release(&file->directory);
+    free(file->name);
     *file = TEMPFILE_INIT;
     errno = saved;
 }

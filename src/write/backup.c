@@ -1,60 +1,58 @@
 #include "write/backup.h"
 
+#include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
-#include "fs/lock.h"
 #include "write/litter.h"
 #include "write/permission.h"
+#include "write/plan.h"
+#include "write/remarks.h"
 
 #include <stdlib.h>
 
 /* Fills `file` with the old content under `identity`, or as much of that as exposes nothing. */
-static int replicate(struct job *job, const struct target *target, struct identity *identity,
-                     unsigned forgo, struct tempfile *file)
+static int replicate(struct target *target, struct identity *identity, unsigned forgo,
+                     struct tempfile *file, enum error_code code)
 {
-    const struct node *old = &target->walk.target.node;
-    if (id_may_be_unmapped(&job->caller.uids, old->uid))
-        forgo |= ASPECT_OWNER;
-    if (id_may_be_unmapped(&job->caller.gids, old->gid))
-        forgo |= ASPECT_GROUP;
+    const struct node *old = target_node(target);
     errno = EACCES;
-    if (file->born_as.mode & (S_IRGRP | S_IROTH) & ~identity->mode)
+    if (file->node.mode & (S_IRGRP | S_IROTH) & ~identity->mode)
         return -1; /* the file system imposes a wider mode */
 
-    const struct copy content = {.from = target->fd,
+    /* In another project than its directory's, it could not be renamed there. */
+    AUTO(identity_release) struct identity born = {0};
+    if (identity_capture(file->fd, &born) < 0 || identity_apply_storage(file->fd, identity) < 0)
+        return -1;
+    identity->flags.project = born.flags.project;
+
+    const struct copy content = {.from = target->at.fd,
                                  .to = file->fd,
                                  .length = old->size,
-                                 .write_back = !job->request->no_sync,
+                                 .write_back = !target->context->syncer.off,
                                  .stoppable = true};
     if (copy_exactly(content) < 0 || tempfile_link(file) < 0)
         return -1;
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, old->modified};
     (void)RETRY(futimens(file->fd, times)); /* a nicety, which some file systems refuse */
-    if (identity_approximate(file->fd, identity, forgo) < 0 || job_sync_file(job, file->fd) < 0)
+    forgo |= unmapped_aspects(target, (struct owner){NO_UID, NO_GID});
+    if (identity_approximate(file->fd, identity, forgo) < 0 || node_of(file->fd, &file->node) < 0)
         return -1;
-    return tempfile_close(file);
+    sync_file_later(&target->context->syncer, (struct unsynced){fd_take(&file->fd), &target->error,
+                                                                code, "the copy of the old file"});
+    if (target->context->several || file->directory->can.remote)
+        fd_release(&file->hold);
+    return 0;
 }
 
-bool backup_for_rollback(struct job *job, const struct target *target, struct tempfile *kept)
+int backup_stand_in(struct update *update, struct temp_name name, struct tempfile *copy)
 {
-    const struct walk *walk = &target->walk;
-    const struct temp_name name = temp_name(walk->name, ROLE_OLD);
-    /* The lock keeps the second name from being swept. It is ours already, but for --no-lock. */
-    if (job->request->no_lock && target->fd >= 0)
-        (void)!lock_try(target->fd, LOCK_WHOLE);
-    if (tempfile_alias(kept, walk->directory_fd, name, walk->name) == 0)
-        return true;
-
-    /* Without hard links, or across a mount that was not seen, a copy stands in for the file. */
-    AUTO(identity_release) struct identity identity = {0};
-    if ((errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS || errno == EXDEV) &&
-        target->readable && identity_capture(target->fd, &identity) == 0 &&
-        tempfile_create(kept, walk->directory_fd, name, TEMP_NAME_IF_NEEDED, S_IRUSR | S_IWUSR) ==
-            0 &&
-        replicate(job, target, &identity, 0, kept) == 0)
-        return true;
-    return fail_system(job->error, ERROR_IO, "cannot keep the old file for --verify");
+    struct target *target = &update->target;
+    AUTO(identity_release) struct identity identity = identity_copy(&update->plan.found);
+    return tempfile_create(copy, target->at.directory, name, TEMP_NAME_IF_NEEDED,
+                           S_IRUSR | S_IWUSR) < 0
+               ? -1
+               : replicate(target, &identity, 0, copy, ERROR_IO);
 }
 
 /* Renaming over any of these would destroy something that is not an earlier backup. */
@@ -77,15 +75,56 @@ static const char *objection_to(const struct walk *place, const struct walk *tar
     return NULL;
 }
 
-static bool save(struct job *job, struct target *target, const struct plan *plan,
-                 const struct walk *place)
+static bool find_place(struct target *target, const char *path, struct walk *place)
 {
-    AUTO(identity_release) struct identity identity = {0};
-    if (identity_capture(target->fd, &identity) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot read the attributes");
+    if (!target_require_readable(target, "a backup"))
+        return false;
+    if (target->request->backup_path != NULL) {
+        if (!target_walk(target, path, PATH_OF_BACKUP, place))
+            return false;
+    } else {
+        AUTO_FREE char *name = text_format("%s~", target->at.walk.name);
+        *place = walk_sibling(&target->at.walk, name);
+        errno = place->errnum;
+        if (place->end == WALK_FAILED)
+            return fail_errno(&target->error, ERROR_IO, "cannot use that name");
+    }
+
+    const char *objection = objection_to(place, &target->at.walk);
+    if (objection != NULL)
+        return fail(&target->error, ERROR_IO, 0, "%s", objection);
+    errno = EPERM;
+    if (walk_directory(place)->node.append_only)
+        return fail_errno(&target->error, ERROR_IO, "its directory is append-only");
+    if (!permission_to_add_name(target, place))
+        return fail_errno(&target->error, ERROR_IO, "cannot write in its directory");
+
+    /* What the rename is sure to meet must be met now, while nothing has been written. */
+    AUTO(verdict_release) struct verdict verdict = {0};
+    if (place->end == WALK_FOUND)
+        may_delete(target->context->caller, walk_directory(place), &place->target, &verdict);
+    for (size_t i = 0; i < verdict.blocker_count; i++) {
+        errno = verdict.blockers[i].errnum;
+        if (errno != EACCES)
+            return fail_errno(&target->error, ERROR_IO, "cannot replace what is there");
+    }
+    return true;
+}
+
+static bool save(struct update *update, struct walk *place)
+{
+    struct target *target = &update->target;
+    const struct backup empty = {
+        TEMPFILE_INIT,
+        directory_share(&target->context->directories, fd_take(&place->directory_fd),
+                        walk_directory(place)),
+        copy_string(place->name),
+    };
+    struct backup *backup = update->backup = copy_bytes(&empty, sizeof empty);
 
     /* Readers of the old file and readers of the new can be matched only if the classes stay. */
-    const struct identity *next = &plan->identity;
+    AUTO(identity_release) struct identity identity = identity_copy(&update->plan.found);
+    const struct identity *next = &update->plan.identity;
     const bool same_classes = identity.uid == next->uid && identity.gid == next->gid &&
                               identity.acl.count == next->acl.count;
     const bool keeps_acl_on = identity.acl.count == 0 || (identity.mode & next->mode & S_IRWXG);
@@ -94,80 +133,76 @@ static bool save(struct job *job, struct target *target, const struct plan *plan
     const unsigned forgo =
         (identity.uid != next->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
-    const struct temp_name name = temp_name(target->walk.name, ROLE_BACKUP);
-    litter_remove(job, target, place->directory_fd, name);
-    AUTO(tempfile_discard) struct tempfile file = TEMPFILE_INIT;
-    if (tempfile_create(&file, place->directory_fd, name, TEMP_NAME_IF_NEEDED, S_IRUSR | S_IWUSR) <
-            0 ||
-        replicate(job, target, &identity, forgo, &file) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot copy the old content");
+    /* In another directory, the target's name may be that of some other member. */
+    const bool beside = backup->directory == target->at.directory;
+    const struct temp_name name =
+        temp_name(beside ? target->at.walk.name : target->at.walk.target.path, ROLE_BACKUP);
+    if (!beside)
+        litter_remove(target, backup->directory, name.text);
+    return (tempfile_create(&backup->file, backup->directory, name, TEMP_NAME_IF_NEEDED,
+                            S_IRUSR | S_IWUSR) == 0 &&
+            replicate(target, &identity, forgo, &backup->file, ERROR_BACKUP_FAILED) == 0) ||
+           fail_errno(&target->error, ERROR_IO, "cannot copy the old content");
+}
 
-    /* An earlier backup is given up only for a write that is still going to happen. */
-    if (!plan_confirm(job, target, plan) || !job_may_go_on(job))
-        return false;
-    if (tempfile_rename(&file, place->name, true) < 0 ||
-        job_sync_directory(job, place->directory_fd, file.hold) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot put it in place");
-    /* If that name was a hard link to the target, the change that the target shows is ours. */
-    struct node *known = &target->walk.target.node;
-    struct node now;
-    if (place->end == WALK_FOUND && node_same(&place->target.node, known) &&
-        node_of(target->fd, &now) == 0) {
-        known->links = now.links;
-        known->changed = now.changed;
+static bool fail_backup(struct update *update)
+{
+    struct error *error = &update->target.error;
+    if (error->code != ERROR_NONE) {
+        AUTO_FREE char *cause = error->message;
+        error->message = text_format("cannot make the backup %s: %s", update->backup_path, cause);
+        error->code = ERROR_BACKUP_FAILED;
     }
+    return false;
+}
+
+static bool make_ready(struct update *update, bool for_real)
+{
+    struct target *target = &update->target;
+    const struct walk *walk = &target->at.walk;
+    free(TAKE(update->backup_path));
+    if (!target->request->backup || target->kind != TARGET_FILE)
+        return true;
+    update->backup_path =
+        target->request->backup_path != NULL
+            ? copy_string(target->request->backup_path)
+            : text_format("%s~", walk->followed_link ? walk->target.path : target->path);
+    AUTO(walk_release) struct walk place = WALK_INIT;
+    if (!find_place(target, update->backup_path, &place) || (for_real && !save(update, &place)))
+        return fail_backup(update);
+    note(target, "the backup is %s", update->backup_path);
     return true;
 }
 
-static bool make_at(struct job *job, struct target *target, const struct plan *plan,
-                    const char *path)
+bool backup_prepare(struct update *update)
 {
-    if (!target_require_readable(job, target, "a backup"))
-        return false;
-    AUTO(walk_release) struct walk place = WALK_INIT;
-    if (job->request->backup_path != NULL) {
-        if (!target_walk(job, path, PATH_OF_BACKUP, &place))
-            return false;
-    } else {
-        AUTO_FREE char *name = text_format("%s~", target->walk.name);
-        place = walk_sibling(&target->walk, name);
-        errno = place.errnum;
-        if (place.end == WALK_FAILED)
-            return fail_errno(job->error, ERROR_IO, "cannot use that name");
-    }
-
-    const char *objection = objection_to(&place, &target->walk);
-    if (objection != NULL)
-        return fail(job->error, ERROR_IO, 0, "%s", objection);
-    errno = EPERM;
-    if (walk_directory(&place)->node.append_only)
-        return fail_errno(job->error, ERROR_IO, "its directory is append-only");
-    if (!permission_to_add_name(job, &place))
-        return fail_errno(job->error, ERROR_IO, "cannot write in its directory");
-    return job->request->dry_run || save(job, target, plan, &place);
+    return make_ready(update, true);
 }
 
-bool backup_make(struct job *job, struct target *target, const struct plan *plan)
+bool backup_predict(struct update *update)
 {
-    const struct write_request *request = job->request;
-    struct write_result *result = job->result;
-    if (!request->backup || target->kind != TARGET_FILE)
-        return true;
+    return make_ready(update, false);
+}
 
-    AUTO_FREE char *path =
-        request->backup_path != NULL
-            ? copy_string(request->backup_path)
-            : text_format("%s~", result->resolved != NULL ? result->resolved : request->path);
-    if (make_at(job, target, plan, path)) {
-        job_note(job, "the backup is %s", path);
-        free(result->backup);
-        result->backup = TAKE(path);
+bool backup_install(struct update *update)
+{
+    struct backup *backup = update->backup;
+    if (backup == NULL)
         return true;
+    if (tempfile_check_name(&backup->file) < 0 ||
+        tempfile_rename(&backup->file, backup->name, true) < 0) {
+        error_set_errno(&update->target.error, ERROR_IO, "cannot put it in place");
+        return fail_backup(update);
     }
-    if (job->error->code != ERROR_TARGET_CHANGED) {
-        AUTO_FREE char *cause = job->error->message;
-        job->error->message = text_format("cannot make the backup %s: %s", path, cause);
-        job->error->code = ERROR_BACKUP_FAILED;
-    }
-    return false;
+    sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
+    return true;
+}
+
+void backup_release(struct backup **backup)
+{
+    if (*backup == NULL)
+        return;
+    tempfile_discard(&(*backup)->file);
+    free((*backup)->name);
+    free(TAKE(*backup));
 }

@@ -1,9 +1,22 @@
-/* Copies of the old file that nobody can read who could not read both it and the new one. */
+/*
+ * Copies of the old file that nobody can read who could not read both it and the new one. A backup
+ * takes its name only when the write stands, so a failed write leaves an earlier one alone.
+ */
 #pragma once
 
-#include "write/plan.h"
+#include "write/update.h"
 
-/* Makes the backup that was asked for, if there is an old file, and renames it into place. */
-bool backup_make(struct job *job, struct target *target, const struct plan *plan);
-/* Keeps the old file under a temporary name, from which a rename can bring it back. */
-bool backup_for_rollback(struct job *job, const struct target *target, struct tempfile *kept);
+struct backup {
+    struct tempfile file;
+    struct directory *directory;
+    char *name; /* that it is to have there */
+};
+
+/* Each succeeds at once unless a backup was asked for and there is an old file. */
+bool backup_prepare(struct update *update);
+bool backup_predict(struct update *update);
+bool backup_install(struct update *update);
+void backup_release(struct backup **backup);
+
+/* Copies the old file to a temporary name, with all of its identity that can be given. */
+MUST_USE int backup_stand_in(struct update *update, struct temp_name name, struct tempfile *copy);

@@ -1,109 +1,200 @@
 #include "write/conditions.h"
 
+#include "base/fd.h"
 #include "fs/copy.h"
+#include "write/locking.h"
+#include "write/permission.h"
+#include "write/remarks.h"
+#include "write/source.h"
+#include "write/strategy.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
-bool finish_unchanged(struct job *job, const struct target *target)
+bool conditions_look_at_target(const struct write_request *request)
 {
-    struct write_result *result = job->result;
-    const struct walk *walk = &target->walk;
-    if (result->action == ACTION_NONE)
-        result->action = ACTION_UNCHANGED;
-    if (target->kind != TARGET_FILE)
-        return true;
-    result->has_file = true;
-    result->file = attributes_of(&walk->target.node);
-    if (job->request->dry_run || target->fd < 0)
-        return true;
-
-    /* Whoever wrote it may not have synced it. A read-only mount has nothing to sync. */
-    if (!walk->target.mount.read_only &&
-        (job_sync_file(job, target->fd) < 0 ||
-         (!walk->nameless && job_sync_directory(job, walk->directory_fd, target->fd) < 0)))
-        return fail_errno(job->error, ERROR_SYNC_FAILED, "cannot sync it");
-    result->durable = job_syncs_hold(job);
-    return true;
+    return request->existence != EXISTENCE_ANY || digest_present(&request->if_match);
 }
 
-static bool check_match(struct job *job, struct target *target)
+static bool check_match(struct update *update)
 {
-    if (!target_open(job, target, false) || !target_require_readable(job, target, "--if-match"))
+    struct target *target = &update->target;
+    if (!target_require_readable(target, "--if-match"))
         return false;
     struct sha256_ctx hash;
     sha256_init(&hash);
-    if (content_hash(target->fd, &hash) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot read it");
+    if (content_hash(target->at.fd, &hash) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot read it");
     const struct digest actual = digest_of(&hash);
-    if (digest_equal(&actual, &job->request->if_match))
+    if (digest_equal(&actual, &target->request->if_match))
         return true;
-    job->result->current_sha256 = actual;
-    return fail(job->error, ERROR_TARGET_MISMATCH, 0,
+    update->current_sha256 = copy_string(actual.hex);
+    return fail(&target->error, ERROR_TARGET_MISMATCH, 0,
                 "it does not match --if-match: its digest is %s", actual.hex);
 }
 
-bool conditions_check(struct job *job, struct target *target, bool content_too)
+static bool check_target(struct update *update)
 {
-    const struct write_request *request = job->request;
+    struct target *target = &update->target;
+    const struct write_request *request = target->request;
     const bool has_digest = digest_present(&request->if_match);
     if (target->kind == TARGET_MISSING)
         return (request->existence != EXISTENCE_REQUIRED && !has_digest) ||
-               fail(job->error, ERROR_TARGET_MISSING, ENOENT, "refused by %s: it does not exist",
-                    has_digest ? "--if-match" : "--must-exist");
+               fail(&target->error, ERROR_TARGET_MISSING, ENOENT,
+                    "refused by %s: it does not exist", has_digest ? "--if-match" : "--must-exist");
 
     if (request->existence == EXISTENCE_NO_CLOBBER)
-        return fail(job->error, ERROR_EXISTS, EEXIST, "refused by --no-clobber: it already exists");
+        return fail(&target->error, ERROR_EXISTS, EEXIST,
+                    "refused by --no-clobber: it already exists");
     if (request->existence == EXISTENCE_IF_MISSING) {
-        job_note(job, "it exists, so --if-missing leaves it alone");
-        return target_open(job, target, false) && finish_unchanged(job, target);
+        note(target, "it exists, so --if-missing leaves it alone");
+        update->state = UPDATE_UNCHANGED;
+        return true;
     }
     if (request->append && target->kind == TARGET_OBSTACLE)
-        return target_require_readable(job, target, "--append");
-    return !has_digest || !content_too || check_match(job, target);
+        return target_require_readable(target, "--append");
+    return !has_digest || check_match(update);
 }
 
-static int would_change_nothing(const struct job *job, const struct target *target,
-                                const struct stage *stage)
+static bool check_target_and_permission(struct update *update)
 {
-    const struct write_request *request = job->request;
-    const struct node *file = &target->walk.target.node;
-    const bool appends_nothing = request->append && stage->size == 0;
-    if (target->kind != TARGET_FILE)
-        return appends_nothing && !request->allow_empty;
-    if (appends_nothing)
-        return true;
-    if (!request->if_changed || !target->readable || file->size != stage->size ||
-        !attributes_equal(attributes_of(file), job_attributes(job, attributes_of(file))))
+    struct target *target = &update->target;
+    const bool is_stream = target->kind == TARGET_STREAM;
+    if ((is_stream && !stream_check_request(update)) || !check_target(update))
         return false;
-    return content_equal(target->fd, stage->file.hold, stage->size);
+    /* With --if-changed, a file that may not be written may yet need no writing. */
+    if (update->state == UPDATE_UNCHANGED ||
+        (target->request->if_changed && target->kind == TARGET_FILE))
+        return true;
+    return is_stream ? permission_check_stream(target) : permission_check(target);
 }
 
-bool conditions_check_change(struct job *job, const struct target *target,
-                             const struct stage *stage)
+bool conditions_check_before_input(struct update *update)
 {
-    const int same = would_change_nothing(job, target, stage);
-    if (same <= 0)
-        return same == 0 || fail_errno(job->error, ERROR_IO, "cannot compare it with the input");
-    job_note(job, "the write would change nothing");
-    return finish_unchanged(job, target);
+    const bool makes_directories = update->target.at.walk.end == WALK_PARENT_MISSING;
+    return update->input.complete || (update->source->needs_lock && !makes_directories) ||
+           check_target_and_permission(update);
 }
 
-bool conditions_digest_result(struct job *job, const struct target *target,
-                              const struct stage *stage)
+bool conditions_check_under_lock(struct update *update)
 {
-    const struct write_request *request = job->request;
+    return check_target_and_permission(update) &&
+           (update->state == UPDATE_UNCHANGED || lock_check_strength(&update->target));
+}
+
+static bool digest_result(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct write_request *request = target->request;
     const bool keeps_old = request->append && target->kind == TARGET_FILE;
     const bool has_input_digest = digest_present(&request->input_sha256);
-    job->result->sha256 = keeps_old ? (struct digest){0} : request->input_sha256;
-    const bool wanted = has_input_digest || digest_present(&request->if_match);
-    if (!wanted || digest_present(&job->result->sha256) || (keeps_old && !target->readable))
+    free(TAKE(update->sha256));
+    if ((!has_input_digest && !digest_present(&request->if_match)) ||
+        (keeps_old && !target->at.readable))
         return true;
 
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    if ((keeps_old && content_hash(target->fd, &hash) < 0) ||
-        content_hash(stage->file.hold, &hash) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot work out its new digest");
-    job->result->sha256 = digest_of(&hash);
+    struct digest digest = request->input_sha256;
+    if (!has_input_digest || keeps_old || update->edited != NULL) {
+        struct sha256_ctx hash;
+        sha256_init(&hash);
+        if ((keeps_old && content_hash(target->at.fd, &hash) < 0) ||
+            content_hash(stage_reader(update_content(update)), &hash) < 0)
+            return fail_errno(&target->error, ERROR_IO, "cannot work out its new digest");
+        digest = digest_of(&hash);
+    }
+    update->sha256 = copy_string(digest.hex);
     return true;
+}
+
+static bool adds_nothing(struct update *update)
+{
+    const struct target *target = &update->target;
+    return target->request->append && update->input.size == 0 &&
+           (target->kind != TARGET_MISSING || !target->request->allow_empty);
+}
+
+/* Without --allow-empty, empty input gets this far only where it changes no content. */
+static bool skips_identical(struct update *update)
+{
+    const struct write_request *request = update->target.request;
+    return request->if_changed || (update->input.size == 0 && !request->allow_empty);
+}
+
+static int is_identical(struct update *update)
+{
+    const struct target *target = &update->target;
+    struct stage *stage = update_content(update);
+    const struct attributes now = attributes_of(target_node(target));
+    if (adds_nothing(update))
+        return true;
+    if (target->kind != TARGET_FILE || target->request->append || !target->at.readable ||
+        target_node(target)->size != stage->size ||
+        !attributes_equal(now, target_attributes(target, now)))
+        return false;
+    if (!skips_identical(update) && !target->request->compares && !target->request->diff)
+        return false;
+    return content_equal(target->at.fd, stage_reader(stage), stage->size);
+}
+
+bool conditions_compare(struct update *update)
+{
+    const int identical = is_identical(update);
+    update->identical = identical > 0;
+    return identical < 0
+               ? fail_errno(&update->target.error, ERROR_IO, "cannot compare it with the input")
+               : digest_result(update);
+}
+
+static bool check_size(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct min_size least = target->request->min_size;
+    const off_t size = update_final_size(update);
+    const off_t old = target->kind == TARGET_FILE ? target_node(target)->size : 0;
+    if (size < least.bytes)
+        return fail(&target->error, ERROR_TOO_SMALL, 0,
+                    "it would be too small: %jd bytes, where --min-size asks for %jd",
+                    (intmax_t)size, (intmax_t)least.bytes);
+    return (long double)size * 100 >= (long double)old * least.percent ||
+           fail(&target->error, ERROR_TOO_SMALL, 0,
+                "it would be too small: %jd bytes, where --min-size asks for %u%% of %jd",
+                (intmax_t)size, least.percent, (intmax_t)old);
+}
+
+bool conditions_check_content(struct update *update)
+{
+    struct target *target = &update->target;
+    if (!source_check_empty(update) || !check_size(update))
+        return false;
+    update->has_whole_content = true;
+    if (update->identical && (skips_identical(update) || adds_nothing(update))) {
+        note(target, "the write would change nothing");
+        if (update_content(update)->parks)
+            stage_release(update_content(update));
+        update->state = UPDATE_UNCHANGED;
+        return true;
+    }
+    return !target->request->if_changed || target->kind != TARGET_FILE || permission_check(target);
+}
+
+void conditions_sync_unchanged(struct update *update)
+{
+    struct target *target = &update->target;
+    struct location *at = &target->at;
+    struct syncer *syncer = &target->context->syncer;
+    if (target->kind != TARGET_FILE || target->context->read_only || syncer->off ||
+        (update->incidental && !update->recovered) || location_open(at, false) < 0 || at->fd < 0)
+        return;
+    update->synced = true;
+    if (at->walk.target.mount.read_only)
+        return;
+
+    const int fd = fd_duplicate(at->fd);
+    if (fd < 0)
+        error_set_errno(&update->late_error, ERROR_SYNC_FAILED, "cannot sync it");
+    else
+        sync_file_later(syncer,
+                        (struct unsynced){fd, &update->late_error, ERROR_SYNC_FAILED, "it"});
+    if (!at->walk.nameless)
+        sync_directory_later(syncer, at->directory, at->fd);
 }

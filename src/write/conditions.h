@@ -1,19 +1,18 @@
-/* What the request demands of the target, and the cases in which there is nothing to write. */
+/* What the request demands of the target and its new content, and when there is nothing to write.
+ */
 #pragma once
 
-#include "write/stage.h"
+#include "write/update.h"
 
-/*
- * Tests the target's existence and, if `content_too`, --if-match. If the write is not needed
- * (--if-missing), it is finished as unchanged.
- */
-bool conditions_check(struct job *job, struct target *target, bool content_too);
-/* With the input staged: finishes the write as unchanged if it would change nothing. */
-bool conditions_check_change(struct job *job, const struct target *target,
-                             const struct stage *stage);
-/* Notes the digest that the target is going to have, if the request deals in digests. */
-bool conditions_digest_result(struct job *job, const struct target *target,
-                              const struct stage *stage);
+/* Whether the request could end on what the target is now, before any input is read. */
+bool conditions_look_at_target(const struct write_request *request);
 
-/* Reports the target as rightly left alone, having made sure that it is on disk. */
-bool finish_unchanged(struct job *job, const struct target *target);
+/* Each of these steps may find that there is nothing to write, and leave the update UNCHANGED. */
+bool conditions_check_before_input(struct update *update);
+bool conditions_check_under_lock(struct update *update);
+bool conditions_check_content(struct update *update);
+
+/* Notes whether the staged content is what the target has, and its digest if that is wanted. */
+bool conditions_compare(struct update *update);
+/* Whoever wrote a file that stays as it is may not have synced it. */
+void conditions_sync_unchanged(struct update *update);

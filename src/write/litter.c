@@ -1,62 +1,106 @@
 #include "write/litter.h"
 
+#include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "write/permission.h"
+#include "journal/trust.h"
 
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
 #include <string.h>
 
-struct temp_name validation_name(const char *target_name)
+char *validation_role(const char *target_name)
 {
     enum {
         LONGEST_EXTENSION = 200
     };
     const char *dot = strrchr(target_name, '.');
-    AUTO_FREE char *role =
-        text_format("check%s", dot != NULL && strlen(dot) <= LONGEST_EXTENSION ? dot : "");
-    return temp_name(target_name, role);
+    return text_format("check%s", dot != NULL && strlen(dot) <= LONGEST_EXTENSION ? dot : "");
 }
 
-void litter_remove(const struct job *job, const struct target *target, int directory,
-                   struct temp_name name)
+static int remove_one(const char *path, const struct stat *facts, int type, struct FTW *place)
 {
-    const struct walk *walk = &target->walk;
+    (void)facts, (void)type;
+    if (place->level > 0)
+        (void)remove(path); /* what stays is tried again by the next write */
+    return 0;
+}
+
+/* Nobody else can reach into the directory, so going by paths below it is safe. */
+void litter_remove_directory(const struct directory *parent, const char *name)
+{
+    enum {
+        OPEN_DIRECTORIES = 8
+    };
+    AUTO_CLOSE int fd = fd_open(parent->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
     struct node node;
-    if (node_at(directory, name.text, &node) < 0)
+    if (fd < 0 || node_of(fd, &node) < 0)
         return;
-    /* Anybody else's file is no litter of a write to this target, whatever it is called. */
-    if (node.uid == job->caller.uid || node.uid == job->request->owner.uid ||
-        node.uid == walk_directory(walk)->node.uid ||
-        (target->kind == TARGET_FILE &&
-         (node.uid == walk->target.node.uid || permission_is_fellow_writer(walk, &node))))
+    (void)RETRY(unlinkat(fd, name, 0)); /* the copy has the name of its directory */
+    if (RETRY(unlinkat(parent->fd, name, AT_REMOVEDIR)) == 0 || node.uid != geteuid() ||
+        (node.mode & (S_IRWXG | S_IRWXO)))
+        return;
+    AUTO_FREE char *path = path_join(fd_path(fd).text, ".");
+    (void)nftw(path, remove_one, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+    (void)RETRY(unlinkat(parent->fd, name, AT_REMOVEDIR));
+}
+
+/* Anybody else's file is no litter of a write to this target, whatever it is called. */
+static bool find(struct target *target, const struct directory *directory, const char *name,
+                 bool vouched_for, struct node *node)
+{
+    const struct user *caller = target->context->caller;
+    return node_at(directory->fd, name, node) == 0 &&
+           (vouched_for || node->uid == caller->uid || node->uid == target->request->owner.uid ||
+            node->uid == target->at.directory->node.uid ||
+            (may_impose_identity(&directory->can) && !(directory->node.mode & S_ISVTX)) ||
+            (target->kind == TARGET_FILE && (node->uid == target_node(target)->uid ||
+                                             is_fellow_writer(caller, &target->at, node))));
+}
+
+void litter_remove(struct target *target, struct directory *directory, const char *name)
+{
+    struct node node;
+    if (find(target, directory, name, false, &node))
         tempfile_sweep(directory, name, node.uid);
 }
 
-void litter_sweep(const struct job *job, const struct target *target)
+void litter_sweep(struct target *target, bool vouched_for)
 {
-    static const char *const roles[] = {ROLE_NEW, ROLE_OLD, ROLE_BACKUP, ROLE_UNDO, ROLE_LOCK};
-    const struct walk *walk = &target->walk;
-    if (job->request->dry_run || walk->nameless)
+    struct location *at = &target->at;
+    if (target->context->read_only || at->walk.nameless)
         return;
-    for (size_t i = 0; i < COUNT_OF(roles); i++)
-        litter_remove(job, target, walk->directory_fd, temp_name(walk->name, roles[i]));
-    litter_remove(job, target, walk->directory_fd, validation_name(walk->name));
-}
-
-/*
- * A second name of the target shares its lock, and would make it look hard-linked. A replaced link
- * or special file has no lock at all.
- */
-void litter_sweep_locked(const struct job *job, struct target *target)
-{
-    struct walk *walk = &target->walk;
-    const struct temp_name name = temp_name(walk->name, ROLE_OLD);
+    struct directory *directory = at->directory;
+    const struct temp_name stem = temp_name(at->walk.name, NULL);
     struct node node;
-    if (job->request->dry_run || job->request->no_lock || walk->end != WALK_FOUND ||
-        node_at(walk->directory_fd, name.text, &node) < 0)
-        return;
-    const bool is_target = node_same(&node, &walk->target.node);
-    if ((is_target || (!S_ISREG(node.mode) && node.uid == job->caller.uid)) &&
-        RETRY(unlinkat(walk->directory_fd, name.text, 0)) == 0 && node_of(walk->fd, &node) == 0)
-        walk->target.node = node;
+
+    AUTO_FREE char *validation = validation_role(at->walk.name);
+    const char *const roles[] = {ROLE_INPUT,  ROLE_NEW,     ROLE_SPARE,
+                                 ROLE_BACKUP, ROLE_JOURNAL, validation};
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        const struct temp_name name = temp_name(stem.text, roles[i]);
+        if (!find(target, directory, name.text, vouched_for, &node))
+            continue;
+        if (roles[i] == validation && S_ISDIR(node.mode) && !target->request->no_lock)
+            litter_remove_directory(directory, name.text);
+        else
+            tempfile_sweep(directory, name.text, node.uid);
+    }
+
+    const struct side_lock *const held[] = {&target->lock.name, &target->lock.queue};
+    const char *const locks[] = {ROLE_LOCK, ROLE_QUEUE};
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        const struct temp_name name = temp_name(stem.text, locks[i]);
+        if (held[i]->fd < 0 && find(target, directory, name.text, vouched_for, &node) &&
+            S_ISREG(node.mode))
+            side_lock_sweep(directory, name);
+    }
+
+    /* This may be a second name of the target, which shares its lock and has raised its count. */
+    const struct temp_name old = temp_name(stem.text, ROLE_OLD);
+    if (find(target, directory, old.text, vouched_for, &node) && !S_ISDIR(node.mode) &&
+        RETRY(unlinkat(directory->fd, old.text, 0)) == 0 && target->kind == TARGET_FILE &&
+        location_refresh(at) == 0 && at->can.remote)
+        node_recount_links(location_handle(at), &at->walk.target.node);
 }

@@ -1,22 +1,25 @@
 /* The temporary names that a write uses beside its target, and their removal after a kill. */
 #pragma once
 
-#include "fs/tempfile.h"
 #include "write/target.h"
 
+#define ROLE_INPUT "in"   /* input that was read before the lock */
 #define ROLE_NEW "new"    /* the new content */
-#define ROLE_OLD "old"    /* the old file, until --verify has passed */
-#define ROLE_BACKUP "bak" /* a backup that is being made */
-#define ROLE_UNDO "undo"  /* an undo copy that is being made */
+#define ROLE_SPARE "next" /* the same, if the stage has that name and cannot serve */
+#define ROLE_OLD "old"    /* the old file, until the write has stood */
+#define ROLE_BACKUP "bak" /* a backup, until then */
 #define ROLE_LOCK "lock"
+#define ROLE_QUEUE "queue"
 
-/* The name of the copy that --validate gets, which keeps the target's extension. */
-struct temp_name validation_name(const char *target_name);
+/* The role of what --validate is given, which keeps the target's extension. */
+MUST_USE char *validation_role(const char *target_name);
+/* Removes a directory that was made for one --validate, with all that the script has left in it. */
+void litter_remove_directory(const struct directory *parent, const char *name);
 
 /* Removes one name, if a dead run of somebody who may write the target has left it. */
-void litter_remove(const struct job *job, const struct target *target, int directory,
-                   struct temp_name name);
-/* Removes what dead runs left beside the target. Needs no lock. */
-void litter_sweep(const struct job *job, const struct target *target);
-/* With the lock held: removes what litter_sweep() cannot tell from a live run's. */
-void litter_sweep_locked(const struct job *job, struct target *target);
+void litter_remove(struct target *target, struct directory *directory, const char *name);
+/*
+ * Removes what dead runs left beside the target. That takes its lock, and no record must need any
+ * of it. With `vouched_for`, a marker has shown that a write left these names, whoever owns them.
+ */
+void litter_sweep(struct target *target, bool vouched_for);

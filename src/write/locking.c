@@ -1,211 +1,325 @@
 #include "write/locking.h"
 
 #include "base/fd.h"
-#include "base/process.h"
 #include "base/signals.h"
-#include "base/text.h"
-#include "fs/lock.h"
 #include "write/litter.h"
+#include "write/remarks.h"
+#include "write/waiting.h"
 
 #include <fcntl.h>
 #include <string.h>
 
-enum {
-    QUIET_WAIT_SECONDS = 1,
-    SETUP_POLLS = 5,
-    SETUP_POLL_MILLISECONDS = 10
+enum outcome {
+    TAKEN, /* or it cannot be had at all, as `lock.failure` says */
+    BUSY,
+    FAILED,
 };
 
-#define ANCESTOR_HINT                                                          \
-    "that process started this one; if it locks on our behalf, use --no-lock " \
-    "--strategy=inplace, one write at a time"
+/* One try at a target's lock. */
+struct attempt {
+    struct target *target;
+    bool may_wait;
+    bool waited;
+};
 
-static char *describe_holder(int fd, bool *is_ancestor)
+static const double seconds_to_take_again = 2;
+
+/* For a lock that a try has refused with errno. */
+static enum outcome wait_or_go_on(struct attempt *attempt, struct wanted_lock lock)
 {
-    const pid_t pid = lock_holder(fd);
-    struct process process;
-    *is_ancestor = pid > 0 && process_is_ancestor(pid);
-    return pid > 0 && process_describe(pid, &process)
-               ? text_format("pid %d (%s)", pid, process.name)
-               : copy_string("another process");
-}
-
-static void tell_of_wait(struct job *job, int fd)
-{
-    bool is_ancestor = false;
-    AUTO_FREE char *holder = describe_holder(fd, &is_ancestor);
-    AUTO_FREE char *text = text_format("waiting for the lock, which %s holds%s", holder,
-                                       is_ancestor ? " (hint: " ANCESTOR_HINT ")" : "");
-    job->observer->tell(job->observer->context, NEWS_WAITING, text);
-    job->told_of_wait = true;
-}
-
-static int wait_for(struct job *job, int fd, enum lock_kind kind)
-{
-    if (lock_try(fd, kind) == 0)
-        return 0;
-    if (errno != EWOULDBLOCK)
-        return -1;
-    if (job->waiting_since == 0)
-        job->waiting_since = seconds_now();
-    job->waited = true;
-
-    const double deadline = job->waiting_since + job->request->lock_timeout;
-    const double time_to_tell = job->waiting_since + QUIET_WAIT_SECONDS;
-    if (!job->told_of_wait && time_to_tell < deadline) {
-        if (lock_until(fd, kind, time_to_tell) == 0)
-            return 0;
-        if (errno != EWOULDBLOCK)
-            return -1;
-        /* The kernel keeps no pid for an inner lock. */
-        tell_of_wait(job, kind == LOCK_INNER ? -1 : fd);
+    struct target *target = attempt->target;
+    if (errno == EWOULDBLOCK) {
+        if (!attempt->may_wait)
+            return BUSY;
+        attempt->waited = true;
+        if (wait_for_lock(target, lock) == 0)
+            return TAKEN;
     }
-    return lock_until(fd, kind, deadline);
+    if (errno == ESTALE)
+        (void)look_again(target, "the server has replaced it");
+    else if (errno == EWOULDBLOCK || signals_pending() != 0)
+        (void)fail_waiting(target, lock);
+    else
+        target->lock.failure = errno;
+    return target->moved == NULL && target->error.code == ERROR_NONE ? TAKEN : FAILED;
 }
 
-/* Says what it means that the lock on `fd` could not be had, for the reason in errno. */
-static bool do_without(struct job *job, int fd)
+static enum outcome take(struct attempt *attempt, struct wanted_lock lock)
 {
-    const int errnum = errno;
-    if (!job_may_go_on(job))
-        return false;
-    if (errnum == EWOULDBLOCK) {
-        bool is_ancestor = false;
-        AUTO_FREE char *holder = describe_holder(fd, &is_ancestor);
-        error_set(job->error, ERROR_LOCK_TIMEOUT, 0, "no lock after %g seconds: %s holds it",
-                  job->request->lock_timeout, holder);
-        if (is_ancestor)
-            error_hint(job->error, ANCESTOR_HINT);
-        return false;
-    }
-    if (request_depends_on_old(job->request)) {
-        error_set(job->error, ERROR_NO_LOCK, errnum, "cannot lock it: %s", strerror(errnum));
-        error_hint(job->error, "--no-lock goes ahead, at the risk of losing an update");
-        return false;
-    }
-    job_warn(job, WARNING_NO_LOCK, "cannot lock it (%s), so other writers are not held off",
-             strerror(errnum));
-    return true;
+    return lock_try(lock.fd, lock.kind) == 0 ? TAKEN : wait_or_go_on(attempt, lock);
 }
 
-static bool lock_file(struct job *job, struct target *target, struct name_lock *lock)
+static enum outcome take_side_lock(struct attempt *attempt, struct side_lock *lock, bool is_queue)
+{
+    const struct wanted_lock wanted = {lock->fd, side_lock_kind(lock), .held_by_runs = is_queue};
+    if (lock_try(wanted.fd, wanted.kind) < 0) {
+        const int errnum = errno;
+        if (errnum == EWOULDBLOCK && attempt->may_wait)
+            side_lock_join(lock);
+        errno = errnum;
+        const enum outcome outcome = wait_or_go_on(attempt, wanted);
+        if (outcome != TAKEN)
+            return outcome;
+    }
+    if (side_lock_confirm(lock))
+        return TAKEN;
+    attempt->waited = true; /* another run has got on, so this is no reason to give up */
+    (void)look_again(attempt->target, "another run has just had the name");
+    return FAILED;
+}
+
+/* A queue that cannot be opened is done without. */
+static enum outcome join_queue(struct attempt *attempt)
+{
+    struct target *target = attempt->target;
+    const struct location *at = &target->at;
+    struct side_lock *queue = &target->lock.queue;
+    const struct node *file = target_node(target);
+    const mode_t writers = file->mode & (file->gid == at->directory->node.gid ? ~0U : S_IWOTH);
+    if (queue->held || target->context->read_only || at->walk.nameless ||
+        side_lock_open(queue, at->directory, temp_name(at->walk.name, ROLE_QUEUE),
+                       target->kind == TARGET_FILE ? writers : 0) < 0)
+        return TAKEN;
+
+    /* In a shared directory, a stranger must not be able to hold up those who write the file. */
+    struct node node;
+    if (!at->can.remote && (at->directory->node.mode & S_ISVTX) &&
+        (node_of(queue->fd, &node) < 0 || node.uid != target->context->caller->uid)) {
+        side_lock_release(queue);
+        return TAKEN;
+    }
+    return take_side_lock(attempt, queue, true);
+}
+
+static enum outcome lock_name(struct attempt *attempt)
+{
+    struct target *target = attempt->target;
+    const struct location *at = &target->at;
+    struct lock *lock = &target->lock;
+    if (side_lock_open(&lock->name, at->directory, temp_name(at->walk.name, ROLE_LOCK), 0) == 0)
+        return take_side_lock(attempt, &lock->name, false);
+
+    /* A plain creation is safe without: it never replaces a file that got there first. */
+    if (lock->other >= 0 ||
+        (target->kind != TARGET_FILE && !request_builds_on_old(target->request) &&
+         target->request->existence != EXISTENCE_IF_MISSING) ||
+        target->context->several)
+        return TAKEN;
+    lock->other = fd_open(at->directory->fd, ".", O_RDONLY | O_DIRECTORY, 0);
+    if (lock->other >= 0)
+        return take(attempt, (struct wanted_lock){.fd = lock->other, .kind = LOCK_WHOLE});
+    lock->failure = errno;
+    return TAKEN;
+}
+
+/* NFS and CIFS grant an exclusive lock only on a descriptor that is open for writing. */
+static int try_file(struct location *at, enum lock_kind kind)
 {
     errno = EACCES;
-    if (target->fd >= 0 && wait_for(job, target->fd, LOCK_WHOLE) == 0)
-        return true;
-    /* NFS grants an exclusive lock only on a descriptor that is open for writing. */
-    if (errno == EBADF) {
-        lock->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-        return (lock->fd >= 0 && wait_for(job, lock->fd, LOCK_WHOLE) == 0) ||
-               do_without(job, lock->fd);
-    }
-    return do_without(job, target->fd);
+    if (at->fd < 0)
+        return -1;
+    if (lock_try(at->fd, kind) == 0)
+        return 0;
+    const int fd = errno == EBADF ? walk_open(&at->walk, O_RDWR | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return -1;
+    fd_release(&at->fd);
+    at->fd = fd;
+    return lock_try(fd, kind);
 }
 
-/* Those who may create the target may open its lock, and nobody else. */
-static int open_lock_file(const struct job *job, const struct walk *walk, const char *name)
+static enum outcome lock_file(struct attempt *attempt)
 {
-    const struct node *directory = &walk_directory(walk)->node;
-    const int flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK;
-    const mode_t mode = S_IRUSR | S_IWUSR | (directory->mode & (S_IWGRP | S_IWOTH));
-
-    for (unsigned polls = 0; polls < SETUP_POLLS; polls++) {
-        umask(0);
-        AUTO_CLOSE int fd = fd_open(walk->directory_fd, name, flags | O_CREAT | O_EXCL, mode);
-        umask(job->umask);
-        if (fd >= 0) {
-            /* If this is refused, other users fall back on locking the directory. */
-            const bool gives_away = job->caller.uid == 0 && !(directory->mode & S_ISVTX);
-            if (directory->uid != job->caller.uid || directory->gid != job->caller.gid)
-                (void)!RETRY(fchown(fd, gives_away ? directory->uid : NO_UID, directory->gid));
-            return fd_take(&fd);
-        }
-        if (errno != EEXIST)
-            return -1;
-
-        struct node node;
-        fd = fd_open(walk->directory_fd, name, flags, 0);
-        if (fd >= 0 && node_of(fd, &node) == 0 && S_ISREG(node.mode))
-            return fd_take(&fd);
-        if (fd < 0 && errno == EACCES) /* its maker may be about to hand it over */
-            nap_milliseconds(SETUP_POLL_MILLISECONDS);
+    struct target *target = attempt->target;
+    const enum lock_kind kind = lock_kind_for(&target->at.can);
+    if (try_file(&target->at, kind) == 0)
+        return TAKEN;
+    const struct wanted_lock wanted = {.fd = target->at.fd, .kind = kind};
+    if (errno != EWOULDBLOCK) {
+        const bool queue_serves = target->lock.queue.held && errno != ESTALE;
+        return queue_serves ? TAKEN : wait_or_go_on(attempt, wanted);
     }
-    return -1;
-}
-
-static bool lock_name(struct job *job, const struct walk *walk, struct name_lock *lock)
-{
-    lock->name = temp_name(walk->name, ROLE_LOCK);
-    if (!walk_directory(walk)->node.append_only)
-        lock->fd = open_lock_file(job, walk, lock->name.text);
-
-    if (lock->fd < 0) {
-        if (lock->inner >= 0)
-            return true;
-        /* A plain creation is safe without: it never replaces a file that got there first. */
-        if (!S_ISREG(walk->target.node.mode) && !request_builds_on_old(job->request) &&
-            job->request->existence != EXISTENCE_IF_MISSING)
-            return true;
-        lock->fd = fd_open(walk->directory_fd, ".", O_RDONLY | O_DIRECTORY, 0);
-        return (lock->fd >= 0 && wait_for(job, lock->fd, LOCK_WHOLE) == 0) ||
-               do_without(job, lock->fd);
-    }
-
-    const int locked = wait_for(job, lock->fd, LOCK_WHOLE);
-    const int errnum = errno;
-    if (locked < 0 && (errnum == EWOULDBLOCK || signals_pending() != 0))
-        return do_without(job, lock->fd);
-    if (node_is_named(lock->fd, walk->directory_fd, lock->name.text) <= 0)
-        return job_look_again(job, "another run has just had the name");
-    lock->directory = RETRY(fcntl(walk->directory_fd, F_DUPFD_CLOEXEC, 0));
-    errno = errnum;
-    return locked == 0 || do_without(job, lock->fd);
-}
-
-/* A lock that can be had is nobody's, which spares the search of our descriptors. */
-static bool locked_by_caller(const struct job *job, const struct target *target)
-{
-    return job->request->caller_may_lock && lock_try(target->fd, LOCK_WHOLE) < 0 &&
-           lock_is_inherited(&target->walk.target.node);
+    const bool queues = attempt->may_wait && patience_lasts(&target->context->patience);
+    const enum outcome outcome = queues ? join_queue(attempt) : TAKEN;
+    return outcome == TAKEN ? take(attempt, wanted) : outcome;
 }
 
 /*
  * The caller's lock keeps others out, but not its own children: they take turns. The name does not
- * cover other links, and the inner lock may be usable for one run and not the next, so each run
+ * cover other links, and the second lock may be usable for one run and not the next, so each run
  * takes both if it can.
  */
-static bool take_turn(struct job *job, const struct target *target, struct name_lock *lock)
+static enum outcome take_turn(struct attempt *attempt)
 {
-    if (target->walk.target.mount.kind == MOUNT_LOCAL)
-        lock->inner = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-    if (lock->inner >= 0 && !lock_inner_is_usable(lock->inner))
-        fd_release(&lock->inner);
-    return lock_name(job, &target->walk, lock) &&
-           (lock->inner < 0 || wait_for(job, lock->inner, LOCK_INNER) == 0 || do_without(job, -1));
+    struct target *target = attempt->target;
+    struct lock *lock = &target->lock;
+    if (!target->at.can.remote)
+        lock->other = walk_open(&target->at.walk, O_WRONLY | O_APPEND | O_NONBLOCK);
+    if (lock->other >= 0 && !lock_last_byte_is_usable(lock->other))
+        fd_release(&lock->other);
+    const struct wanted_lock second = {.fd = lock->other, .kind = LOCK_LAST_BYTE};
+    const enum outcome outcome = lock_name(attempt);
+    return outcome == TAKEN && second.fd >= 0 ? take(attempt, second) : outcome;
 }
 
-static bool take_lock(struct job *job, struct target *target, struct name_lock *lock)
+/* A lock that can be had is nobody's, which spares the search of our descriptors. */
+static bool locked_by_caller(const struct target *target)
 {
-    if (target->kind != TARGET_FILE)
-        return target->walk.end == WALK_PARENT_MISSING || job->request->dry_run ||
-               lock_name(job, &target->walk, lock);
-    return locked_by_caller(job, target) ? take_turn(job, target, lock)
-                                         : lock_file(job, target, lock);
+    return target->request->caller_may_lock && target->kind == TARGET_FILE &&
+           (target->at.fd < 0 || lock_try(target->at.fd, LOCK_WHOLE) < 0) &&
+           lock_is_inherited(target_node(target));
 }
 
-bool lock_target(struct job *job, struct target *target, struct name_lock *lock)
+static enum outcome acquire(struct attempt *attempt)
 {
-    return target_open(job, target, true) &&
-           (job->request->no_lock || take_lock(job, target, lock)) &&
-           target_confirm(job, target, SAME_INODE);
+    struct target *target = attempt->target;
+    const bool remote = target->at.can.remote;
+    if (target->request->no_lock || target->at.walk.end == WALK_PARENT_MISSING)
+        return target_open(target, true) ? TAKEN : FAILED;
+    if (!remote && !target_open(target, true))
+        return FAILED;
+
+    if (remote)
+        location_close(&target->at);
+    const bool inherited = locked_by_caller(target);
+    const enum outcome outcome = inherited ? take_turn(attempt)
+                                 : remote  ? join_queue(attempt)
+                                           : TAKEN;
+    if (outcome != TAKEN)
+        return outcome;
+    if (!target_open(target, true))
+        return FAILED;
+    if (target->kind == TARGET_FILE)
+        return inherited ? TAKEN : lock_file(attempt);
+    return target->context->read_only || (remote && target->lock.queue.held) ? TAKEN
+                                                                             : lock_name(attempt);
 }
 
-void name_lock_release(struct name_lock *lock)
+static void release_all_but_queue(struct target *target)
 {
-    /* The name goes first, so that whoever gets this lock next sees that it is stale. */
-    if (lock->directory >= 0)
-        (void)RETRY(unlinkat(lock->directory, lock->name.text, 0));
-    fd_release(&lock->directory);
-    fd_release(&lock->inner);
-    fd_release(&lock->fd);
+    struct lock *lock = &target->lock;
+    side_lock_release(&lock->name);
+    fd_release(&lock->other);
+    location_close(&target->at);
+    lock->taken = false;
+    lock->failure = 0;
+}
+
+void lock_release(struct target *target)
+{
+    release_all_but_queue(target);
+    side_lock_release(&target->lock.queue);
+}
+
+/* Our place in the queue is kept, if it is still the queue for this path. */
+static bool examine_again(struct target *target)
+{
+    note(target, "%s; looking again", TAKE(target->moved));
+    release_all_but_queue(target);
+    const bool had_directory = target->at.walk.end != WALK_PARENT_MISSING;
+    if (!target_examine(target))
+        return false;
+    struct side_lock *queue = &target->lock.queue;
+    if (!queue->held || queue->directory != target->at.directory ||
+        strcmp(queue->name, temp_name(target->at.walk.name, ROLE_QUEUE).text) != 0)
+        side_lock_release(queue);
+    if (target->kind == TARGET_STREAM)
+        return look_again(target, "it has become a stream");
+    return !had_directory || target->at.walk.end != WALK_PARENT_MISSING ||
+           look_again(target, "one of its directories has been removed");
+}
+
+static enum outcome lock_target(struct target *target, bool may_wait)
+{
+    target->lock.taken = target->kind == TARGET_STREAM;
+    for (unsigned looks = 0; !target->lock.taken;) {
+        struct attempt attempt = {target, may_wait, false};
+        const enum outcome outcome = acquire(&attempt);
+        target->lock.taken = outcome == TAKEN && target_confirm(target, SAME_INODE);
+        if (target->lock.taken)
+            break;
+        looks += !attempt.waited || !patience_lasts(&target->context->patience);
+        if (target->moved != NULL && looks == MAX_LOOKS)
+            target_give_up_looking(target);
+        if (target->moved == NULL || !examine_again(target)) {
+            lock_release(target);
+            return outcome == BUSY ? BUSY : FAILED;
+        }
+    }
+    if (target->at.can.remote || target->context->several)
+        fd_release(&target->at.walk.fd);
+    return TAKEN;
+}
+
+size_t lock_all(struct target *const targets[], size_t count)
+{
+    for (size_t next = 0; next < count;) {
+        const size_t index = next++;
+        struct target *target = targets[index];
+        if (target->lock.taken || target->error.code != ERROR_NONE)
+            continue;
+        enum outcome outcome = lock_target(target, count == 1);
+        if (outcome == BUSY && patience_lasts(&target->context->patience)) {
+            for (size_t i = 0; i < count; i++)
+                lock_release(targets[i]);
+            next = 0;
+        }
+        if (outcome == BUSY)
+            outcome = lock_target(target, true);
+        if (outcome == FAILED)
+            return index;
+    }
+    return count;
+}
+
+bool lock_check_strength(struct target *target)
+{
+    const struct write_request *request = target->request;
+    const int errnum = target->lock.failure;
+    if (errnum != 0 && request_depends_on_old(request)) {
+        error_set(&target->error, ERROR_NO_LOCK, errnum, "cannot lock it: %s", strerror(errnum));
+        error_hint(&target->error, "--no-lock goes ahead, at the risk of losing an update");
+        return false;
+    }
+    if (errnum != 0)
+        add_warning(target, WARNING_NO_LOCK,
+                    "cannot lock it (%s), so other writers are not held off", strerror(errnum));
+    else if (target->at.can.local_locks && !request->no_lock &&
+             (request_depends_on_old(request) || request->append))
+        add_warning(
+            target, WARNING_LOCAL_LOCK,
+            "locks on this mount hold off only those who write through it, so an update from "
+            "another machine or mount may be lost");
+    return true;
+}
+
+void lock_follow(struct target *target, int fd)
+{
+    location_close(&target->at);
+    /* Elsewhere the file must stay closed, for a rollback to rename over it; the queue serves. */
+    if (target->at.can.remote)
+        fd_release(&fd);
+    target->at.fd = fd;
+    if (fd >= 0 && target->kind != TARGET_FILE)
+        side_lock_release(&target->lock.name);
+}
+
+/* Whoever has got the lock meanwhile sees the record, and lets go at once. */
+void lock_take_again(struct target *target)
+{
+    if (target->at.can.remote)
+        return;
+    struct patience *patience = &target->context->patience;
+    const struct patience usual = *patience;
+    const struct error error = target->error;
+    *patience = (struct patience){.timeout = seconds_to_take_again, .told = true};
+    target->error = (struct error){0};
+
+    release_all_but_queue(target);
+    if (target_examine(target))
+        (void)lock_target(target, true);
+    target->moved = NULL;
+    error_clear(&target->error);
+    target->error = error;
+    *patience = usual;
 }

@@ -4,104 +4,110 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "write/permission.h"
+#include "write/remarks.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Nothing opens a directory as it makes it, so --owner must not give away one swapped in since. */
-static bool looks_new(const struct job *job, int fd, const struct node *node)
+static bool looks_new(const struct user *caller, int fd, const struct node *node)
 {
-    enum {
-        DOT_ENTRY_SIZE = 24
-    };
-    char entries[2 * sizeof(struct dirent64)];
-    const ssize_t size = RETRY(getdents64(fd, entries, sizeof entries));
-    return node->uid == job->caller.uid && size >= 0 && size <= 2 * (ssize_t)DOT_ENTRY_SIZE;
+    AUTO_CLOSE int copy = fd_duplicate(fd);
+    AUTO(dir_release) DIR *listing = copy < 0 ? NULL : fdopendir(copy);
+    if (listing == NULL)
+        return false;
+    (void)fd_take(&copy);
+    errno = 0;
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return false;
+    return errno == 0 && node->uid == caller->uid;
 }
 
-static bool set_up(struct job *job, struct made_directory *made, const char *path)
+static bool set_up(struct target *target, struct made_directory *made, const char *path)
 {
-    const struct owner owner = job->request->owner;
-    AUTO_CLOSE int fd = fd_open(made->parent, made->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
-    if (fd < 0 || node_of(fd, &made->node) < 0)
-        return fail_system(job->error, ERROR_IO, "cannot open the new directory %s", path);
-    if (request_sets_owner(job->request)) {
-        if (!looks_new(job, fd, &made->node))
-            return job_look_again(job, "a directory that was just made is already in use");
-        if (RETRY(fchown(fd, owner.uid, owner.gid)) < 0)
-            return fail_system(job->error, ERROR_IO, "cannot set the owner of %s", path);
+    struct context *context = target->context;
+    const struct owner owner = target->request->owner;
+    AUTO_CLOSE int fd =
+        fd_open(made->parent->fd, made->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW, 0);
+    AUTO(object_release) struct object object = {0};
+    if (fd < 0 || object_of(fd, path, false, &object) < 0)
+        return fail_system(&target->error, ERROR_IO, "cannot open the new directory %s", path);
+    if (request_sets_owner(target->request) || made->withheld != 0) {
+        if (!looks_new(context->caller, fd, &object.node))
+            return look_again(target, "a directory that was just made is already in use");
+        if (request_sets_owner(target->request) && RETRY(fchown(fd, owner.uid, owner.gid)) < 0)
+            return fail_system(&target->error, ERROR_IO, "cannot set the owner of %s", path);
     }
-    if (job_sync_directory(job, fd, -1) < 0 || job_sync_directory(job, made->parent, fd) < 0)
-        return fail_system(job->error, ERROR_IO, "cannot sync the new directory %s", path);
-    job_note(job, "made the directory %s", path);
+    sync_directory_later(&context->syncer, made->parent, fd);
+    made->directory = directory_share(&context->directories, fd_take(&fd), &object);
+    made->directory->made_in = made->parent;
+    sync_directory_later(&context->syncer, made->directory, -1);
+    note(target, "made the directory %s", path);
     return true;
 }
 
-/* Our exit 0 must not hang on whether that run lives to sync it. */
-static bool sync_made_by_another(struct job *job, const struct walk *walk, const char *path)
+static bool make_next(struct parents *parents, struct target *target)
 {
-    return job_sync_directory(job, walk->directory_fd, -1) == 0 || errno == EACCES ||
-           fail_system(job->error, ERROR_IO, "cannot sync the new directory %s", path);
-}
-
-static bool make_next(struct job *job, const struct walk *walk, struct parents *parents)
-{
-    AUTO_FREE char *path = path_join(walk_directory(walk)->path, walk->name);
-    AUTO_CLOSE int parent = RETRY(fcntl(walk->directory_fd, F_DUPFD_CLOEXEC, 0));
+    struct context *context = target->context;
+    struct directory *parent = target->at.directory;
+    const char *name = target->at.walk.name;
+    AUTO_FREE char *path = path_join(parent->path, name);
+    const struct tree_directory *counterpart = target_missing_counterpart(target);
+    const mode_t mode = counterpart != NULL ? counterpart->mode : ACCESSPERMS;
 
     /* As in mkdir -p, the umask cannot keep us out of our own directory. */
-    umask(job->umask & ~(mode_t)S_IRWXU);
-    const int result = parent < 0 ? -1 : RETRY(mkdirat(parent, walk->name, ACCESSPERMS));
-    umask(job->umask);
-    if (result < 0 && errno == EEXIST) /* a racing run has made it */
-        return sync_made_by_another(job, walk, path);
+    umask(context->umask & ~(mode_t)S_IRWXU);
+    const int result = RETRY(mkdirat(parent->fd, name, mode | S_IRWXU));
+    umask(context->umask);
+    if (result < 0 && errno == EEXIST) {
+        /* Our exit 0 must not hang on whether the run that made it lives to sync it. */
+        sync_directory_later(&context->syncer, parent, -1);
+        return true;
+    }
     if (result < 0 && errno == ENOENT)
-        return job_look_again(job, "one of its directories has been removed");
+        return look_again(target, "one of its directories has been removed");
     if (result < 0)
         return errno_is_refusal(errno)
-                   ? fail_denied(job, job->request->path, OPERATION_ENTRY)
-                   : fail_system(job->error, ERROR_IO, "cannot make the directory %s", path);
+                   ? fail_denied(target, target->path, OPERATION_ENTRY)
+                   : fail_system(&target->error, ERROR_IO, "cannot make the directory %s", path);
 
     parents->made = resize(parents->made, parents->count + 1, sizeof *parents->made);
     struct made_directory *made = &parents->made[parents->count++];
-    *made = (struct made_directory){fd_take(&parent), .parent_node = walk_directory(walk)->node};
-    memcpy(made->name, walk->name, sizeof made->name);
-    return set_up(job, made, path);
+    *made = (struct made_directory){parent, NULL, copy_string(name), S_IRWXU & ~mode};
+    return set_up(target, made, path);
 }
 
 /* One at a time, so that each is judged by the policy on links and by --beneath. */
-bool parents_make(struct job *job, struct target *target, struct parents *parents)
+bool parents_make(struct parents *parents, struct target *target)
 {
-    if (!job->request->parents || job->request->dry_run)
+    if (target->at.walk.end != WALK_PARENT_MISSING || target->context->read_only ||
+        (!target->request->parents && target->tree == NULL))
         return true;
-    for (unsigned depth = 0; target->walk.end == WALK_PARENT_MISSING; depth++) {
+    if (parents->count > 0 && !target_examine(target))
+        return false;
+    for (unsigned depth = 0; target->at.walk.end == WALK_PARENT_MISSING; depth++) {
         if (depth > PATH_MAX / 2)
-            return job_look_again(job, "its directories keep vanishing");
-        if (!make_next(job, &target->walk, parents) || !target_examine(job, target))
+            return look_again(target, "its directories keep vanishing");
+        if (!make_next(parents, target) || !target_examine(target))
             return false;
     }
-    return target->kind != TARGET_STREAM || job_look_again(job, "it has become a stream");
+    return target->kind != TARGET_STREAM || look_again(target, "it has become a stream");
 }
 
-bool parents_descend(const struct parents *parents, const struct node *ancestor,
-                     const struct node *directory)
-{
-    for (size_t i = parents->count; i-- > 0 && !node_same(directory, ancestor);)
-        if (node_same(directory, &parents->made[i].node))
-            directory = &parents->made[i].parent_node;
-    return node_same(directory, ancestor) && !node_crosses_mount(directory, ancestor);
-}
-
-void parents_release(struct parents *parents)
+void parents_release(struct parents *parents, struct syncer *syncer, bool any_unused)
 {
     while (parents->count > 0) {
         struct made_directory *made = &parents->made[--parents->count];
+        struct directory *directory = made->directory;
         /* One that somebody else has begun to use is not empty, and stays. */
-        if (parents->result->action == ACTION_NONE || parents->result->action == ACTION_UNCHANGED)
-            (void)RETRY(unlinkat(made->parent, made->name, AT_REMOVEDIR));
-        fd_release(&made->parent);
+        const bool removed =
+            any_unused && RETRY(unlinkat(made->parent->fd, made->name, AT_REMOVEDIR)) == 0;
+        if (!removed && directory != NULL && made->withheld != 0 &&
+            RETRY(fchmod(directory->fd, directory->node.mode & ALLPERMS & ~made->withheld)) == 0)
+            sync_directory_later(syncer, directory, -1);
+        free(made->name);
     }
     free(TAKE(parents->made));
 }

@@ -13,10 +13,10 @@ static struct protections protections_for(const struct walk *walk)
                                                      : (struct protections){0};
 }
 
-static void judge(const struct job *job, const struct walk *walk, enum operation operation,
+static void judge(const struct target *target, const struct walk *walk, enum operation operation,
                   struct verdict *verdict)
 {
-    const struct user *caller = &job->caller;
+    const struct user *caller = target->context->caller;
     may_reach(caller, walk, 0, &(struct protections){0}, verdict);
     if (walk->end == WALK_FAILED || operation == OPERATION_REACH)
         return;
@@ -30,32 +30,34 @@ static void judge(const struct job *job, const struct walk *walk, enum operation
         may_access(caller, &walk->target, R_OK, verdict);
     } else {
         const struct protections protections = protections_for(walk);
-        may_write(caller, &walk->target, job->request->append, verdict);
+        may_write(caller, &walk->target, target->request->append, verdict);
         may_open_creating(caller, directory, &walk->target, &protections, verdict);
     }
 }
 
-static bool fail_blocked(struct job *job, const struct blocker *blocker, int errnum)
+static bool fail_blocked(struct target *target, const struct blocker *blocker, int errnum)
 {
     AUTO_FREE char *why = explain_blocker(blocker);
-    return fail(job->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
+    return fail(&target->error, ERROR_PERMISSION_DENIED, errnum, "%s", why);
 }
 
 /* Finds what the rules have against it, from a walk of its own: a write's has read no ACLs. */
-static bool fail_by_rules(struct job *job, const char *path, enum operation operation, int errnum)
+static bool fail_by_rules(struct target *target, const char *path, enum operation operation,
+                          int errnum)
 {
     const struct walk_options options = {
         .keep_last_link =
-            operation == OPERATION_ENTRY && job->request->symlinks == SYMLINKS_REPLACE,
+            operation == OPERATION_ENTRY && target->request->symlinks == SYMLINKS_REPLACE,
         .read_acls = true,
+        .root = target->context->root,
     };
     AUTO(walk_release) struct walk walk = walk_path(path, options);
     AUTO(verdict_release) struct verdict verdict = {0};
-    judge(job, &walk, operation, &verdict);
-    return verdict.blocker_count == 0 || fail_blocked(job, &verdict.blockers[0], errnum);
+    judge(target, &walk, operation, &verdict);
+    return verdict.blocker_count == 0 || fail_blocked(target, &verdict.blockers[0], errnum);
 }
 
-bool fail_denied(struct job *job, const char *path, enum operation operation)
+bool fail_denied(struct target *target, const char *path, enum operation operation)
 {
     static const char *const verbs[] = {
         [OPERATION_REACH] = "reach",
@@ -64,14 +66,15 @@ bool fail_denied(struct job *job, const char *path, enum operation operation)
         [OPERATION_ENTRY] = "create",
     };
     const int errnum = errno;
-    if (!fail_by_rules(job, path, operation, errnum))
+    if (!fail_by_rules(target, path, operation, errnum))
         return false;
     errno = errnum;
-    return fail_errno(job->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[operation]);
+    return fail_errno(&target->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[operation]);
 }
 
 /* Fails with the errno of a real attempt. Where the kernel will not say, the rules do. */
-static int ask_kernel(const struct job *job, int fd, const struct object *object, unsigned wanted)
+static int ask_kernel(const struct target *target, int fd, const struct object *object,
+                      unsigned wanted)
 {
     /* Not through glibc, whose stand-in for this call knows nothing of ACLs or capabilities. */
     if (RETRY(syscall(SYS_faccessat2, fd, "", wanted, AT_EMPTY_PATH | AT_EACCESS)) == 0)
@@ -83,90 +86,75 @@ static int ask_kernel(const struct job *job, int fd, const struct object *object
     struct object with_acl = *object;
     with_acl.acl = acl;
     AUTO(verdict_release) struct verdict verdict = {0};
-    may_access(&job->caller, &with_acl, wanted, &verdict);
+    may_access(target->context->caller, &with_acl, wanted, &verdict);
     errno = EACCES;
     return verdict.blocker_count > 0 ? -1 : 0;
 }
 
-/* Without /proc, only a descriptor that is really open gives the ACL. */
-static bool may_write_target(const struct job *job, const struct target *target)
+static bool may_write_target(struct target *target)
 {
-    const struct walk *walk = &target->walk;
-    return ask_kernel(job, target->fd >= 0 ? target->fd : walk->fd, &walk->target, W_OK) == 0;
+    const int fd = location_handle(&target->at);
+    return fd >= 0 && ask_kernel(target, fd, &target->at.walk.target, W_OK) == 0;
 }
 
-bool permission_to_add_name(const struct job *job, const struct walk *walk)
+bool permission_to_add_name(const struct target *target, const struct walk *walk)
 {
-    return ask_kernel(job, walk->directory_fd, walk_directory(walk), W_OK | X_OK) == 0;
+    return ask_kernel(target, walk->directory_fd, walk_directory(walk), W_OK | X_OK) == 0;
 }
 
-bool permission_check(struct job *job, const struct target *target)
+bool permission_check(struct target *target)
 {
-    const struct walk *walk = &target->walk;
+    const struct walk *walk = &target->at.walk;
     const enum operation operation =
         target->kind == TARGET_FILE ? OPERATION_WRITE : OPERATION_ENTRY;
 
     /* The rules find what is not about the mode: flags, mounts and sticky directories. */
     AUTO(verdict_release) struct verdict verdict = {0};
-    judge(job, walk, operation, &verdict);
+    judge(target, walk, operation, &verdict);
     for (size_t i = 0; i < verdict.blocker_count; i++) {
         const struct blocker *blocker = &verdict.blockers[i];
         if (blocker->errnum != EACCES || blocker->rule == RULE_PROTECTED_REGULAR)
-            return fail_blocked(job, blocker, blocker->errnum);
+            return fail_blocked(target, blocker, blocker->errnum);
     }
 
-    if (operation == OPERATION_ENTRY ? permission_to_add_name(job, &target->walk)
-                                     : job->request->force || may_write_target(job, target))
+    if (operation == OPERATION_ENTRY ? permission_to_add_name(target, &target->at.walk)
+                                     : target->request->force || may_write_target(target))
         return true;
     if (!errno_is_refusal(errno))
-        return fail_errno(job->error, ERROR_IO, "cannot check the permissions");
-    (void)fail_denied(job, job->request->path, operation);
-    if (operation == OPERATION_WRITE && walk->target.node.uid == job->caller.uid)
-        error_hint(job->error, "--force replaces it all the same");
+        return fail_errno(&target->error, ERROR_IO, "cannot check the permissions");
+    (void)fail_denied(target, target->path, operation);
+    if (operation == OPERATION_WRITE && walk->target.node.uid == target->context->caller->uid)
+        error_hint(&target->error, "--force replaces it all the same");
     return false;
 }
 
-bool permission_check_stream(struct job *job, const struct target *target)
+bool permission_check_stream(struct target *target)
 {
-    const struct walk *walk = &target->walk;
+    const struct walk *walk = &target->at.walk;
     if (target->descriptor >= 0)
         return true;
     const struct protections protections = protections_for(walk);
     AUTO(verdict_release) struct verdict verdict = {0};
-    may_open_creating(&job->caller, walk_directory(walk), &walk->target, &protections, &verdict);
-    return verdict.blocker_count == 0 || fail_blocked(job, &verdict.blockers[0], EACCES);
+    may_open_creating(target->context->caller, walk_directory(walk), &walk->target, &protections,
+                      &verdict);
+    return verdict.blocker_count == 0 || fail_blocked(target, &verdict.blockers[0], EACCES);
 }
 
-bool permission_check_links(struct job *job, const struct walk *walk)
+bool permission_check_links(struct target *target, const struct walk *walk)
 {
     if (!walk->followed_link)
         return true;
     const struct protections protections = protections_for_writing();
     AUTO(verdict_release) struct verdict verdict = {0};
-    may_reach(&job->caller, walk, 0, &protections, &verdict);
+    may_reach(target->context->caller, walk, 0, &protections, &verdict);
     for (size_t i = 0; i < verdict.blocker_count; i++)
         if (verdict.blockers[i].rule == RULE_PROTECTED_SYMLINK)
-            return fail_blocked(job, &verdict.blockers[i], EACCES);
+            return fail_blocked(target, &verdict.blockers[i], EACCES);
     return true;
 }
 
-bool permission_check_in_place(struct job *job, const struct target *target)
+bool permission_check_in_place(struct target *target)
 {
-    return !job->request->force || may_write_target(job, target) ||
-           fail_denied(job, job->request->path, OPERATION_WRITE);
-}
-
-bool permission_is_fellow_writer(const struct walk *walk, const struct node *file)
-{
-    /* Having the group proves membership where no database lists it. */
-    struct object target = walk->target;
-    if (file->gid == target.node.gid && (target.node.mode & S_IWGRP))
-        return true;
-
-    AUTO(acl_release) struct acl acl = acl_read(walk->fd, ACL_ACCESS_ATTRIBUTE);
-    target.acl = acl;
-    AUTO(user_release) struct user owner = user_of_id(&(struct user){0}, file->uid, NO_GID);
-    AUTO(verdict_release) struct verdict verdict = {0};
-    may_access(&owner, &target, W_OK, &verdict);
-    return verdict.blocker_count == 0;
+    return !target->request->force || may_write_target(target) ||
+           fail_denied(target, target->path, OPERATION_WRITE);
 }

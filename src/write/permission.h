@@ -11,20 +11,17 @@ enum operation {
 };
 
 /* Fails with permission_denied for the refusal in errno, naming the component and rule at fault. */
-bool fail_denied(struct job *job, const char *path, enum operation operation);
+bool fail_denied(struct target *target, const char *path, enum operation operation);
 
 /*
  * Fails unless the caller may do what `>` would, or --force excuses it. The file is not opened to
  * find out, since that would wake those who watch it.
  */
-bool permission_check(struct job *job, const struct target *target);
+bool permission_check(struct target *target);
 /* These two refuse what the fs.protected_* settings would, which our own way of opening escapes. */
-bool permission_check_stream(struct job *job, const struct target *target);
-bool permission_check_links(struct job *job, const struct walk *walk);
+bool permission_check_stream(struct target *target);
+bool permission_check_links(struct target *target, const struct walk *walk);
 /* Fails if only --force got the write this far, since that excuses no write in place. */
-bool permission_check_in_place(struct job *job, const struct target *target);
+bool permission_check_in_place(struct target *target);
 /* Whether the caller could make an entry in the walk's directory. */
-bool permission_to_add_name(const struct job *job, const struct walk *walk);
-
-/* Whether whoever left `file` beside the regular file of `walk` could have been writing that. */
-bool permission_is_fellow_writer(const struct walk *walk, const struct node *file);
+bool permission_to_add_name(const struct target *target, const struct walk *walk);

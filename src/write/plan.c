@@ -1,199 +1,195 @@
 #include "write/plan.h"
 
-#include "base/signals.h"
-#include "write/litter.h"
+#include "write/backup.h"
+#include "write/new_file.h"
 #include "write/permission.h"
-#include "write/places.h"
+#include "write/remarks.h"
+#include "write/strategy.h"
 
+#include <errno.h>
 #include <linux/capability.h>
 
-struct attributes plan_attributes(const struct plan *plan)
+struct attributes identity_attributes(const struct identity *identity)
 {
-    return (struct attributes){plan->identity.mode, plan->identity.uid, plan->identity.gid};
+    return (struct attributes){identity->mode, identity->uid, identity->gid};
 }
 
-static void apply_request(const struct job *job, struct plan *plan)
+bool plan_check_requested(struct target *target, unsigned lost)
 {
-    const struct attributes wanted = job_attributes(job, plan_attributes(plan));
-    plan->identity.uid = wanted.uid;
-    plan->identity.gid = wanted.gid;
-    identity_set_mode(&plan->identity, wanted.mode);
-}
-
-/* Fails if something that the user asked for by name is among the `lost` aspects. */
-static bool check_requested(struct job *job, unsigned lost)
-{
-    const struct write_request *request = job->request;
+    const struct write_request *request = target->request;
     const bool owner_lost = ((lost & ASPECT_OWNER) && request->owner.uid != NO_UID) ||
                             ((lost & ASPECT_GROUP) && request->owner.gid != NO_GID);
     if (!owner_lost && !((lost & ASPECT_MODE) && request->mode != NULL))
         return true;
+    const char *what = owner_lost ? "owner" : "mode";
     errno = EPERM;
-    return fail_errno(job->error, ERROR_PERMISSION_DENIED, "cannot set the %s",
-                      owner_lost ? "owner" : "mode");
+    return target->at.can.no_modes
+               ? fail(&target->error, ERROR_PERMISSION_DENIED, EPERM,
+                      "cannot set the %s: FAT has no %ss, and the options of the mount decide it",
+                      what, what)
+               : fail_errno(&target->error, ERROR_PERMISSION_DENIED, "cannot set the %s", what);
+}
+
+/* chown would take such an id, and mean somebody else. */
+unsigned unmapped_aspects(const struct target *target, struct owner given)
+{
+    const struct user *caller = target->context->caller;
+    const struct node *file = target_node(target);
+    return (given.uid == NO_UID && id_may_be_unmapped(&caller->uids, file->uid) ? ASPECT_OWNER
+                                                                                : 0U) |
+           (given.gid == NO_GID && id_may_be_unmapped(&caller->gids, file->gid) ? ASPECT_GROUP
+                                                                                : 0U);
 }
 
 /* What a file of the caller's would start as in the target's directory. */
-static struct node predict_new_node(const struct job *job, const struct target *target)
+static struct node predict_new_node(const struct target *target)
 {
-    const struct node *directory = &walk_directory(&target->walk)->node;
-    return (struct node){.uid = job->caller.uid,
-                         .gid = directory->mode & S_ISGID ? directory->gid : job->caller.gid};
+    const struct user *caller = target->context->caller;
+    const struct node *directory = &target->at.directory->node;
+    return (struct node){.uid = caller->uid,
+                         .gid = directory->mode & S_ISGID ? directory->gid : caller->gid};
 }
 
-static unsigned predict_lost(const struct job *job, const struct target *target,
-                             const struct plan *plan)
+static bool capture(struct target *target, struct identity *identity)
 {
-    return predict_lost_aspects(&job->caller, &walk_directory(&target->walk)->node,
-                                &plan->identity);
+    const int fd = location_handle(&target->at);
+    return (fd >= 0 && identity_capture(fd, identity) == 0) ||
+           fail_errno(&target->error, ERROR_IO, "cannot read its attributes");
 }
 
-/* The stage itself serves if it is unused, holds all the content, and lies in the right place. */
-static int open_new_file(struct job *job, const struct target *target, struct stage *stage,
-                         const struct parents *parents, struct plan *plan)
+bool plan_foresee_identity(struct update *update, struct identity *identity)
 {
-    const struct walk *walk = &target->walk;
-    const struct node *directory = &walk_directory(walk)->node;
-    const struct temp_name name = temp_name(walk->name, ROLE_NEW);
-    if (stage->promotable && !(job->request->append && target->kind == TARGET_FILE) &&
-        parents_descend(stage->file.named ? &(struct parents){0} : parents, &stage->directory,
-                        directory)) {
-        stage->promotable = false;
-        plan->file = &stage->file;
-        return plan->file->named ? 0 : tempfile_redirect(plan->file, walk->directory_fd, name);
+    struct target *target = &update->target;
+    if (target->kind == TARGET_FILE) {
+        if (!capture(target, identity))
+            return false;
+        identity_apply_request(target, identity);
+    } else {
+        const struct node predicted = predict_new_node(target);
+        *identity = (struct identity){.uid = predicted.uid, .gid = predicted.gid};
+        identity_of_creation(update, identity);
     }
-
-    plan->file = &plan->own;
-    AUTO(place_release) struct place place = PLACE_INIT;
-    if (place_open(&place, PLACE_BESIDE, &job->caller, walk, false) < 0 ||
-        place_create(&place, plan->file, name, TEMP_NAME_IF_NEEDED,
-                     target_tolerated_rights(job, target)) < 0)
-        return -1;
-    return stage_copy_whole(job, target, stage, plan->file->fd, !job->request->no_sync);
+    return true;
 }
 
-/*
- * The name comes before the identity, since a file that was given away may not be linked, and
- * before the sync, since btrfs may skip that for a file without one. The time is that of the
- * commit, not of the last byte of input.
- */
-static int name_new_file(const struct target *target, struct tempfile *file)
+static bool renames(struct choice choice)
 {
-    if (RETRY(futimens(file->fd, NULL)) < 0 && !place_unusable())
-        return -1;
-    return walk_directory(&target->walk)->node.append_only ? 0 : tempfile_link(file);
+    return choice.strategy == STRATEGY_ATOMIC || choice.strategy == STRATEGY_RENAME;
 }
 
-static bool fail_new_file(struct job *job)
+static struct choice choice_so_far(const struct update *update)
 {
-    if (errno == ENOENT)
-        return job_look_again(job, "its directory is gone");
-    return errno_is_refusal(errno) ? fail_denied(job, job->request->path, OPERATION_ENTRY)
-                                   : fail_system(job->error, ERROR_IO, "cannot make the new file");
+    const struct write_request *request = update->target.request;
+    return choose_strategy(request->strategy, request->append, update->plan.obstacles);
 }
 
-static bool seal(struct job *job, struct plan *plan)
+/* Sets `worth_trying` if nothing known so far rules a new file out. */
+static bool survey(struct update *update, bool *worth_trying)
 {
-    struct node node;
-    if (node_of(plan->file->fd, &node) < 0)
-        return fail_new_file(job);
-    plan->identity.uid = node.uid;
-    plan->identity.gid = node.gid;
-    plan->identity.mode = node.mode & ALLPERMS;
-    if (job_sync_file(job, plan->file->fd) < 0)
-        return fail_system(job->error, ERROR_IO, "cannot sync the new content");
-    return tempfile_close(plan->file) == 0 ||
-           fail_system(job->error, ERROR_IO, "cannot close the new file");
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    plan->found_at = target_node(target)->changed;
+    if (!target_open(target, true) || !capture(target, &plan->found))
+        return false;
+    plan->identity = identity_copy(&plan->found);
+    identity_apply_request(target, &plan->identity);
+    plan->obstacles = obstacles_in_place(target->context->caller, &target->at.walk, false);
+    plan->obstacles.mountpoint |= update->learnt.mountpoint;
+    plan->obstacles.directory |= update->learnt.directory;
+    if (target->at.can.no_modes && plan->identity.mode != plan->found.mode &&
+        ((plan->identity.mode ^ plan->found.mode) & ~(mode_t)(S_IWUSR | S_IWGRP | S_IWOTH)))
+        return plan_check_requested(target, ASPECT_MODE);
+
+    /* An unmapped id is the reason only if the directory is none, which takes a try. */
+    const struct choice so_far = choice_so_far(update);
+    *worth_trying = renames(so_far) || so_far.reason == REASON_UNMAPPED_ID;
+    return !*worth_trying || !target->request->append ||
+           target_require_readable(target, "--append by rename");
 }
 
-/* For a file system that takes a mode only at creation. */
-static int recreate_with_mode(struct job *job, const struct target *target,
-                              const struct stage *stage, struct plan *plan)
+static bool choose(struct update *update)
 {
-    const struct walk *walk = &target->walk;
-    plan->file = &plan->own;
-    if (tempfile_create(plan->file, walk->directory_fd, temp_name(walk->name, ROLE_NEW),
-                        TEMP_NAME_AT_ONCE, plan->identity.mode) < 0)
-        return -1;
-    const int lost = identity_apply(plan->file->fd, &plan->identity);
-    if (lost < 0 || (lost != 0 && job->request->mode != NULL))
-        return lost;
-    return stage_copy_whole(job, target, stage, plan->file->fd, !job->request->no_sync);
-}
-
-/* A new file keeps what its directory gave it, and gets the mode that `>` would have. */
-static bool plan_creation(struct job *job, const struct target *target, struct stage *stage,
-                          const struct parents *parents, struct plan *plan)
-{
-    const struct write_request *request = job->request;
-    const bool keeps_names = walk_directory(&target->walk)->node.append_only;
-    plan->choice = (struct choice){STRATEGY_ATOMIC, REASON_NONE};
-    if (keeps_names && request->verify != NULL)
-        return fail(job->error, ERROR_PERMISSION_DENIED, EPERM,
-                    "--verify could not remove it again: its directory is append-only");
-
-    const struct node predicted = predict_new_node(job, target);
-    plan->identity = (struct identity){.uid = predicted.uid, .gid = predicted.gid};
-    if (!request->dry_run && (open_new_file(job, target, stage, parents, plan) < 0 ||
-                              name_new_file(target, plan->file) < 0 ||
-                              identity_capture(plan->file->fd, &plan->identity) < 0))
-        return fail_new_file(job);
-    plan->identity.mode = mode_of_new_file(target->walk.directory_fd, DEFFILEMODE, job->umask);
-    apply_request(job, plan);
-    if (request->dry_run)
-        return check_requested(job, predict_lost(job, target, plan));
-
-    int lost = identity_apply(plan->file->fd, &plan->identity);
-    if (lost == ASPECT_MODE && !request_sets_owner(request) && !keeps_names)
-        lost = recreate_with_mode(job, target, stage, plan);
-    return (lost >= 0 || fail_new_file(job)) && check_requested(job, (unsigned)lost) &&
-           seal(job, plan);
-}
-
-/* An id that may be unmapped is not copied: chown would take it, and mean somebody else. */
-static unsigned unmapped_aspects(const struct job *job, const struct target *target)
-{
-    const struct node *file = &target->walk.target.node;
-    const struct owner given = job->request->owner;
-    return (given.uid == NO_UID && id_may_be_unmapped(&job->caller.uids, file->uid) ? ASPECT_OWNER
-                                                                                    : 0U) |
-           (given.gid == NO_GID && id_may_be_unmapped(&job->caller.gids, file->gid) ? ASPECT_GROUP
-                                                                                    : 0U);
-}
-
-/* Adds to the obstacles what only an attempt can show. */
-static bool try_replacement(struct job *job, const struct target *target, struct stage *stage,
-                            const struct parents *parents, struct plan *plan)
-{
-    if (open_new_file(job, target, stage, parents, plan) < 0 ||
-        name_new_file(target, plan->file) < 0) {
-        plan->obstacles.directory = errno != ENOENT && place_unusable();
-        return plan->obstacles.directory || fail_new_file(job);
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    plan->choice = choice_so_far(update);
+    const char *why = reason_text(plan->choice.reason);
+    switch (plan->choice.strategy) {
+    case STRATEGY_AUTO:
+        error_set(&target->error, ERROR_ATOMIC_IMPOSSIBLE, 0, "cannot replace it atomically: %s",
+                  why);
+        error_hint(&target->error, "--strategy=auto writes it in place");
+        return false;
+    case STRATEGY_INPLACE:
+        note(target, "writing in place (%s): %s", reason_name(plan->choice.reason), why);
+        return permission_check_in_place(target);
+    default:
+        note(target, "replacing it by an atomic rename");
+        return plan_check_requested(target, plan->obstacles.lost);
     }
-    int lost = 0;
-    if (job->request->strategy == STRATEGY_RENAME)
-        lost = identity_approximate(plan->file->fd, &plan->identity, unmapped_aspects(job, target));
-    else if (!plan->obstacles.unmapped_id)
-        lost = identity_apply(plan->file->fd, &plan->identity);
-    plan->obstacles.lost = (unsigned)lost;
-    return lost >= 0 ||
-           fail_system(job->error, ERROR_IO, "cannot give the new file its attributes");
 }
 
-static void predict_replacement(const struct job *job, const struct target *target,
-                                struct plan *plan)
+static bool choose_without_old_file(struct update *update)
 {
-    plan->obstacles.lost = predict_lost(job, target, plan) | unmapped_aspects(job, target);
-    const struct node predicted = predict_new_node(job, target);
-    if (job->request->strategy == STRATEGY_RENAME)
-        identity_settle(&plan->identity, &predicted, plan->obstacles.lost);
+    struct target *target = &update->target;
+    if (target->kind == TARGET_STREAM) {
+        note(target, "it cannot be replaced, so the input is written straight to it");
+        update->plan.choice = (struct choice){STRATEGY_STREAM, REASON_NONE};
+        return true;
+    }
+    note(target, "creating it atomically");
+    update->plan.choice = (struct choice){STRATEGY_ATOMIC, REASON_NONE};
+    return !target->at.directory->node.append_only || !update->recorded ||
+           fail(&target->error, ERROR_PERMISSION_DENIED, EPERM,
+                "%s could not remove it again: its directory is append-only",
+                update->verified ? "--verify" : "a rollback");
+}
+
+static const struct strategy_steps *steps_for(const struct update *update)
+{
+    const struct target *target = &update->target;
+    switch (update->plan.choice.strategy) {
+    case STRATEGY_STREAM:
+        return &strategy_stream;
+    case STRATEGY_INPLACE:
+        return target->request->append ? &strategy_append : &strategy_overwrite;
+    default:
+        return target->kind == TARGET_MISSING ? &strategy_create : &strategy_replace;
+    }
+}
+
+static enum action action_for(const struct target *target)
+{
+    return target->kind == TARGET_MISSING ? ACTION_CREATED
+           : target->request->append      ? ACTION_APPENDED
+                                          : ACTION_REPLACED;
+}
+
+bool plan_prepare(struct update *update)
+{
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    AUTO(new_file_free) struct new_file *file = NULL;
+    bool worth_trying = false;
+    if (target->kind == TARGET_FILE) {
+        if (!survey(update, &worth_trying) ||
+            (worth_trying && !new_file_try_replacement(update, &file)) || !choose(update))
+            return false;
+    } else if (!choose_without_old_file(update) ||
+               (target->kind != TARGET_STREAM && !new_file_create(update, &file))) {
+        return false;
+    }
+    update->action = action_for(target);
+    plan->steps = steps_for(update);
+    if (renames(plan->choice))
+        plan->work = TAKE(file);
+    return backup_prepare(update) && plan->steps->prepare(update);
 }
 
 /* The aspects that the caller could not change on the file itself. */
-static unsigned predict_fixed(const struct job *job, const struct node *file,
-                              struct attributes wanted)
+static unsigned predict_fixed(const struct target *target, struct attributes wanted)
 {
-    const struct user *caller = &job->caller;
+    const struct user *caller = target->context->caller;
+    const struct node *file = target_node(target);
     const bool owns = caller->uid == file->uid;
     const bool may_chown = capable_over(caller, file, CAP_CHOWN);
     const bool may_chgrp = may_chown || (owns && user_in_group(caller, wanted.gid));
@@ -203,101 +199,77 @@ static unsigned predict_fixed(const struct job *job, const struct node *file,
            (wanted.mode != (file->mode & ALLPERMS) && !may_chmod ? ASPECT_MODE : 0U);
 }
 
-bool plan_choose(struct job *job, const struct target *target, struct plan *plan)
+static unsigned predict_lost(const struct update *update)
 {
-    const struct write_request *request = job->request;
-    plan->choice = choose_strategy(request->strategy, request->append, plan->obstacles);
-    const char *why = reason_text(plan->choice.reason);
-    switch (plan->choice.strategy) {
-    case STRATEGY_AUTO:
-        error_set(job->error, ERROR_ATOMIC_IMPOSSIBLE, 0, "cannot replace it atomically: %s", why);
-        error_hint(job->error, "--strategy=auto writes it in place");
+    const struct target *target = &update->target;
+    return predict_lost_aspects(target->context->caller, &target->at.directory->node,
+                                &update->plan.identity);
+}
+
+static bool predict_for_file(struct update *update)
+{
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    bool worth_trying = false;
+    if (!survey(update, &worth_trying))
         return false;
-    case STRATEGY_INPLACE:
-        job_note(job, "writing in place (%s): %s", reason_name(plan->choice.reason), why);
-        return permission_check_in_place(job, target) &&
-               (!request->dry_run ||
-                check_requested(
-                    job, predict_fixed(job, &target->walk.target.node, plan_attributes(plan))));
-    default:
-        job_note(job, "replacing it by an atomic rename");
-        return check_requested(job, plan->obstacles.lost);
+    if (worth_trying) {
+        plan->obstacles.directory = !permission_to_add_name(target, &target->at.walk);
+        plan->obstacles.lost =
+            predict_lost(update) | unmapped_aspects(target, target->request->owner);
+        const struct node predicted = predict_new_node(target);
+        if (target->request->strategy == STRATEGY_RENAME)
+            identity_settle(&plan->identity, &predicted, plan->obstacles.lost);
     }
-}
-
-static bool renames(struct choice choice)
-{
-    return choice.strategy == STRATEGY_ATOMIC || choice.strategy == STRATEGY_RENAME;
-}
-
-static int capture(const struct target *target, struct identity *identity)
-{
-    return identity_capture(target->fd >= 0 ? target->fd : target->walk.fd, identity);
-}
-
-bool plan_make(struct job *job, const struct target *target, struct stage *stage,
-               const struct parents *parents, struct plan *plan)
-{
-    const struct write_request *request = job->request;
-    if (target->kind != TARGET_FILE) {
-        job_note(job, "creating it atomically");
-        return plan_creation(job, target, stage, parents, plan);
-    }
-
-    plan->found_node = target->walk.target.node;
-    if (capture(target, &plan->found) < 0 || capture(target, &plan->identity) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot read its attributes");
-    apply_request(job, plan);
-    plan->obstacles = obstacles_in_place(&job->caller, &target->walk, false);
-
-    /* An unmapped id is the reason only if the directory is none, which takes a try. */
-    const struct choice so_far =
-        choose_strategy(request->strategy, request->append, plan->obstacles);
-    if (renames(so_far) || so_far.reason == REASON_UNMAPPED_ID) {
-        if (request->append && !target_require_readable(job, target, "--append by rename"))
-            return false;
-        if (request->dry_run) {
-            plan->obstacles.directory = !permission_to_add_name(job, &target->walk);
-            predict_replacement(job, target, plan);
-        } else if (!try_replacement(job, target, stage, parents, plan)) {
-            return false;
-        }
-    }
-    return plan_choose(job, target, plan) &&
-           (request->dry_run || !renames(plan->choice) || seal(job, plan));
-}
-
-bool plan_confirm(struct job *job, struct target *target, const struct plan *plan)
-{
-    const bool copies_old = job->request->append && renames(plan->choice);
-    if (!target_confirm(job, target,
-                        request_depends_on_old(job->request) || copies_old ? SAME_CONTENT
-                                                                           : SAME_ATTRIBUTES))
+    if (!choose(update))
         return false;
-    if (target->kind != TARGET_FILE || node_untouched(&plan->found_node, &target->walk.target.node))
+    const bool in_place = plan->choice.strategy == STRATEGY_INPLACE;
+    if ((in_place && !plan_check_requested(
+                         target, predict_fixed(target, identity_attributes(&plan->identity)))) ||
+        !backup_predict(update))
+        return false;
+    if (in_place)
+        inplace_predict(update);
+    return true;
+}
+
+bool plan_predict(struct update *update)
+{
+    struct target *target = &update->target;
+    update->action = action_for(target);
+    if (target->kind == TARGET_FILE)
+        return predict_for_file(update);
+    return choose_without_old_file(update) &&
+           (target->kind == TARGET_STREAM ||
+            (plan_foresee_identity(update, &update->plan.identity) &&
+             plan_check_requested(target, predict_lost(update))));
+}
+
+bool plan_confirm(struct update *update)
+{
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    const bool copies_old = target->request->append && renames(plan->choice);
+    if (!target_confirm(target, request_depends_on_old(target->request) || copies_old
+                                    ? SAME_CONTENT
+                                    : SAME_ATTRIBUTES))
+        return false;
+    if (target->kind != TARGET_FILE || node_same_time(plan->found_at, target_node(target)->changed))
         return true;
 
     /* The new file must not bring back, say, an ACL entry that was revoked a moment ago. */
     AUTO(identity_release) struct identity now = {0};
-    if (capture(target, &now) < 0)
-        return fail_errno(job->error, ERROR_IO, "cannot read its attributes");
-    return identity_equal(&now, &plan->found) ||
-           job_look_again(job, "its attributes are no longer the same");
+    return capture(target, &now) && (identity_equal(&now, &plan->found) ||
+                                     look_again(target, "its attributes are no longer the same"));
 }
 
-void plan_report_losses(struct job *job, const struct plan *plan)
+void plan_report_losses(struct update *update)
 {
+    const struct plan *plan = &update->plan;
     if (plan->choice.strategy == STRATEGY_RENAME && plan->choice.reason != REASON_NONE)
-        job_warn(job, WARNING_IDENTITY_CHANGED, "it is no longer the same file: %s",
-                 reason_text(plan->choice.reason));
+        add_warning(&update->target, WARNING_IDENTITY_CHANGED, "it is no longer the same file: %s",
+                    reason_text(plan->choice.reason));
     if (plan->identity.capability.name != NULL)
-        job_warn(job, WARNING_CAPABILITIES_DROPPED,
-                 "its file capabilities were for the old content, and are dropped");
-}
-
-void plan_release(struct plan *plan)
-{
-    identity_release(&plan->found);
-    identity_release(&plan->identity);
-    tempfile_discard(&plan->own);
+        add_warning(&update->target, WARNING_CAPABILITIES_DROPPED,
+                    "its file capabilities were for the old content, and are dropped");
 }

@@ -2,13 +2,33 @@
 #pragma once
 
 #include "access/strategy.h"
-#include "access/user.h"
+#include "access/viewpoint.h"
 #include "base/digest.h"
 
-enum source {
-    SOURCE_STDIN,
-    SOURCE_EXEC,
-    SOURCE_FILTER,
+#include <regex.h>
+
+enum input {
+    INPUT_STDIN,
+    INPUT_FILE, /* or a directory of them */
+    INPUT_EXEC,
+    INPUT_FILTER,
+};
+
+enum edit_kind {
+    EDIT_NONE, /* the input is the whole content */
+    EDIT_LINE,
+    EDIT_BLOCK,
+};
+
+struct edit_request {
+    enum edit_kind kind;
+    regex_t *pattern;  /* of --line, or NULL */
+    char *begin, *end; /* the two lines around a block */
+};
+
+struct min_size {
+    off_t bytes;
+    unsigned percent; /* of the old size */
 };
 
 enum recovery {
@@ -39,19 +59,23 @@ enum special_policy {
     SPECIAL_WRITE,
 };
 
+/* All that is asked of one target. */
 struct write_request {
-    const char *path;
-    enum source source;
+    enum input input;
+    const char *from;
     char *const *command; /* NULL-terminated */
+    struct edit_request edit;
     enum recovery recovery;
     enum strategy strategy;
     bool append;
 
     enum existence existence;
     bool if_changed, allow_empty;
+    bool compares; /* it matters whether the content changes, though it is written either way */
     struct digest if_match, input_sha256;
     off_t max_size;
-    const char *validate, *verify;
+    struct min_size min_size;
+    const char *validate;
 
     const char *mode;
     struct owner owner;
@@ -62,28 +86,54 @@ struct write_request {
     enum special_policy special;
     const char *beneath;
 
-    double lock_timeout;
-    bool no_lock, no_sync, dry_run;
+    bool no_lock, diff;
     bool caller_may_lock; /* scripts guard sponge with flock(1), and cannot say --no-lock */
     bool stdout_is_taken; /* by the report, so it cannot be the target too */
 };
 
+/* What stands between two --and. */
+struct write_part {
+    struct write_request request;
+    const char **targets;
+    size_t target_count;
+};
+
+/* All that is asked of one run. */
+struct write_order {
+    const struct viewpoint *viewpoint;
+    struct write_part *parts;
+    size_t part_count;
+    const char *targets_from; /* a list of more targets for the only part */
+    bool null_separated;
+
+    const char *verify, *on_rollback;
+    bool must_change, keep_going, no_sync, dry_run;
+    size_t jobs;
+    double lock_timeout;
+};
+
+#define WRITE_ORDER_INIT ((struct write_order){.jobs = 1, .lock_timeout = 60})
 #define WRITE_REQUEST_INIT \
-    ((struct write_request){.max_size = INT64_MAX, .owner = {NO_UID, NO_GID}, .lock_timeout = 60})
+    ((struct write_request){.max_size = INT64_MAX, .owner = {NO_UID, NO_GID}})
 
 static inline bool request_sets_owner(const struct write_request *request)
 {
     return request->owner.uid != NO_UID || request->owner.gid != NO_GID;
 }
 
-/* Whether the new content is made from the old. */
+/* Whether the new content is made by reading the old. */
+static inline bool request_rewrites_old(const struct write_request *request)
+{
+    return request->input == INPUT_FILTER || request->edit.kind != EDIT_NONE;
+}
+
 static inline bool request_builds_on_old(const struct write_request *request)
 {
-    return request->source == SOURCE_FILTER || request->append;
+    return request_rewrites_old(request) || request->append;
 }
 
 /* Whether the write would be wrong if somebody changed the target while it runs. */
 static inline bool request_depends_on_old(const struct write_request *request)
 {
-    return request->source == SOURCE_FILTER || digest_present(&request->if_match);
+    return request_rewrites_old(request) || digest_present(&request->if_match);
 }

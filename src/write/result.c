@@ -24,26 +24,35 @@ const char *warning_name(enum warning_code code)
         [WARNING_UNDO_LEFT] = "undo_left",
         [WARNING_NO_LOCK] = "no_lock",
         [WARNING_NO_DIRECTORY_SYNC] = "no_directory_sync",
+        [WARNING_LOCAL_LOCK] = "local_lock",
+        [WARNING_DISCARDED] = "discarded",
+        [WARNING_SCRIPT_RUNNING] = "script_running",
+        [WARNING_ON_ROLLBACK_FAILED] = "on_rollback_failed",
     };
     return names[code];
 }
 
-struct attributes attributes_of(const struct node *node)
+void warnings_release(struct warnings *warnings)
 {
-    return (struct attributes){node->mode & ALLPERMS, node->uid, node->gid};
+    for (size_t i = 0; i < warnings->count; i++)
+        free(warnings->items[i].message);
+    free(warnings->items);
+    *warnings = (struct warnings){0};
 }
 
-bool attributes_equal(struct attributes a, struct attributes b)
+void write_results_release(struct write_results *results)
 {
-    return a.mode == b.mode && a.uid == b.uid && a.gid == b.gid;
-}
-
-void write_result_release(struct write_result *result)
-{
-    for (size_t i = 0; i < result->warning_count; i++)
-        free(result->warnings[i].message);
-    free(result->warnings);
-    free(result->resolved);
-    free(result->backup);
-    error_clear(&result->error);
+    for (size_t i = 0; i < results->count; i++) {
+        struct write_result *result = &results->members[i];
+        free(result->path);
+        free(result->resolved);
+        free(result->backup);
+        free(result->sha256);
+        bytes_release(&result->diff);
+        free(result->current_sha256);
+        warnings_release(&result->warnings);
+        error_clear(&result->error);
+    }
+    free(results->members);
+    *results = (struct write_results){0};
 }

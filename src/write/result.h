@@ -2,7 +2,7 @@
 #pragma once
 
 #include "access/strategy.h"
-#include "base/digest.h"
+#include "base/bytes.h"
 #include "base/error.h"
 
 enum action {
@@ -24,6 +24,10 @@ enum warning_code {
     WARNING_UNDO_LEFT,
     WARNING_NO_LOCK,
     WARNING_NO_DIRECTORY_SYNC,
+    WARNING_LOCAL_LOCK,
+    WARNING_DISCARDED,
+    WARNING_SCRIPT_RUNNING,
+    WARNING_ON_ROLLBACK_FAILED,
 };
 
 struct warning {
@@ -31,13 +35,22 @@ struct warning {
     char *message;
 };
 
-struct attributes {
-    mode_t mode; /* permission bits */
-    uid_t uid;
-    gid_t gid;
+struct warnings {
+    struct warning *items;
+    size_t count;
 };
 
+/* What a failed write has left of its target, beyond what the error's code says. */
+enum aftermath {
+    AFTERMATH_UNTOUCHED,
+    AFTERMATH_ALTERED, /* by something else, while we were at work */
+    AFTERMATH_ROLLED_BACK,
+    AFTERMATH_CONTENT_BACK, /* rolled back, but for some of its identity */
+};
+
+/* Of one target. */
 struct write_result {
+    char *path; /* NULL if the run failed before it had one */
     enum action action;
     struct choice choice;
     off_t bytes;
@@ -45,35 +58,41 @@ struct write_result {
     bool has_file;
     struct attributes file;
     char *resolved, *backup; /* or NULL */
-    struct digest sha256;
-
-    struct warning *warnings;
-    size_t warning_count;
+    char *sha256;            /* or NULL */
+    struct bytes diff;
+    struct warnings warnings;
 
     struct error error;
-    struct digest current_sha256; /* with target_mismatch */
-    int exit_status;              /* of the command or script that failed, or 0 */
+    bool error_is_shared; /* the set failed as a whole, and this is one copy of its error */
+    char *current_sha256; /* with target_mismatch */
+    enum aftermath aftermath;
+};
 
-    bool committed; /* the commit began, so a stop signal no longer decides the outcome */
-    bool rolled_back;
+struct write_results {
+    struct write_result *members; /* in the order in which they were named */
+    size_t count;
+    bool decided; /* a stop signal came too late to decide the outcome, if one came */
 };
 
 enum news {
     NEWS_DECISION,
-    NEWS_WAITING,
+    NEWS_NOTICE,
     NEWS_WARNING,
 };
 
-/* Hears what cannot wait for the result. */
+/* Hears what cannot wait for the results. */
 struct observer {
-    void (*tell)(void *context, enum news news, const char *text);
-    void (*progress)(void *context, off_t bytes);
-    void (*input_ended)(void *context, off_t bytes);
+    /* `path` is NULL for news of a whole set. Another thread may call this while a lock is awaited.
+     */
+    void (*tell)(void *context, enum news news, const char *path, const char *text);
+    void (*bytes_read)(void *context, off_t bytes, bool ended); /* for a single target */
+    void (*files_done)(void *context, const char *verb, size_t done,
+                       size_t total); /* for several */
+    bool hears_notices;
     void *context;
 };
 
 const char *action_name(enum action action);
 const char *warning_name(enum warning_code code);
-struct attributes attributes_of(const struct node *node);
-bool attributes_equal(struct attributes a, struct attributes b);
-void write_result_release(struct write_result *result);
+void warnings_release(struct warnings *warnings);
+void write_results_release(struct write_results *results);

@@ -1,25 +1,45 @@
 /*
- * The input, whole and checked, in a private file. Nothing is done to the target before this
- * exists, which is why a pipeline may read the file that it writes.
+ * Content, whole, in a private file. Nothing is done to the target before this exists, which is why
+ * a pipeline may read the file that it writes.
  */
 #pragma once
 
-#include "fs/tempfile.h"
+#include "fs/flusher.h"
 #include "write/target.h"
 
 struct stage {
     struct tempfile file;
     off_t size;
     bool complete;
-    bool promotable;       /* it lies beside the target, untouched, and could become the new file */
-    struct node directory; /* where, if so */
+    bool promotable; /* it lies beside the target, untouched, and could become the new file */
+    bool write_back; /* and most likely will, so the disk may as well start on it */
+    bool parks;      /* it is closed between steps */
 };
 
 #define STAGE_INIT ((struct stage){.file = TEMPFILE_INIT})
 
-/* Reads stdin, or runs the command, and applies the conditions on the input. */
-bool stage_input(struct job *job, const struct target *target, struct stage *stage);
-/* Writes all that the target is to hold into an empty file: under --append, the old content too. */
-MUST_USE int stage_copy_whole(const struct job *job, const struct target *target,
-                              const struct stage *stage, int to, bool write_back);
+/* `for_this_lock` if it is made under the target's lock, and discarded before that is released. */
+bool stage_create(struct stage *stage, struct target *target, bool for_this_lock);
+/* Adds all that `input` gives, up to --max-size, and completes the stage. */
+bool stage_take_all(struct stage *stage, struct target *target, int input);
+void stage_complete(struct stage *stage, const struct target *target);
+
+/* The same a read at a time, for an input that is one of several to wait for. */
+struct intake {
+    struct stage *stage;
+    struct target *target;
+    char *buffer;
+    struct flusher flusher;
+};
+
+struct intake intake_start(struct stage *stage, struct target *target);
+bool intake_read(struct intake *intake, int input, bool *ended);
+void intake_release(struct intake *intake);
+
+/* A descriptor to read it through, which the stage goes on owning. */
+MUST_USE int stage_reader(struct stage *stage);
+/* Between steps: gives its descriptors up, if they are dear. */
+MUST_USE int stage_rest(struct stage *stage);
+/* Fails if a disk error may have turned part of what was read back into zeros. */
+MUST_USE int stage_check_intact(struct stage *stage, const struct syncer *syncer);
 void stage_release(struct stage *stage);

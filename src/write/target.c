@@ -2,6 +2,7 @@
 
 #include "access/links.h"
 #include "base/fd.h"
+#include "base/mode.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "write/permission.h"
@@ -10,6 +11,37 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+
+struct target target_new(const char *path, const struct write_request *request,
+                         struct context *context)
+{
+    return (struct target){.path = copy_string(path),
+                           .request = request,
+                           .context = context,
+                           .at = LOCATION_INIT,
+                           .descriptor = -1,
+                           .lock = LOCK_INIT};
+}
+
+void target_release(struct target *target)
+{
+    location_release(&target->at);
+    free(TAKE(target->path));
+    error_clear(&target->error);
+    warnings_release(&target->warnings);
+}
+
+bool look_again(struct target *target, const char *why)
+{
+    target->moved = why;
+    return false;
+}
+
+void target_give_up_looking(struct target *target)
+{
+    error_set(&target->error, ERROR_TARGET_CHANGED, 0, "changed by something else: %s",
+              TAKE(target->moved));
+}
 
 /* These names mean a descriptor even where /dev or /proc is absent. */
 static int descriptor_by_name(const char *path)
@@ -41,15 +73,17 @@ static int descriptor_by_link(const struct walk *walk)
     return -1;
 }
 
-static bool explain_failed_walk(struct job *job, const char *path, const struct walk *walk)
+static bool explain_failed_walk(struct target *target, const char *path, const struct walk *walk)
 {
     errno = walk->errnum;
+    if (errno == ESTALE)
+        return look_again(target, "something on its path has been replaced");
     if (errno_is_refusal(errno))
-        return fail_denied(job, path, OPERATION_REACH);
+        return fail_denied(target, path, OPERATION_REACH);
     const enum error_code code = errno == ENOTDIR || errno == ENOENT ? ERROR_PARENT_MISSING
                                  : errno == ELOOP                    ? ERROR_SYMLINK_REFUSED
                                                                      : ERROR_IO;
-    return fail_errno(job->error, code, "cannot resolve the path");
+    return fail_errno(&target->error, code, "cannot resolve the path");
 }
 
 static bool replaces_entry(const struct write_request *request, enum path_use use, mode_t mode)
@@ -58,182 +92,269 @@ static bool replaces_entry(const struct write_request *request, enum path_use us
            (request->special == SPECIAL_REPLACE && !S_ISREG(mode) && !S_ISDIR(mode));
 }
 
-bool target_walk(struct job *job, const char *path, enum path_use use, struct walk *walk)
+bool target_walk(struct target *target, const char *path, enum path_use use, struct walk *walk)
 {
-    const enum symlink_policy policy = job->request->symlinks;
+    const struct user *caller = target->context->caller;
+    const enum symlink_policy policy = target->request->symlinks;
     const bool keep_last_link =
         use == PATH_OF_BACKUP ||
         (use == PATH_OF_TARGET && (policy == SYMLINKS_REFUSE || policy == SYMLINKS_REPLACE));
     const bool guarded = policy != SYMLINKS_FOLLOW && policy != SYMLINKS_AS_KERNEL;
-    struct walk_options options = {.keep_last_link = keep_last_link};
+    const struct directory *anchor = target->anchor;
+    struct walk_options options = {.keep_last_link = keep_last_link, .root = target->context->root};
     for (;; options.read_acls = true) {
         walk_release(walk);
-        *walk = walk_path(path, options);
-        if (!guarded || options.read_acls || !links_need_acls(&job->caller, walk))
+        *walk =
+            anchor != NULL ? walk_name(anchor->fd, anchor->path, path) : walk_path(path, options);
+        if (!guarded || options.read_acls || !links_need_acls(caller, walk))
             break;
     }
     if (walk->end == WALK_FAILED)
-        return explain_failed_walk(job, path, walk);
+        return explain_failed_walk(target, path, walk);
     if (policy == SYMLINKS_AS_KERNEL)
-        return permission_check_links(job, walk);
+        return permission_check_links(target, walk);
 
     const char *reason = NULL;
-    const bool replaces = replaces_entry(job->request, use, walk->target.node.mode);
-    const struct object *link =
-        guarded ? links_find_unsafe(&job->caller, walk, replaces, &reason) : NULL;
+    const bool replaces = replaces_entry(target->request, use, walk->target.node.mode);
+    const struct object *link = guarded ? links_find_unsafe(caller, walk, replaces, &reason) : NULL;
     if (link == NULL)
         return true;
-    AUTO_FREE char *owner = user_label(link->node.uid);
-    error_set(job->error, ERROR_SYMLINK_REFUSED, 0, "will not follow the link %s, owned by %s: %s",
-              link->path, owner, reason);
-    error_hint(job->error, "if you trust it, use --symlinks=follow");
+    AUTO_FREE char *owner = user_label_in(caller->accounts, link->node.uid);
+    error_set(&target->error, ERROR_SYMLINK_REFUSED, 0,
+              "will not follow the link %s, owned by %s: %s", link->path, owner, reason);
+    error_hint(&target->error, "if you trust it, use --symlinks=follow");
     return false;
 }
 
-static bool check_beneath(struct job *job, const struct target *target)
+const struct tree_directory *target_missing_counterpart(const struct target *target)
 {
-    if (job->request->beneath == NULL)
-        return true;
-    const int beneath =
-        target->descriptor >= 0 ? false : walk_ends_beneath(&target->walk, &job->beneath);
-    if (beneath < 0)
-        return fail_errno(job->error, ERROR_NOT_BENEATH, "cannot tell whether it lies beneath %s",
-                          job->request->beneath);
-    return beneath || fail(job->error, ERROR_NOT_BENEATH, 0, "refused: it does not lie beneath %s",
-                           job->request->beneath);
+    const struct walk *walk = &target->at.walk;
+    AUTO_FREE char *missing = path_join(walk_directory(walk)->path, walk->name);
+    const char *below = path_below(missing, walk->target.path);
+    AUTO_FREE char *rest = copy_string(below != NULL ? below : "");
+
+    size_t depth = 0;
+    char *state = NULL;
+    for (char *name = strtok_r(rest, "/", &state); name != NULL; name = strtok_r(NULL, "/", &state))
+        depth += strcmp(name, ".") != 0;
+    const struct tree_directory *directory = target->tree;
+    for (; directory != NULL && depth > 1; depth--)
+        directory = directory->parent;
+    return directory;
 }
 
-static bool classify_missing(struct job *job, const struct walk *walk)
+static bool check_beneath(struct target *target)
 {
-    const enum existence existence = job->request->existence;
+    const char *fence = target->request->beneath;
+    if (fence == NULL)
+        return true;
+    const int beneath = target->descriptor >= 0
+                            ? false
+                            : walk_ends_beneath(&target->at.walk, &target->context->beneath->node);
+    if (beneath < 0)
+        return fail_errno(&target->error, ERROR_NOT_BENEATH,
+                          "cannot tell whether it lies beneath %s", fence);
+    return beneath ||
+           fail(&target->error, ERROR_NOT_BENEATH, 0, "refused: it does not lie beneath %s", fence);
+}
+
+static bool classify_missing(struct target *target)
+{
+    const struct write_request *request = target->request;
+    const struct walk *walk = &target->at.walk;
     if (walk->wants_directory)
-        return fail(job->error, ERROR_NOT_REGULAR, EISDIR,
+        return fail(&target->error, ERROR_NOT_REGULAR, EISDIR,
                     "cannot write: the slash at its end names a directory");
     /* A request that needs the file reports that it is missing, whatever else is. */
-    if (existence == EXISTENCE_REQUIRED || digest_present(&job->request->if_match))
+    if (request->existence == EXISTENCE_REQUIRED || digest_present(&request->if_match))
         return true;
-    if (object_was_removed(walk_directory(walk)) && !job->request->parents)
-        return fail(job->error, ERROR_PARENT_MISSING, ENOENT,
+    if (object_was_removed(walk_directory(walk)) && !request->parents)
+        return fail(&target->error, ERROR_PARENT_MISSING, ENOENT,
                     "cannot create it: its directory has been removed");
-    if (walk->end == WALK_MISSING || job->request->parents)
+    if (walk->end == WALK_MISSING || request->parents || target_missing_counterpart(target) != NULL)
         return true;
     AUTO_FREE char *missing = path_join(walk_directory(walk)->path, walk->name);
-    error_set(job->error, ERROR_PARENT_MISSING, ENOENT,
+    error_set(&target->error, ERROR_PARENT_MISSING, ENOENT,
               "cannot create it: the directory %s does not exist", missing);
-    error_hint(job->error, "--parents makes it");
+    error_hint(&target->error, "--parents makes it");
     return false;
 }
 
-static bool classify(struct job *job, struct target *target)
+/* An image's "/dev/null" may be any device. */
+static bool is_stream(const struct target *target)
 {
-    const struct write_request *request = job->request;
-    const struct walk *walk = &target->walk;
-    const mode_t mode = walk->target.node.mode;
-    if (target->descriptor >= 0 || target_is_stream(walk)) {
+    const struct walk *walk = &target->at.walk;
+    return target->descriptor >= 0 || (target_is_stream(walk) && (target->context->root == NULL ||
+                                                                  S_ISREG(walk->target.node.mode)));
+}
+
+static bool classify(struct target *target)
+{
+    const struct write_request *request = target->request;
+    const mode_t mode = target_node(target)->mode;
+    if (is_stream(target)) {
         target->kind = TARGET_STREAM;
-    } else if (walk->end != WALK_FOUND) {
+    } else if (target->at.walk.end != WALK_FOUND) {
         target->kind = TARGET_MISSING;
-        return classify_missing(job, walk);
+        return classify_missing(target);
     } else if (S_ISREG(mode)) {
         target->kind = TARGET_FILE;
-        if (walk->target.node.links > 1 && walk->target.mount.kind == MOUNT_REMOTE)
-            node_recount_links(walk->fd, &target->walk.target.node);
     } else if (S_ISDIR(mode)) {
-        return fail(job->error, ERROR_NOT_REGULAR, EISDIR, "cannot write: it is a directory");
+        return fail(&target->error, ERROR_NOT_REGULAR, EISDIR, "cannot write: it is a directory");
     } else if (S_ISLNK(mode)) {
         target->kind = TARGET_OBSTACLE;
         return request->symlinks == SYMLINKS_REPLACE ||
-               fail(job->error, ERROR_SYMLINK_REFUSED, 0, "refused: it is a symbolic link");
+               fail(&target->error, ERROR_SYMLINK_REFUSED, 0, "refused: it is a symbolic link");
     } else if (request->special != SPECIAL_REFUSE) {
         target->kind = request->special == SPECIAL_WRITE ? TARGET_STREAM : TARGET_OBSTACLE;
     } else {
-        error_set(job->error, ERROR_NOT_REGULAR, 0, "refused: it is a %s, not a regular file",
+        error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a %s, not a regular file",
                   node_type_text(mode));
-        error_hint(job->error, "use --special=write or --special=replace");
+        error_hint(&target->error, "use --special=write or --special=replace");
         return false;
     }
     return true;
 }
 
-bool target_examine(struct job *job, struct target *target)
+static bool walk_to_target(struct target *target, struct walk *walk)
 {
-    const struct write_request *request = job->request;
-    target_release(target);
-    target->descriptor = descriptor_by_name(request->path);
+    if (!target_walk(target, target->path, PATH_OF_TARGET, walk))
+        return false;
+    struct object *found = &walk->target;
+    if (walk->end == WALK_FOUND && S_ISREG(found->node.mode) && found->node.links > 1 &&
+        found->mount.kind == MOUNT_REMOTE)
+        node_recount_links(walk->fd, &found->node);
+    if (target->context->several)
+        walk_forget_route(walk);
+    return true;
+}
+
+bool target_examine(struct target *target)
+{
+    location_release(&target->at);
+    target->linked_by_us = false;
+    const bool on_host = target->context->root == NULL && target->anchor == NULL;
+    target->descriptor = on_host ? descriptor_by_name(target->path) : -1;
     if (target->descriptor < 0) {
-        if (!target_walk(job, request->path, PATH_OF_TARGET, &target->walk))
+        AUTO(walk_release) struct walk walk = WALK_INIT;
+        if (!walk_to_target(target, &walk))
             return false;
-        target->descriptor = descriptor_by_link(&target->walk);
-        free(job->result->resolved);
-        job->result->resolved =
-            target->walk.followed_link ? copy_string(target->walk.target.path) : NULL;
+        location_set(&target->at, &target->context->directories, &walk);
+        target->descriptor = descriptor_by_link(&target->at.walk);
     }
-    return check_beneath(job, target) && classify(job, target);
+    return check_beneath(target) && classify(target);
 }
 
-bool target_open(struct job *job, struct target *target, bool or_write)
+bool target_open(struct target *target, bool or_write)
 {
-    if (target->kind != TARGET_FILE || target->fd >= 0)
+    if (target->kind != TARGET_FILE || location_open(&target->at, or_write) == 0)
         return true;
-    target->fd = walk_open(&target->walk, O_RDONLY | O_NONBLOCK);
-    target->readable = target->fd >= 0;
-    if (target->fd < 0 && errno == EACCES && or_write)
-        target->fd = walk_open(&target->walk, O_WRONLY | O_APPEND | O_NONBLOCK);
-
-    if (target->fd >= 0 || errno_is_refusal(errno) || errno == ETXTBSY)
-        return true;
-    return errno == ESTALE ? job_look_again(job, "the name holds another file")
-                           : fail_errno(job->error, ERROR_IO, "cannot open it");
+    return errno == ESTALE ? look_again(target, "the name holds another file")
+                           : fail_errno(&target->error, ERROR_IO, "cannot open it");
 }
 
-bool target_require_readable(struct job *job, const struct target *target, const char *purpose)
+bool target_require_readable(struct target *target, const char *purpose)
 {
     if (target->kind == TARGET_OBSTACLE)
-        return fail(job->error, ERROR_NOT_REGULAR, 0, "a %s has no content for %s",
-                    node_type_text(target->walk.target.node.mode), purpose);
-    if (target->kind == TARGET_MISSING || target->readable)
+        return fail(&target->error, ERROR_NOT_REGULAR, 0, "a %s has no content for %s",
+                    node_type_text(target_node(target)->mode), purpose);
+    if (target->kind == TARGET_MISSING || target->at.readable)
         return true;
     errno = EACCES;
-    (void)fail_denied(job, job->request->path, OPERATION_READ);
-    error_hint(job->error, "%s needs the old content", purpose);
+    (void)fail_denied(target, target->path, OPERATION_READ);
+    error_hint(&target->error, "%s needs the old content", purpose);
     return false;
 }
 
-mode_t target_tolerated_rights(const struct job *job, const struct target *target)
+struct attributes target_attributes(const struct target *target, struct attributes otherwise)
+{
+    const struct write_request *request = target->request;
+    struct attributes wanted = otherwise;
+    if (request->owner.uid != NO_UID)
+        wanted.uid = request->owner.uid;
+    if (request->owner.gid != NO_GID)
+        wanted.gid = request->owner.gid;
+    if (request_sets_owner(request))
+        wanted.mode = mode_after_chown(wanted.mode);
+    if (request->mode != NULL) /* known to be valid */
+        (void)parse_mode(request->mode, S_IFREG | wanted.mode, target->context->umask,
+                         &wanted.mode);
+    return wanted;
+}
+
+mode_t target_tolerated_rights(const struct target *target)
 {
     /* A file system that imposes a mode would impose it on a new target too. */
-    struct attributes otherwise = attributes_of(&target->walk.target.node);
+    struct attributes otherwise = attributes_of(target_node(target));
     if (target->kind != TARGET_FILE)
         otherwise.mode = ACCESSPERMS;
-    return otherwise.mode & job_attributes(job, otherwise).mode;
+    return otherwise.mode & target_attributes(target, otherwise).mode;
 }
 
-void target_release(struct target *target)
+static bool check_sameness(struct target *target, const struct node *now, enum sameness sameness)
 {
-    walk_release(&target->walk);
-    fd_release(&target->fd);
-    *target = TARGET_INIT;
-}
-
-bool target_confirm(struct job *job, struct target *target, enum sameness sameness)
-{
-    AUTO(target_release) struct target now = TARGET_INIT;
-    if (!target_examine(job, &now))
-        return false;
-    if (!walk_same(&now.walk, &target->walk))
-        return job_look_again(job, "the path leads to another file");
-
-    const struct node *before = &target->walk.target.node;
-    const struct node *after = &now.walk.target.node;
+    struct node before = *target_node(target);
+    if (target->linked_by_us) {
+        before.links = now->links;
+        before.changed = now->changed;
+    }
     if (sameness >= SAME_ATTRIBUTES &&
-        (!attributes_equal(attributes_of(before), attributes_of(after)) ||
-         before->links != after->links))
-        return job_look_again(job, "its owner, mode or links are no longer the same");
-    if (sameness >= SAME_CONTENT && !node_untouched(before, after))
-        return job_look_again(job, "it was modified without the lock");
+        (!attributes_equal(attributes_of(&before), attributes_of(now)) ||
+         before.links != now->links))
+        return look_again(target, "its owner, mode or links are no longer the same");
+    return sameness < SAME_CONTENT || node_untouched(&before, now) ||
+           look_again(target, "it was modified without the lock");
+}
 
-    const struct walk stale = target->walk;
-    target->walk = now.walk;
-    now.walk = stale;
-    return true;
+/*
+ * If no policy has a say in the way there, it is enough that the whole path and the name in our
+ * directory both lead to the file that we hold open.
+ */
+static bool is_plainly_the_same(const struct target *target, struct node *now)
+{
+    const struct location *at = &target->at;
+    struct node by_path;
+    return at->fd >= 0 && !at->walk.followed_link && !at->can.remote &&
+           target->context->root == NULL && target->anchor == NULL &&
+           target->request->beneath == NULL &&
+           node_at(at->directory->fd, at->walk.name, now) == 0 && now->mount_id != 0 &&
+           now->mount_id == target_node(target)->mount_id && node_same(now, target_node(target)) &&
+           (strcmp(target->path, at->walk.name) == 0 ||
+            (node_at(AT_FDCWD, target->path, &by_path) == 0 && node_same(&by_path, now)));
+}
+
+bool target_confirm(struct target *target, enum sameness sameness)
+{
+    struct node node;
+    if (is_plainly_the_same(target, &node)) {
+        if (!check_sameness(target, &node, sameness))
+            return false;
+        target->at.walk.target.node = node;
+        return true;
+    }
+
+    AUTO(walk_release) struct walk now = WALK_INIT;
+    if (!walk_to_target(target, &now))
+        return false;
+    if (!walk_same(&now, &target->at.walk) ||
+        (now.target.node.mode & S_IFMT) != (target_node(target)->mode & S_IFMT))
+        return look_again(target, "the path leads to another file");
+    if (!check_sameness(target, &now.target.node, sameness))
+        return false;
+    location_set(&target->at, &target->context->directories, &now);
+    return check_beneath(target) && classify(target);
+}
+
+bool target_was_altered(const struct target *target)
+{
+    const struct location *at = &target->at;
+    if (at->directory == NULL || at->walk.nameless || at->walk.end == WALK_PARENT_MISSING ||
+        target->kind == TARGET_STREAM || S_ISDIR(location_node(at)->mode))
+        return false;
+    struct node now;
+    if (node_at(at->directory->fd, at->walk.name, &now) < 0)
+        return errno == ENOENT && at->walk.end == WALK_FOUND;
+    const struct node *before = location_node(at);
+    return at->walk.end != WALK_FOUND || (!node_same(&now, before) && !at->can.passing_inodes) ||
+           now.size != before->size || !node_same_time(now.modified, before->modified);
 }

@@ -1,38 +1,78 @@
 /*
- * The path being written: what is there, and whether the request's policy on links, special files
- * and --beneath lets it be written.
+ * A path being written: what is there, whether the request's policy on links, special files and
+ * --beneath lets it be written, and what there is to say about it.
+ *
+ * A function that takes a target and returns false has filled its `error`, or set `moved`.
  */
 #pragma once
 
-#include "fs/walk.h"
-#include "write/job.h"
+#include "fs/location.h"
+#include "fs/side_lock.h"
+#include "write/context.h"
+#include "write/request.h"
+
+/* How often a path that keeps changing is looked at. Losing a race for the lock does not count. */
+enum {
+    MAX_LOOKS = 10
+};
 
 enum target_kind {
-    TARGET_MISSING, /* its directory may be missing too, with --parents */
+    TARGET_MISSING, /* its directory may be missing too, if that can be made */
     TARGET_FILE,
     TARGET_OBSTACLE, /* a link or special file that a new file is to replace */
     TARGET_STREAM,
 };
 
-struct target {
-    struct walk walk;
-    enum target_kind kind;
-    int descriptor; /* for a stream: the inherited descriptor that the path means, or -1 */
-    int fd; /* for a file, after target_open(): carries the lock; -1 if it cannot be opened */
-    bool readable; /* through `fd` */
+/* A directory under --from=DIR, whose counterpart may be made without --parents. */
+struct tree_directory {
+    mode_t mode;
+    const struct tree_directory *parent;
 };
 
-#define TARGET_INIT ((struct target){.walk = WALK_INIT, .descriptor = -1, .fd = -1})
+/* What write/locking.h holds, beside the lock on `at.fd`. */
+struct lock {
+    bool taken;
+    int failure; /* why other writers are not held off after all, or 0 */
+    struct side_lock queue, name;
+    int other; /* the directory, or a second descriptor of the file; or -1 */
+};
 
-/* Looks at the path afresh, releasing what `target` held. */
-bool target_examine(struct job *job, struct target *target);
-/* Opens a file for reading. One that may only be written is opened for that, if `or_write`. */
-bool target_open(struct job *job, struct target *target, bool or_write);
-/* Fails, naming the purpose, unless the old content can be read. */
-bool target_require_readable(struct job *job, const struct target *target, const char *purpose);
-/* The rights that a file beside the target may give others without exposing anything. */
-mode_t target_tolerated_rights(const struct job *job, const struct target *target);
+#define LOCK_INIT ((struct lock){.queue = SIDE_LOCK_INIT, .name = SIDE_LOCK_INIT, .other = -1})
+
+struct target {
+    char *path;
+    struct directory *anchor; /* if set, `path` is a name in it */
+    const struct tree_directory *tree;
+    const struct write_request *request;
+    struct context *context;
+
+    struct location at;
+    enum target_kind kind;
+    int descriptor;    /* for a stream: the inherited descriptor that the path means, or -1 */
+    bool linked_by_us; /* so its link count and change time say nothing of other programs */
+    struct lock lock;
+
+    const char *moved; /* how it has changed under us, so that it must be looked at again */
+    struct error error;
+    struct warnings warnings;
+};
+
+struct target target_new(const char *path, const struct write_request *request,
+                         struct context *context);
+/* The lock has been released. */
 void target_release(struct target *target);
+
+static inline const struct node *target_node(const struct target *target)
+{
+    return location_node(&target->at);
+}
+
+/* Looks at the path afresh. */
+bool target_examine(struct target *target);
+/* Opens a file for reading. One that may only be written is opened for that, if `or_write`. */
+bool target_open(struct target *target, bool or_write);
+/* Fails, naming the purpose, unless the old content can be read. */
+bool target_require_readable(struct target *target, const char *purpose);
 
 enum sameness {
     SAME_INODE,
@@ -40,8 +80,10 @@ enum sameness {
     SAME_CONTENT,    /* and size and times */
 };
 
-/* Walks the path again. Updates the facts if it leads to the same place; else target_changed. */
-bool target_confirm(struct job *job, struct target *target, enum sameness sameness);
+/* Updates the facts if the path leads to the same place; else sets `moved`. */
+bool target_confirm(struct target *target, enum sameness sameness);
+/* Whether the name is seen to hold something other than at the last look. */
+bool target_was_altered(const struct target *target);
 
 enum path_use {
     PATH_OF_TARGET,
@@ -50,4 +92,16 @@ enum path_use {
 };
 
 /* Walks a path under the request's policy on links. Any end but WALK_FAILED is a success. */
-bool target_walk(struct job *job, const char *path, enum path_use use, struct walk *walk);
+bool target_walk(struct target *target, const char *path, enum path_use use, struct walk *walk);
+/* What the first directory that is missing on the way stands for under --from=DIR, or NULL. */
+const struct tree_directory *target_missing_counterpart(const struct target *target);
+
+/* What --owner and --mode make of the attributes that the file would otherwise have. */
+struct attributes target_attributes(const struct target *target, struct attributes otherwise);
+/* The rights that a file beside the target may give others without exposing anything. */
+mode_t target_tolerated_rights(const struct target *target);
+
+/* Sets `moved`, and returns false. */
+bool look_again(struct target *target, const char *why);
+/* Turns `moved` into an error. */
+void target_give_up_looking(struct target *target);

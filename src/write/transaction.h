@@ -1,13 +1,14 @@
 /*
- * One write, from request to result. However it ends, the target holds all of the old content or
- * all of the new, unless the result says needs_recovery or stream_failed, and nothing else of ours
- * is left but an undo copy that is still needed. The caller has called signals_catch().
+ * One run, from its order to its results. However it ends, every target holds all of its old
+ * content or every target all of its new, unless a result says needs_recovery or stream_failed; and
+ * nothing else of ours is left but what recovery still needs. The caller has called
+ * signals_catch().
  */
 #pragma once
 
 #include "write/request.h"
 #include "write/result.h"
 
-/* `result` starts as all zeros. */
-void transaction_run(const struct write_request *request, const struct observer *observer,
-                     struct write_result *result);
+/* `results` starts as all zeros. */
+void transaction_run(const struct write_order *order, const struct observer *observer,
+                     struct write_results *results);

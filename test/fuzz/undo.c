@@ -5,7 +5,7 @@
  * and again with its checksums made right, or no mutation would get past them.
  */
 #include "base/fd.h"
-#include "write/restore.h"
+#include "journal/restore.h"
 
 #include <endian.h>
 #include <stdlib.h>
@@ -52,7 +52,7 @@ static bool replay(const uint8_t *content, size_t content_size, const uint8_t *b
     const int verdict = undo_judge(copy, &header, fd);
     require(verdict >= 0);
     if (verdict == FILE_IS_MIXED || header.kind == UNDO_OVERWRITE) {
-        require(restore_content(copy, &header, &(struct target){.fd = fd}, fd) == 0);
+        require(restore_content(copy, &header, fd, fd) == 0);
         require(undo_judge(copy, &header, fd) == FILE_IS_OLD);
     }
     return true;

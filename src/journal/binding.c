@@ -1,0 +1,71 @@
+#include "journal/binding.h"
+
+#include "base/fd.h"
+#include "base/signals.h"
+#include "fs/copy.h"
+
+#include <linux/fs.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+struct binding binding_of(int fd, const struct node *node)
+{
+    long generation = 0; /* the call is declared with a long, and stores an int */
+    uint32_t low = 0;
+    if (fd >= 0 && RETRY(ioctl(fd, FS_IOC_GETVERSION, &generation)) == 0)
+        memcpy(&low, &generation, sizeof low);
+    return (struct binding){node->inode, (uint64_t)node->born.tv_sec, (uint32_t)node->born.tv_nsec,
+                            low};
+}
+
+struct binding binding_if_lasting(const struct node *node, const struct abilities *can)
+{
+    return can->passing_inodes ? (struct binding){0} : binding_of(-1, node);
+}
+
+bool binding_matches(struct binding recorded, struct binding actual)
+{
+    return recorded.inode == actual.inode &&
+           (recorded.generation == 0 || actual.generation == 0 ||
+            recorded.generation == actual.generation) &&
+           (recorded.born_seconds == 0 || actual.born_seconds == 0 ||
+            (recorded.born_seconds == actual.born_seconds &&
+             recorded.born_nanoseconds == actual.born_nanoseconds));
+}
+
+static int checksum_content(int fd, off_t size, uint64_t *checksum)
+{
+    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
+    XXH3_state_t state = {0};
+    (void)XXH3_64bits_reset(&state);
+    for (off_t offset = 0; offset < size; offset += COPY_BUFFER_SIZE) {
+        const ssize_t count = fd_read_at(fd, buffer, buffer_share(size - offset), offset);
+        if (count < 0)
+            return -1;
+        (void)XXH3_64bits_update(&state, buffer, (size_t)count);
+    }
+    *checksum = XXH3_64bits_digest(&state);
+    return 0;
+}
+
+int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
+               int reader)
+{
+    *stamp = (struct stamp){binding_if_lasting(node, can), node->size, node->modified, 0};
+    return reader < 0 ? 0 : checksum_content(reader, node->size, &stamp->checksum);
+}
+
+int stamp_matches(const struct stamp *stamp, const struct node *node, const struct abilities *can,
+                  int reader)
+{
+    if (!binding_matches(stamp->binding, binding_if_lasting(node, can)) ||
+        stamp->size != node->size)
+        return false;
+    if (stamp->checksum == 0 || reader < 0)
+        return node_same_time(stamp->modified, node->modified);
+    uint64_t checksum = 0;
+    return checksum_content(reader, node->size, &checksum) < 0 ? -1 : checksum == stamp->checksum;
+}

@@ -1,0 +1,33 @@
+/* Which file or directory is meant, in terms that outlast a reboot. */
+#pragma once
+
+#include "fs/abilities.h"
+
+/* Inode numbers are reused, so they are not enough. All is zero where they do not last. */
+struct binding {
+    uint64_t inode;
+    uint64_t born_seconds; /* with the next: zero if unknown */
+    uint32_t born_nanoseconds;
+    uint32_t generation; /* zero if unknown */
+};
+
+/* `fd` gives the generation, and may be -1. */
+struct binding binding_of(int fd, const struct node *node);
+/* The same, or all zeros on a file system whose inode numbers do not last. */
+struct binding binding_if_lasting(const struct node *node, const struct abilities *can);
+bool binding_matches(struct binding recorded, struct binding actual);
+
+/* A file as it was at one moment: enough to tell later whether it is that file, and unedited. */
+struct stamp {
+    struct binding binding;
+    off_t size;
+    struct timespec modified;
+    uint64_t checksum; /* of the content; zero if it was not taken */
+};
+
+/* The checksum is taken through `reader`, unless that is -1. */
+MUST_USE int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
+                        int reader);
+/* Judges by the checksum if there is one and `reader` is not -1, and otherwise by the time. */
+MUST_USE int stamp_matches(const struct stamp *stamp, const struct node *node,
+                           const struct abilities *can, int reader);

@@ -1,0 +1,225 @@
+#include "journal/record_format.h"
+
+#include "base/random.h"
+#include "fs/tempfile.h"
+
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    VERSION = 1,
+    MAGIC_SIZE = 16,
+    FLAG_AWAITS_APPROVAL = 1,
+};
+static const char record_magic[MAGIC_SIZE] = "safewrite set\n";
+static const char marker_magic[MAGIC_SIZE] = "safewrite mark\n";
+
+static void put_number(struct bytes *out, uint64_t number)
+{
+    const uint64_t stored = htole64(number);
+    bytes_add(out, &stored, sizeof stored);
+}
+
+static void put_string(struct bytes *out, const char *text)
+{
+    bytes_add(out, text, strlen(text) + 1);
+}
+
+static void put_binding(struct bytes *out, struct binding binding)
+{
+    put_number(out, binding.inode);
+    put_number(out, binding.born_seconds);
+    put_number(out, binding.born_nanoseconds);
+}
+
+static void put_whereabouts(struct bytes *out, struct whereabouts directory)
+{
+    put_string(out, directory.path);
+    put_binding(out, directory.binding);
+}
+
+static void put_stamp(struct bytes *out, const struct stamp *stamp)
+{
+    put_binding(out, stamp->binding);
+    put_number(out, (uint64_t)stamp->size);
+    put_number(out, (uint64_t)stamp->modified.tv_sec);
+    put_number(out, (uint64_t)stamp->modified.tv_nsec);
+    put_number(out, stamp->checksum);
+}
+
+void record_encode_start(struct bytes *out, bool awaits_approval)
+{
+    bytes_add(out, record_magic, MAGIC_SIZE);
+    put_number(out, VERSION);
+    put_number(out, awaits_approval ? FLAG_AWAITS_APPROVAL : 0);
+    put_number(out, random_bits());
+}
+
+void record_encode_member(struct bytes *out, const struct record_member *member)
+{
+    put_number(out, member->kind);
+    put_whereabouts(out, member->directory);
+    put_string(out, member->name);
+    put_number(out, member->made_depth);
+    if (member->kind != MEMBER_IN_PLACE)
+        put_stamp(out, &member->new);
+    if (member->kind == MEMBER_REPLACED) {
+        put_stamp(out, &member->old);
+        put_string(out, member->kept_name);
+        put_stamp(out, &member->kept);
+    }
+}
+
+void marker_encode(struct bytes *out, const struct marker *marker)
+{
+    bytes_add(out, marker_magic, MAGIC_SIZE);
+    put_number(out, VERSION);
+    put_string(out, marker->record.hex);
+    put_whereabouts(out, marker->directory);
+    put_string(out, bytes_digest(out).hex);
+}
+
+/* Once something is amiss, every further field reads as zero or empty. */
+struct reader {
+    const char *next, *end;
+    bool damaged;
+};
+
+static uint64_t get_number(struct reader *reader, uint64_t largest)
+{
+    uint64_t stored = 0;
+    reader->damaged |= (size_t)(reader->end - reader->next) < sizeof stored;
+    if (reader->damaged)
+        return 0;
+    memcpy(&stored, reader->next, sizeof stored);
+    reader->next += sizeof stored;
+    reader->damaged = le64toh(stored) > largest;
+    return reader->damaged ? 0 : le64toh(stored);
+}
+
+static const char *get_string(struct reader *reader)
+{
+    const char *text = reader->next;
+    const char *end = memchr(text, '\0', (size_t)(reader->end - text));
+    if (reader->damaged || end == NULL) {
+        reader->damaged = true;
+        return "";
+    }
+    reader->next = end + 1;
+    return text;
+}
+
+/* One entry of a directory, and no way out of it. */
+static const char *get_name(struct reader *reader)
+{
+    const char *name = get_string(reader);
+    reader->damaged |= name[0] == '\0' || strchr(name, '/') != NULL || strlen(name) > NAME_MAX ||
+                       strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+    return name;
+}
+
+static uint32_t get_nanoseconds(struct reader *reader)
+{
+    return (uint32_t)get_number(reader, 999999999);
+}
+
+static struct binding get_binding(struct reader *reader)
+{
+    struct binding binding = {.inode = get_number(reader, UINT64_MAX)};
+    binding.born_seconds = get_number(reader, UINT64_MAX);
+    binding.born_nanoseconds = get_nanoseconds(reader);
+    return binding;
+}
+
+static struct whereabouts get_whereabouts(struct reader *reader)
+{
+    struct whereabouts directory = {.path = get_string(reader)};
+    directory.binding = get_binding(reader);
+    return directory;
+}
+
+static struct stamp get_stamp(struct reader *reader)
+{
+    struct stamp stamp = {.binding = get_binding(reader)};
+    stamp.size = (off_t)get_number(reader, INT64_MAX);
+    stamp.modified.tv_sec = (time_t)get_number(reader, UINT64_MAX);
+    stamp.modified.tv_nsec = (long)get_nanoseconds(reader);
+    stamp.checksum = get_number(reader, UINT64_MAX);
+    return stamp;
+}
+
+static struct record_member get_member(struct reader *reader)
+{
+    struct record_member member = {.kept_name = ""};
+    member.kind = (enum member_kind)get_number(reader, MEMBER_IN_PLACE);
+    reader->damaged |= member.kind < MEMBER_CREATED;
+    member.directory = get_whereabouts(reader);
+    member.name = get_name(reader);
+    member.made_depth = (unsigned)get_number(reader, PATH_MAX);
+    if (member.kind != MEMBER_IN_PLACE)
+        member.new = get_stamp(reader);
+    if (member.kind == MEMBER_REPLACED) {
+        member.old = get_stamp(reader);
+        member.kept_name = get_name(reader);
+        reader->damaged |= !temp_name_has_stem(member.kept_name);
+        member.kept = get_stamp(reader);
+    }
+    return member;
+}
+
+/* Only the magic and the version are promised to stay where they are. */
+static enum record_validity get_start(const struct bytes *in, const char *magic,
+                                      struct reader *reader)
+{
+    if (in->size > 0 && memcmp(in->data, magic, MIN(in->size, MAGIC_SIZE)) != 0)
+        return RECORD_FOREIGN;
+    if (in->size < MAGIC_SIZE)
+        return RECORD_DAMAGED;
+    *reader = (struct reader){in->data + MAGIC_SIZE, in->data + in->size, false};
+    const uint64_t version = get_number(reader, UINT64_MAX);
+    return version > VERSION    ? RECORD_NEWER_VERSION
+           : version == VERSION ? RECORD_VALID
+                                : RECORD_DAMAGED;
+}
+
+enum record_validity record_decode(const struct bytes *in, struct record *record)
+{
+    struct reader reader;
+    const enum record_validity start = get_start(in, record_magic, &reader);
+    if (start != RECORD_VALID)
+        return start;
+    record->awaits_approval = get_number(&reader, FLAG_AWAITS_APPROVAL) != 0;
+    (void)get_number(&reader, UINT64_MAX);
+    for (size_t room = 0; !reader.damaged && reader.next < reader.end;) {
+        if (record->count == room) {
+            room = 2 * room + 1;
+            record->members = resize(record->members, room, sizeof *record->members);
+        }
+        record->members[record->count++] = get_member(&reader);
+    }
+    return reader.damaged || record->count == 0 ? RECORD_DAMAGED : RECORD_VALID;
+}
+
+enum record_validity marker_decode(const struct bytes *in, struct marker *marker)
+{
+    struct reader reader;
+    const enum record_validity start = get_start(in, marker_magic, &reader);
+    if (start != RECORD_VALID)
+        return start;
+    const bool named = digest_parse(get_string(&reader), &marker->record);
+    marker->directory = get_whereabouts(&reader);
+    const struct bytes checked = {in->data, (size_t)(reader.next - in->data), 0};
+    const char *checksum = get_string(&reader);
+    return named && !reader.damaged && reader.next == reader.end &&
+                   strcmp(checksum, bytes_digest(&checked).hex) == 0
+               ? RECORD_VALID
+               : RECORD_DAMAGED;
+}
+
+void record_release(struct record *record)
+{
+    free(record->members);
+    *record = (struct record){0};
+}

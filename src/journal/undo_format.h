@@ -1,0 +1,53 @@
+/*
+ * The undo copy's bytes: writing them, checking them, and judging a file against them.
+ * docs/undo-format.md is the specification. Version 1 must stay readable for good.
+ */
+#pragma once
+
+#include "journal/binding.h"
+
+enum undo_kind {
+    UNDO_OVERWRITE = 1,
+    UNDO_APPEND = 2,
+};
+
+struct undo_header {
+    enum undo_kind kind;
+    struct binding binding;
+    off_t old_size, new_size;
+    struct attributes before, after;
+    uint64_t seed;        /* of the digests, so that others cannot aim at one */
+    uint64_t tail_digest; /* for an append: of the old content's last bytes */
+    uint64_t body_checksum;
+};
+
+enum undo_validity {
+    UNDO_VALID,
+    UNDO_NOT_A_COPY,
+    UNDO_NEWER_VERSION,
+    UNDO_CUT_SHORT,
+    UNDO_DAMAGED,
+};
+
+enum undo_verdict {
+    FILE_IS_OLD,
+    FILE_IS_NEW,
+    FILE_IS_MIXED,
+    FILE_IS_EDITED,
+};
+
+/*
+ * Fills an empty file from the target and the staged input, and completes `header`.
+ * ENODATA means that the target of an append has been truncated meanwhile.
+ */
+MUST_USE int undo_write(int copy, struct undo_header *header, int target, int input,
+                        bool write_back);
+
+/* Both return an undo_validity, or -1. A copy may be used only once both have found it valid. */
+MUST_USE int undo_read_header(int copy, struct undo_header *header);
+MUST_USE int undo_check_body(int copy, const struct undo_header *header);
+
+/* Returns an undo_verdict, or -1. */
+MUST_USE int undo_judge(int copy, const struct undo_header *header, int target);
+/* Where the old content of an UNDO_OVERWRITE starts. It runs to the end of the copy. */
+off_t undo_content_offset(const struct undo_header *header);

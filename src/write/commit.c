@@ -1,0 +1,179 @@
+#include "write/commit.h"
+
+#include "write/backup.h"
+#include "write/conditions.h"
+#include "write/plan.h"
+#include "write/recording.h"
+#include "write/recover.h"
+#include "write/remarks.h"
+#include "write/strategy.h"
+#include "write/verify.h"
+
+#include <errno.h>
+#include <string.h>
+
+static bool has_synced(struct update *update)
+{
+    return update->target.error.code == ERROR_NONE;
+}
+
+bool commit_prepare(struct set *set)
+{
+    if (!set_step(set,
+                  (struct step_spec){UPDATE_STAGED, plan_prepare, UPDATE_PREPARED, "prepared"}))
+        return false;
+    sync_files(&set->context->syncer);
+    return set_step(set, (struct step_spec){UPDATE_PREPARED, has_synced, UPDATE_PREPARED, NULL});
+}
+
+static bool confirm(struct update *update)
+{
+    return update->plan.steps->confirm(update);
+}
+
+/* No stop signal counts from here, and nothing is done but to apply. */
+static bool apply_those(struct set *set, bool instant)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->state != UPDATE_PREPARED || update->plan.steps->is_instant != instant)
+            continue;
+        update->state = UPDATE_APPLYING;
+        update->synced = true;
+        if (!update->plan.steps->apply(update))
+            return false;
+        update->state = UPDATE_APPLIED;
+        (void)update_rest(update);
+    }
+    return true;
+}
+
+/* It is too late for a failure to stop the write. */
+static bool sync_late(struct set *set, const char *what)
+{
+    sync_files(&set->context->syncer);
+    return sync_directories(&set->context->syncer) == 0 ||
+           fail_errno(&set->late_error, ERROR_SYNC_FAILED, "cannot sync %s", what);
+}
+
+bool commit_apply(struct set *set)
+{
+    if (sync_directories(&set->context->syncer) < 0)
+        return fail_system(&set->error, ERROR_IO, "cannot sync what was prepared");
+    /* The record lists every member by now, so none can drop out any more. */
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->state == UPDATE_PREPARED && (!confirm(update) || !update_rest(update)))
+            return false;
+    }
+    if (!may_go_on(&set->error))
+        return false;
+    memory_set_exit_status(EXIT_MAYBE_MIXED);
+    if (!apply_those(set, false) || !apply_those(set, true))
+        return false;
+    (void)sync_late(set, "its directory");
+    return true;
+}
+
+bool commit_stand(struct set *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_APPLIED && !backup_install(set->updates[i]))
+            return false;
+    (void)sync_late(set, "the backup's directory");
+    if (recording_end(set) < 0)
+        return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
+
+    /* Should the record come back after a power cut, all that it needs must be there. */
+    const bool lasts = sync_late(set, "the removal of the record");
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->state == UPDATE_APPLIED) {
+            update->state = UPDATE_COMMITTED;
+            update->keeps_way_back = !lasts;
+        }
+    }
+    return true;
+}
+
+static bool roll_back_all(struct set *set)
+{
+    bool whole = true;
+    for (size_t i = set->count; i-- > 0;) {
+        struct update *update = set->updates[i];
+        if (update->state != UPDATE_APPLYING && update->state != UPDATE_APPLIED)
+            continue;
+        update->state = update->plan.steps->rollback(update) ? UPDATE_ROLLED_BACK : UPDATE_STUCK;
+        whole &= update->state == UPDATE_ROLLED_BACK;
+        set->spent |= update->touched;
+    }
+    if (sync_directories(&set->context->syncer) == 0)
+        return whole;
+    const char *why = strerror(errno);
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->state == UPDATE_ROLLED_BACK && update->touched &&
+            update->plan.steps->is_instant) {
+            update->state = UPDATE_STUCK;
+            update->obstruction = copy_string(why);
+            whole = false;
+        }
+    }
+    return whole;
+}
+
+void commit_take_back(struct set *set)
+{
+    struct syncer *syncer = &set->context->syncer;
+    sync_forget_files(syncer);
+    const bool whole = roll_back_all(set);
+    /* A record that stays finds every member old, and needs only their markers to say so. */
+    const bool ended = whole && recording_end(set) == 0 && sync_directories(syncer) == 0;
+    const bool recorded = set->record.record.name != NULL || whole;
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        update->keeps_way_back = update->state == UPDATE_STUCK || (!ended && recorded);
+        update_forget_plan(update);
+    }
+    (void)!sync_directories(syncer); /* should any of it come back, it finds the target old */
+    record_writer_release(&set->record);
+    memory_set_exit_status(whole ? EXIT_FAILED : EXIT_MAYBE_MIXED);
+    if (whole)
+        verify_after_rollback(set);
+}
+
+bool commit_plans_again(struct set *set)
+{
+    bool again = false;
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->plan_again && !set->spent) {
+            error_clear(&update->target.error);
+            again = true;
+        }
+        update->plan_again = false;
+    }
+    for (size_t i = 0; again && i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_PREPARED ||
+            set->updates[i]->state == UPDATE_ROLLED_BACK)
+            set->updates[i]->state = UPDATE_STAGED;
+    return again;
+}
+
+void commit_finish(struct set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        if (update->state == UPDATE_COMMITTED || update->state == UPDATE_PREDICTED) {
+            plan_report_losses(update);
+            update->attributes = identity_attributes(&update->plan.identity);
+        }
+        update_forget_plan(update);
+        if (update->state == UPDATE_UNCHANGED)
+            conditions_sync_unchanged(update);
+    }
+    (void)sync_late(set, "its directory");
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->has_whole_content && set->updates[i]->state != UPDATE_DROPPED)
+            recover_drop_obsolete(set->updates[i]);
+}

@@ -1,0 +1,18 @@
+/* The steps of a transaction that change what others can see, and the way back from them. */
+#pragma once
+
+#include "write/set.h"
+
+/* Takes the STAGED updates to PREPARED, with all that they have made on disk but for its names. */
+bool commit_prepare(struct set *set);
+/* Syncs the names, looks at every target once more, and takes them all to APPLIED, on disk. */
+bool commit_apply(struct set *set);
+/* The backups take their names, and the record goes. After this the write stands. */
+bool commit_stand(struct set *set);
+
+/* After a failure at any step: takes back what was applied, and removes what was prepared. */
+void commit_take_back(struct set *set);
+/* Whether that failure only calls for another plan. If so, the updates are STAGED again. */
+bool commit_plans_again(struct set *set);
+/* Removes the ways back of a write that stands, and syncs what stays unchanged. */
+void commit_finish(struct set *set);

@@ -1,0 +1,38 @@
+/*
+ * One member of a set whose run has died. A record only says where to look: a member is touched on
+ * the strength of the marker that was left for it, and of nothing else.
+ */
+#pragma once
+
+#include "journal/evidence.h"
+#include "write/target.h"
+
+enum standing {
+    STANDING_OLD,
+    STANDING_NEW,
+    STANDING_MIXED,
+    STANDING_EDITED, /* since; the old file can be forced back */
+    STANDING_LOST,   /* there is no way back for it, or nothing shows that it is a member */
+};
+
+struct dead_member {
+    const struct record_member *entry;
+    const struct digest *record;
+    struct target target;
+    bool marked;
+    uid_t marker_owner;
+    enum standing standing;
+    const char *why_lost;
+};
+
+/* Looks for its marker. */
+MUST_USE int dead_member_check(struct dead_member *member);
+/* With the lock, if it is marked. */
+MUST_USE int dead_member_judge(struct dead_member *member, bool forcing);
+/* Leaves it whole: new if `keep_new`, and otherwise old. Its name is on disk after the next sync.
+ */
+MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing);
+/* Once the record is gone. The undo copy stays if `keep_copy`. */
+void dead_member_clear(struct dead_member *member, bool keep_copy);
+/* Once no lock is left in them: removes the empty directories that were made for it. */
+void dead_member_remove_directories(struct dead_member *member);

@@ -1,0 +1,73 @@
+#include "write/descriptors.h"
+
+#include "write/source.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SPARE = 24,     /* inherited ones, the record, a walk, state directories */
+    PER_COMMAND = 5 /* its pipes and its stage */
+};
+
+rlim_t descriptors_raise(struct context *context)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return RLIM_INFINITY; /* the first open that fails will say so */
+    const struct rlimit raised = {limit.rlim_max, limit.rlim_max};
+    if (limit.rlim_cur == limit.rlim_max || setrlimit(RLIMIT_NOFILE, &raised) < 0)
+        return limit.rlim_cur;
+    context->runner.files = limit;
+    return limit.rlim_max;
+}
+
+static size_t directory_length(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash != NULL ? (size_t)(slash - path) + 1 : 0;
+}
+
+static int by_directory(const void *left, const void *right)
+{
+    const char *a = *(const char *const *)left;
+    const char *b = *(const char *const *)right;
+    const size_t a_length = directory_length(a);
+    const size_t b_length = directory_length(b);
+    return a_length != b_length ? (a_length > b_length) - (a_length < b_length)
+                                : memcmp(a, b, a_length);
+}
+
+static size_t count_directories(const struct set *set)
+{
+    AUTO_FREE const char **paths = resize(NULL, set->count, sizeof *paths);
+    for (size_t i = 0; i < set->count; i++)
+        paths[i] = set->updates[i]->target.path;
+    qsort(paths, set->count, sizeof *paths, by_directory);
+    size_t count = 1;
+    for (size_t i = 1; i < set->count; i++)
+        count += by_directory(&paths[i - 1], &paths[i]) != 0;
+    return MAX(count, set->trees.count); /* those that hold only others may have to be made */
+}
+
+bool descriptors_suffice(struct set *set)
+{
+    if (!set->context->several)
+        return true;
+    size_t needed = SPARE + count_directories(set) + MIN(set->count, SYNC_BATCH) +
+                    PER_COMMAND * MIN(set->count, set->order->jobs);
+    for (size_t i = 0; i < set->count; i++) {
+        const struct update *update = set->updates[i];
+        needed += 1U + update->target.at.can.remote + (update->source->lasts_one_lock ? 0U : 2U);
+    }
+    const rlim_t limit = descriptors_raise(set->context);
+    if (needed <= limit)
+        return true;
+    error_set(&set->error, ERROR_TOO_MANY_FILES, EMFILE,
+              "these %zu files need a limit of %zu open files, and the hard limit is %ju",
+              set->count, needed, (uintmax_t)limit);
+    error_hint(&set->error, "raise it with ulimit -n %zu, or write fewer files at a time", needed);
+    return false;
+}

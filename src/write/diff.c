@@ -1,0 +1,124 @@
+#include "write/diff.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "fs/copy.h"
+#include "write/plan.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* patch takes a name up to a tab, or in C's quotes. */
+static char *label_of(const char *path)
+{
+    char *quoted = copy_string("\"");
+    bool plain = path[0] != ' ' && path[strlen(path) - 1] != ' ';
+    for (const unsigned char *c = (const unsigned char *)path; *c != '\0'; c++) {
+        const bool special = *c < ' ' || *c == '"' || *c == '\\' || *c == 0x7f;
+        plain &= !special;
+        if (special)
+            text_append(&quoted, "\\%03o", *c);
+        else
+            text_append(&quoted, "%c", *c);
+    }
+    text_append(&quoted, "\"");
+    if (!plain)
+        return quoted;
+    free(quoted);
+    return text_format("%s%s", path, strchr(path, ' ') != NULL ? "\t" : "");
+}
+
+/* patch passes over lines that it does not know. */
+static void describe_attributes(struct update *update)
+{
+    struct target *target = &update->target;
+    AUTO_FREE char *name = text_escape(target->path);
+    AUTO_FREE char *text = NULL;
+    const struct attributes old = attributes_of(target_node(target));
+    const struct attributes new = target_attributes(target, old);
+    if (target->kind != TARGET_FILE && update_final_size(update) == 0)
+        text_append(&text, "# %s: new empty file\n", name);
+    if (target->kind == TARGET_FILE && old.mode != new.mode)
+        text_append(&text, "# %s: mode %04o -> %04o\n", name, old.mode, new.mode);
+    if (target->kind == TARGET_FILE && (old.uid != new.uid || old.gid != new.gid))
+        text_append(&text, "# %s: owner %u:%u -> %u:%u\n", name, old.uid, old.gid, new.uid,
+                    new.gid);
+    if (text != NULL)
+        bytes_add(&update->diff, text, strlen(text));
+}
+
+static bool take_output(struct command *command, bool *ended)
+{
+    struct update *update = command->owner;
+    char buffer[BUFSIZ];
+    const ssize_t count = fd_read_some(command->output, buffer, sizeof buffer);
+    if (count < 0)
+        return fail_errno(&update->target.error, ERROR_IO, "cannot read the diff");
+    *ended = count == 0;
+    bytes_add(&update->diff, buffer, (size_t)count);
+    return true;
+}
+
+static bool conclude(struct command *command, bool succeeded)
+{
+    if (!succeeded && command->error->errnum == ENOENT)
+        error_hint(command->error, "--diff needs the diff program, which is not installed");
+    return succeeded;
+}
+
+/* Under --append the whole new content is nowhere yet. */
+static int open_new_content(struct update *update, struct tempfile *whole)
+{
+    struct target *target = &update->target;
+    if (!target->request->append || target->kind != TARGET_FILE)
+        return stage_reader(update_content(update));
+    for (enum place_kind kind = PLACE_BESIDE; kind <= PLACE_MEMORY; kind++) {
+        struct place place;
+        if (place_open(&place, &target->context->journal, kind, &target->at, false) == 0 &&
+            place_create(&place, whole, temp_name("", ROLE_JOURNAL), TEMP_NAME_NEVER, 0) == 0)
+            return update_copy_content(update, whole->fd, false, false) < 0 ? -1 : whole->hold;
+    }
+    return -1;
+}
+
+bool diff_start(struct update *update)
+{
+    struct target *target = &update->target;
+    update->diff.size = 0;
+    if (!target->request->diff || update->identical)
+        return true;
+    const bool has_old = target->kind == TARGET_FILE;
+    if (has_old && !target_require_readable(target, "--diff"))
+        return false;
+
+    describe_attributes(update);
+    AUTO(tempfile_discard) struct tempfile whole = TEMPFILE_INIT;
+    const int new = open_new_content(update, &whole);
+    AUTO_CLOSE int old = has_old ? walk_open(&target->at.walk, O_RDONLY | O_NONBLOCK) : -1;
+    /* Not the stage's own descriptor, which carries a lock. */
+    AUTO_CLOSE int reader = new < 0 ? -1 : fd_open(AT_FDCWD, fd_path(new).text, O_RDONLY, 0);
+    if (reader < 0 || (has_old && old < 0))
+        return fail_system(&target->error, ERROR_IO, "cannot open the two versions for --diff");
+
+    AUTO_FREE char *label = label_of(target->path);
+    char nothing[] = "/dev/null";
+    struct fd_path path = fd_path(reader);
+    char words[][sizeof "diff"] = {"diff", "-u", "-L", "-"};
+    char *const arguments[] = {words[0], words[1], words[2], has_old ? label : nothing,
+                               words[2], label,    words[3], path.text,
+                               NULL};
+    const struct command command = {
+        .title = "diff",
+        .error = &target->error,
+        .code = ERROR_IO,
+        .highest_success = 1,
+        .take_output = take_output,
+        .conclude = conclude,
+        .owner = update,
+    };
+    return runner_start(&target->context->runner, command,
+                        (struct launch){arguments, old, reader, NULL});
+}

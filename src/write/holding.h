@@ -1,0 +1,14 @@
+/* Getting hold of targets: locked, and free of whatever dead runs have done to them. */
+#pragma once
+
+#include "write/set.h"
+
+/*
+ * Before any input is read: holds those targets that need recovery, since a producer may read them,
+ * and those whose conditions could make the input needless.
+ */
+bool hold_early(struct set *set);
+/* Releases them again if there is input to wait for: a slow producer must block nobody. */
+bool hold_no_longer(struct set *set);
+/* Takes every EXAMINED update to LOCKED. */
+bool hold_all(struct set *set);

@@ -1,0 +1,277 @@
+#include "write/members.h"
+
+#include "base/path_list.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "write/source.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *option_for_one_file(const struct write_request *request, size_t files)
+{
+    return request->edit.kind == EDIT_LINE          ? "--line"
+           : request->edit.kind == EDIT_BLOCK       ? "--block"
+           : files <= 1                             ? NULL
+           : digest_present(&request->if_match)     ? "--if-match"
+           : digest_present(&request->input_sha256) ? "--input-sha256"
+           : request->backup_path != NULL           ? "--backup-file"
+                                                    : NULL;
+}
+
+static bool add_tree(struct set *set, const char *top, const struct write_request *request,
+                     const struct node *source)
+{
+    AUTO(tree_release) struct tree tree = {0};
+    if (!tree_list(request->from, source, &tree, &set->trees, &set->error))
+        return false;
+    const size_t before = set->count;
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct tree_item *item = &tree.items[i];
+        if (text_starts_with(tree_item_name(item), TEMP_PREFIX))
+            continue;
+        AUTO_FREE char *path = path_join(top, item->relative);
+        struct update *update = set_add(set, path, request);
+        update->source = &source_tree_file;
+        update->target.tree = item->directory;
+        update->origin = (struct tree_file){path_join(request->from, item->relative), item->mode,
+                                            item->device, item->inode};
+    }
+    if (set->count > before || request->allow_empty)
+        return true;
+    error_set(&set->error, ERROR_EMPTY_INPUT, 0, "the directory %s holds no file", request->from);
+    error_hint(&set->error, "with --allow-empty that is no error, and nothing is written");
+    return false;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static char *stem_path(const char *top, const struct tree_item *item)
+{
+    const char *name = tree_item_name(item);
+    AUTO_FREE char *relative =
+        temp_name_has_stem(name)
+            ? text_format("%.*s", (int)(name - item->relative) + TEMP_STEM_LENGTH, item->relative)
+            : text_format("%.*s%s", (int)(name - item->relative), item->relative,
+                          temp_name(name, NULL).text);
+    return path_join(top, relative);
+}
+
+/* A file that was never created is known only by its litter, whose stem then stands for it. */
+static void add_orphans(struct set *set, const char *top, const struct write_request *request,
+                        const struct tree *tree)
+{
+    AUTO_FREE char **stems = resize(NULL, tree->count, sizeof *stems);
+    size_t count = 0;
+    for (size_t i = 0; i < tree->count; i++)
+        if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
+            stems[count++] = stem_path(top, &tree->items[i]);
+    qsort(stems, count, sizeof *stems, by_text);
+
+    for (size_t i = 0; i < tree->count; i++) {
+        if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
+            continue;
+        AUTO_FREE char *stem = stem_path(top, &tree->items[i]);
+        if (bsearch(&stem, stems, count, sizeof *stems, by_text) == NULL &&
+            strcmp(stem, set->updates[set->count - 1]->target.path) != 0)
+            set_add(set, stem, request)->incidental = true;
+    }
+    while (count > 0)
+        free(stems[--count]);
+}
+
+static bool add_for_recovery(struct set *set, const char *path, const struct write_request *request)
+{
+    struct update *named = set_add(set, path, request);
+    AUTO(walk_release) struct walk walk = WALK_INIT;
+    const bool is_tree = target_walk(&named->target, path, PATH_OF_TARGET, &walk) &&
+                         walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode);
+    error_clear(&named->target.error);
+    named->target.moved = NULL;
+    if (!is_tree)
+        return true;
+
+    named->state = UPDATE_UNCHANGED;
+    named->is_tree = true;
+    AUTO_FREE char *real = walk.target.root != NULL
+                               ? root_real_path(walk.target.root, walk.target.path)
+                               : copy_string(path);
+    AUTO(tree_release) struct tree tree = {0};
+    if (!tree_list(real, &walk.target.node, &tree, &set->trees, &named->target.error))
+        return true;
+    for (size_t i = 0; i < tree.count; i++) {
+        const struct tree_item *item = &tree.items[i];
+        AUTO_FREE char *member = path_join(path, item->relative);
+        if (S_ISREG(item->mode) && !text_starts_with(tree_item_name(item), TEMP_PREFIX))
+            set_add(set, member, request)->incidental = true;
+    }
+    add_orphans(set, path, request, &tree);
+    return true;
+}
+
+static bool add(struct set *set, const char *path, const struct write_request *request)
+{
+    if (request->recovery != RECOVERY_BEFORE_WRITE)
+        return add_for_recovery(set, path, request);
+    struct stat source;
+    if (request->input == INPUT_FILE && RETRY(stat(request->from, &source)) == 0 &&
+        S_ISDIR(source.st_mode)) {
+        const char *option = option_for_one_file(request, 0);
+        if (option != NULL)
+            return fail(&set->error, ERROR_USAGE, 0, "%s takes one target, not a directory",
+                        option);
+        const struct node top = {source.st_mode, .device = source.st_dev, .inode = source.st_ino};
+        return add_tree(set, path, request, &top);
+    }
+    (void)set_add(set, path, request);
+    return true;
+}
+
+static bool add_listed(struct set *set, const struct write_request *request)
+{
+    const struct write_order *order = set->order;
+    const bool from_stdin = strcmp(order->targets_from, "-") == 0;
+    AUTO(path_list_release)
+    struct path_list list = {from_stdin ? stdin : fopen(order->targets_from, "re"),
+                             order->targets_from, .null_separated = order->null_separated};
+    if (list.stream == NULL)
+        return fail_errno(&set->error, ERROR_USAGE, "%s: cannot read", list.name);
+    for (const char *path; (path = path_list_next(&list, &set->error)) != NULL;)
+        if (!add(set, path, request))
+            break;
+    if (!from_stdin)
+        (void)fclose(list.stream);
+    return set->error.code == ERROR_NONE;
+}
+
+bool members_name(struct set *set)
+{
+    const struct write_order *order = set->order;
+    for (size_t i = 0; i < order->part_count; i++) {
+        const struct write_part *part = &order->parts[i];
+        const size_t before = set->count;
+        for (size_t j = 0; j < part->target_count; j++)
+            if (!add(set, part->targets[j], &part->request))
+                return false;
+        if (order->targets_from != NULL && !add_listed(set, &part->request))
+            return false;
+        const size_t files = set->count - before;
+        const char *option = files > 1 ? option_for_one_file(&part->request, files) : NULL;
+        if (option != NULL)
+            return fail(&set->error, ERROR_USAGE, 0, "%s is about one file, and there are %zu",
+                        option, files);
+    }
+    return true;
+}
+
+bool member_examine(struct update *update)
+{
+    const struct tree_file *origin = &update->origin;
+    if (origin->path != NULL && !S_ISREG(origin->mode))
+        return fail(&update->target.error, ERROR_NOT_REGULAR, 0,
+                    "refused: its source %s is a %s, not a regular file", origin->path,
+                    node_type_text(origin->mode));
+    return target_examine(&update->target);
+}
+
+/* Something that a set is going to write: a target, or the backup of one. */
+struct claim {
+    size_t position;
+    struct update *update;
+    const struct node *file; /* NULL if it is known by its path alone */
+    char *path;
+    bool is_backup;
+};
+
+static int compare_places(const struct claim *a, const struct claim *b)
+{
+    if (a->file != NULL && b->file != NULL)
+        return node_order(a->file, b->file);
+    return a->file != NULL ? -1 : b->file != NULL ? 1 : strcmp(a->path, b->path);
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+    const struct claim *a = left;
+    const struct claim *b = right;
+    const int order = compare_places(a, b);
+    return order != 0 ? order : (a->position > b->position) - (a->position < b->position);
+}
+
+static char *backup_place(const struct target *target)
+{
+    const struct write_request *request = target->request;
+    if (!request->backup || target->kind != TARGET_FILE)
+        return NULL;
+    if (request->backup_path == NULL)
+        return text_format("%s~", target->at.walk.target.path);
+    AUTO(walk_release)
+    struct walk walk =
+        walk_path(request->backup_path,
+                  (struct walk_options){.keep_last_link = true, .root = target->context->root});
+    return TAKE(walk.target.path);
+}
+
+static bool settle_conflict(struct set *set, const struct claim *first, const struct claim *second)
+{
+    if (first->update == second->update)
+        return true; /* a backup onto its own target gets a message of its own */
+    const char *a = first->update->target.path;
+    const char *b = second->update->target.path;
+    if (first->is_backup || second->is_backup)
+        return fail(&set->error, ERROR_USAGE, 0,
+                    "the backup of '%s' would take the place of %s'%s'", first->is_backup ? a : b,
+                    first->is_backup && second->is_backup ? "that of " : "",
+                    first->is_backup ? b : a);
+    if (second->update->target.request->input != INPUT_FILTER)
+        return fail(&set->error, ERROR_USAGE, 0, "'%s' and '%s' are the same file", a, b);
+    second->update->state = UPDATE_REPEATED;
+    return true;
+}
+
+bool members_check_distinct(struct set *set)
+{
+    if (!set->context->several)
+        return true;
+    AUTO_FREE struct claim *claims = resize(NULL, 3 * set->count, sizeof *claims);
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++) {
+        struct update *update = set->updates[i];
+        struct target *target = &update->target;
+        if (update->state != UPDATE_EXAMINED || target->kind == TARGET_STREAM)
+            continue;
+        claims[count++] = (struct claim){i, update, NULL, target->at.walk.target.path, false};
+        if (target->kind == TARGET_FILE)
+            claims[count++] = (struct claim){i, update, target_node(target), NULL, false};
+    }
+    qsort(claims, count, sizeof *claims, compare_claims);
+    bool distinct = true;
+    for (size_t i = 1; i < count && distinct; i++)
+        if (compare_places(&claims[i - 1], &claims[i]) == 0)
+            distinct = settle_conflict(set, &claims[i - 1], &claims[i]);
+
+    /* Again with the backups, and without those that have turned out to be repeated. */
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (claims[i].file == NULL && claims[i].update->state == UPDATE_EXAMINED)
+            claims[kept++] = claims[i];
+    count = kept;
+    for (size_t i = 0; i < kept; i++) {
+        char *path = backup_place(&claims[i].update->target);
+        if (path != NULL)
+            claims[count++] =
+                (struct claim){claims[i].position, claims[i].update, NULL, path, true};
+    }
+    if (count > kept)
+        qsort(claims, count, sizeof *claims, compare_claims);
+    for (size_t i = 1; i < count && count > kept && distinct; i++)
+        if (compare_places(&claims[i - 1], &claims[i]) == 0)
+            distinct = settle_conflict(set, &claims[i - 1], &claims[i]);
+    for (size_t i = 0; i < count; i++)
+        if (claims[i].is_backup)
+            free(claims[i].path);
+    return distinct;
+}

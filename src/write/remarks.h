@@ -1,0 +1,17 @@
+/* What a write has to say about a target on the way. */
+#pragma once
+
+#include "write/target.h"
+
+/* A decision, for --verbose. */
+PRINTF_LIKE(2, 3) void note(const struct target *target, const char *format, ...);
+/* For a person who is watching; it is no part of the result. */
+PRINTF_LIKE(2, 3) void notify(const struct target *target, const char *format, ...);
+PRINTF_LIKE(3, 4)
+void add_warning(struct target *target, enum warning_code code, const char *format, ...);
+bool has_warning(const struct target *target, enum warning_code code);
+/* Warns if the file has not ended up with the attributes that it should have. */
+void warn_of_attributes(struct target *target, struct attributes wanted, struct attributes actual);
+
+/* Fails if a stop signal has come. */
+bool may_go_on(struct error *error);

@@ -1,0 +1,44 @@
+/* The updates of one run, which all stand or all fall, and the means to take them a step at a time.
+ */
+#pragma once
+
+#include "write/parents.h"
+#include "write/tree.h"
+#include "write/update.h"
+
+struct set {
+    const struct write_order *order;
+    struct context *context;
+    struct update **updates; /* in the order in which they were named */
+    size_t count;
+    struct tree_directories trees;
+    struct parents parents;
+    struct record_writer record;
+
+    unsigned looks; /* how often something has moved under us */
+    bool spent;     /* staged content has been used up, so there can be no other attempt */
+
+    struct error error;      /* of the set as a whole */
+    struct error late_error; /* of a sync that can no longer stop the write */
+};
+
+/* Takes an update from one state to the next, unless the step itself ends it otherwise. */
+struct step_spec {
+    enum update_state from;
+    bool (*take)(struct update *update);
+    enum update_state to;
+    const char *verb; /* for progress: "staged"; or NULL */
+};
+
+struct update *set_add(struct set *set, const char *path, const struct write_request *request);
+/*
+ * Takes the step with each update that is ready for it. A step may start a command, and is over
+ * when that is. Returns false if a failure has stopped the set.
+ */
+bool set_step(struct set *set, struct step_spec step);
+/* After an update has failed: drops it and returns true, if the others may go on. */
+bool set_survives(struct set *set, struct update *failed);
+/* Whether the set has stopped only because a target has moved. If so, all start again. */
+bool set_starts_again(struct set *set);
+size_t set_count_in(const struct set *set, enum update_state state);
+void set_release(struct set *set);

@@ -1,0 +1,95 @@
+#include "write/source.h"
+
+#include "fs/copy.h"
+
+const struct source *source_for(const struct write_request *request)
+{
+    static const struct source *const sources[] = {
+        [INPUT_STDIN] = &source_stdin,
+        [INPUT_FILE] = &source_file,
+        [INPUT_EXEC] = &source_exec,
+        [INPUT_FILTER] = &source_filter,
+    };
+    return request->input == INPUT_EXEC && request->existence == EXISTENCE_IF_MISSING
+               ? &source_exec_if_missing
+               : sources[request->input];
+}
+
+bool source_take_before_lock(struct update *update)
+{
+    return update->source->needs_lock || source_take_under_lock(update);
+}
+
+bool source_take_under_lock(struct update *update)
+{
+    return update->input.complete || update->source->take(update);
+}
+
+static const char *why_empty(const struct update *update)
+{
+    const struct target *target = &update->target;
+    switch (target->request->input) {
+    case INPUT_FILTER:
+        if (target->kind == TARGET_MISSING)
+            return "the file does not exist, and the command printed nothing for it";
+        return "the input is empty: the command exited 0, but printed nothing";
+    case INPUT_EXEC:
+        return "the input is empty: the command exited 0, but printed nothing";
+    default:
+        return update->input_is_vouched
+                   ? "the input is empty: the file that it comes from holds nothing"
+                   : "the input is empty: that is what a failed producer looks like";
+    }
+}
+
+bool source_check_empty(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct write_request *request = target->request;
+    if (update->input.size > 0 || request->allow_empty || request->append)
+        return true;
+    /* From a pipe, this is the only sign of a failed producer, so even an empty file refuses it. */
+    const bool loses_nothing = target->kind == TARGET_FILE ? target_node(target)->size == 0
+                                                           : update->source == &source_tree_file;
+    if (loses_nothing && update->input_is_vouched && request->edit.kind == EDIT_NONE)
+        return true;
+
+    error_set(&target->error, ERROR_EMPTY_INPUT, 0, "%s", why_empty(update));
+    if (request->input == INPUT_FILTER && target_was_altered(target))
+        error_hint(
+            &target->error,
+            "a filter reads stdin and prints the new content; leave out -i and the file name");
+    else if (request->edit.kind != EDIT_NONE)
+        error_hint(&target->error, "with --allow-empty, empty input removes the %s",
+                   request->edit.kind == EDIT_LINE ? "lines that match" : "block");
+    else if (request->input != INPUT_FILTER || target->kind != TARGET_MISSING)
+        error_hint(&target->error, "--allow-empty writes it all the same");
+    return false;
+}
+
+static bool check_digest(struct update *update)
+{
+    struct target *target = &update->target;
+    struct stage *stage = &update->input;
+    AUTO(flusher_release) struct flusher flusher = {.fd = stage->write_back ? stage->file.fd : -1};
+    flusher_offer(&flusher, stage->size);
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    if (content_hash(stage->file.hold, &hash) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot read the staged input");
+    if (flusher_finish(&flusher) < 0)
+        return fail_system(&target->error, ERROR_IO, "cannot stage the input");
+    const struct digest actual = digest_of(&hash);
+    return digest_equal(&actual, &target->request->input_sha256) ||
+           fail(&target->error, ERROR_INPUT_MISMATCH, 0,
+                "the input does not match --input-sha256: its digest is %s", actual.hex);
+}
+
+/* Under --diff, empty input is refused only once the diff has shown what it would do. */
+bool source_has_ended(struct update *update)
+{
+    const struct write_request *request = update->target.request;
+    update->input_size = update->input.size;
+    return ((request->diff && request->edit.kind == EDIT_NONE) || source_check_empty(update)) &&
+           (!digest_present(&request->input_sha256) || check_digest(update));
+}

@@ -1,0 +1,40 @@
+/*
+ * The ways in which staged content becomes the target's. A strategy moves bytes and names, and
+ * knows nothing of verification, reports or dry runs.
+ */
+#pragma once
+
+#include "write/update.h"
+
+struct strategy_steps {
+    /* Does all that can fail and that nobody can see. Syncs may be left for later. */
+    bool (*prepare)(struct update *update);
+    /* The last look before any target is touched. */
+    bool (*confirm)(struct update *update);
+    /* Sets `touched` once there is something to roll back. */
+    bool (*apply)(struct update *update);
+    /* After `apply`, whether that has failed or not. A failure fills `obstruction`. */
+    bool (*rollback)(struct update *update);
+    /* Frees `plan.work`, and removes the way back unless the update is stuck. */
+    void (*finish)(struct update *update);
+
+    /*
+     * Fills in what a record needs, and gives the undo copy if there is one. Returns false if no
+     * other run could take the write back.
+     */
+    bool (*describe)(struct update *update, struct record_member *member,
+                     const struct undo_copy **copy);
+    bool is_instant; /* readers see it happen at one moment, so it comes last in a set */
+};
+
+/* strategy_rename.c */
+extern const struct strategy_steps strategy_create, strategy_replace;
+/* strategy_inplace.c */
+extern const struct strategy_steps strategy_overwrite, strategy_append;
+/* strategy_stream.c */
+extern const struct strategy_steps strategy_stream;
+
+/* Fails unless the request suits a stream, which this target is. */
+bool stream_check_request(struct update *update);
+/* For a dry run: warns as a write in place would, and leaves in the plan the mode that it would. */
+void inplace_predict(struct update *update);

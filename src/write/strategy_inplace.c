@@ -1,0 +1,478 @@
+/*
+ * Overwriting and appending in the target's own inode:
+ *
+ *     save the undo copy; reserve, narrow the mode, write, cut, widen the mode, sync, close
+ *
+ * If the way back fails too, or the process dies, the undo copy stays for the next run to recover
+ * from. The file is never shorter than both its old and new content.
+ */
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "fs/append.h"
+#include "fs/copy.h"
+#include "journal/restore.h"
+#include "write/permission.h"
+#include "write/plan.h"
+#include "write/remarks.h"
+#include "write/strategy.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+struct edit {
+    int fd; /* for writing */
+    struct node before;
+    struct undo_header header;
+    struct undo_copy undo;
+    struct appendix appended;
+    bool begun; /* the attributes, at least, may have changed */
+};
+
+static bool open_for_writing(struct target *target, struct edit *edit)
+{
+    if (edit->fd < 0)
+        edit->fd = walk_open(&target->at.walk,
+                             O_WRONLY | O_NONBLOCK | (target->request->append ? O_APPEND : 0));
+    if (edit->fd >= 0)
+        return true;
+    if (errno == ESTALE)
+        return look_again(target, "the name holds another file");
+    return errno_is_refusal(errno)
+               ? fail_denied(target, target->path, OPERATION_WRITE)
+               : fail_system(&target->error, ERROR_IO, "cannot open it for writing");
+}
+
+/* A shell reads its script as it goes, and would go on at the old offset in the new content. */
+static void warn_if_running(struct target *target)
+{
+    char start[2];
+    const struct node *file = target_node(target);
+    if (target->request->append || target->context->several ||
+        fd_read_at(target->at.fd, start, sizeof start, 0) != sizeof start)
+        return;
+    const char *extension = strrchr(target->at.walk.name, '.');
+    const bool is_script = memcmp(start, "#!", sizeof start) == 0 ||
+                           (extension != NULL && strcmp(extension, ".sh") == 0);
+    const pid_t pid = is_script ? process_running_script(file->device, file->inode) : 0;
+    if (pid != 0)
+        add_warning(
+            target, WARNING_SCRIPT_RUNNING,
+            "process %d seems to be running this script, and may run a mix of old and new lines; "
+            "--strategy=rename avoids that",
+            pid);
+}
+
+static bool can_save_old(struct target *target)
+{
+    if (target->at.readable)
+        warn_if_running(target);
+    else
+        add_warning(target, WARNING_NOT_RECOVERABLE,
+                    "the old content cannot be read, so a failure may leave a mix of old and new");
+    return target->at.readable;
+}
+
+static bool save_undo_copy(struct update *update, struct edit *edit)
+{
+    struct target *target = &update->target;
+    const int input = stage_reader(update_content(update));
+    if (input < 0 ||
+        undo_save(&target->context->journal, &target->at, input, &edit->header, &edit->undo) < 0) {
+        const int errnum = errno;
+        struct node now;
+        if (errnum == ENODATA || (node_of(edit->fd, &now) == 0 && now.size < edit->before.size))
+            return look_again(target, "it was truncated without the lock");
+        errno = errnum;
+        return fail_system(&target->error, ERROR_IO, "cannot save an undo copy");
+    }
+    if (edit->undo.path != NULL)
+        note(target, "saved the undo copy %s", edit->undo.path);
+    else
+        add_warning(
+            target, WARNING_NOT_RECOVERABLE,
+            "no directory takes an undo copy, so a kill or power cut may leave a mix of old and "
+            "new content");
+    return true;
+}
+
+static void rest(const struct update *update, struct edit *edit)
+{
+    if (!update->target.context->several)
+        return;
+    fd_release(&edit->fd);
+    if (edit->undo.path != NULL)
+        fd_release(&edit->undo.fd);
+}
+
+static bool prepare(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct edit empty = {.fd = -1, .undo = UNDO_COPY_INIT};
+    struct edit *edit = update->plan.work = copy_bytes(&empty, sizeof empty);
+    if (!plan_confirm(update) || !open_for_writing(target, edit))
+        return false;
+    if (node_of(edit->fd, &edit->before) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot examine it");
+
+    const bool appending = target->request->append;
+    edit->header = (struct undo_header){
+        .kind = appending ? UNDO_APPEND : UNDO_OVERWRITE,
+        .old_size = edit->before.size,
+        .new_size = update_content(update)->size + (appending ? edit->before.size : 0),
+        .before = attributes_of(&edit->before),
+        .after = target_attributes(target, attributes_of(&edit->before)),
+    };
+    if (can_save_old(target) && !save_undo_copy(update, edit))
+        return false;
+    rest(update, edit);
+    return true;
+}
+
+static bool fail_writing(struct target *target, enum error_code code, const char *what)
+{
+    return fail_errno(&target->error, errno_is_no_space(errno) ? ERROR_NO_SPACE : code, "cannot %s",
+                      what);
+}
+
+static bool check_stage(struct update *update)
+{
+    return stage_check_intact(update_content(update), &update->target.context->syncer) == 0 ||
+           fail_writing(&update->target, ERROR_INPLACE_WRITE_FAILED, "keep the staged input");
+}
+
+/* While a large copy was saved, a program that does not lock may have been at work. */
+static bool confirm(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct edit *edit = update->plan.work;
+    struct node now;
+    if (!check_stage(update))
+        return false;
+    if (!request_depends_on_old(target->request))
+        return true;
+    if (node_of(location_handle(&target->at), &now) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot examine it");
+    return node_untouched(&edit->before, &now) ||
+           look_again(target, "it was modified without the lock");
+}
+
+static bool changes_mode(const struct undo_header *header)
+{
+    return header->after.mode != header->before.mode ||
+           mode_while_writing(header) != header->before.mode;
+}
+
+static bool restrict_access(struct target *target, const struct edit *edit)
+{
+    const struct undo_header *header = &edit->header;
+    struct node now;
+    /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
+    if (changes_mode(header)) {
+        const mode_t narrow = mode_while_writing(header);
+        if (RETRY(fchmod(edit->fd, narrow)) < 0 || node_of(edit->fd, &now) < 0)
+            return fail_system(&target->error, ERROR_IO, "cannot set the mode");
+        /* Some file systems accept a chmod and do nothing. */
+        if ((now.mode & ACCESSPERMS & ~narrow) && !plan_check_requested(target, ASPECT_MODE))
+            return false;
+    }
+    if (header->after.uid == header->before.uid && header->after.gid == header->before.gid)
+        return true;
+
+    const struct owner owner = target->request->owner;
+    if (RETRY(fchown(edit->fd, owner.uid, owner.gid)) == 0 && node_of(edit->fd, &now) == 0) {
+        if (now.uid == header->after.uid && now.gid == header->after.gid)
+            return true;
+        errno = EPERM;
+    }
+    return fail_system(&target->error, errno == EINVAL ? ERROR_PERMISSION_DENIED : ERROR_IO,
+                       "cannot set the owner");
+}
+
+/* Writing clears setuid and setgid, unless the writer is privileged. */
+static bool open_access(struct update *update, const struct edit *edit)
+{
+    struct target *target = &update->target;
+    const struct undo_header *header = &edit->header;
+    struct node now;
+    if (node_of(edit->fd, &now) < 0)
+        return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "examine it");
+
+    struct attributes wanted = attributes_of(&now);
+    wanted.mode =
+        changes_mode(header) ? header->after.mode : wanted.mode | (header->after.mode & SETID_BITS);
+    if ((now.mode & ALLPERMS) != wanted.mode) {
+        /* Or a power cut could leave old blocks under the wider mode. */
+        if (sync_file(&target->context->syncer, edit->fd) < 0)
+            return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+        if ((RETRY(fchmod(edit->fd, wanted.mode)) < 0 && !errno_is_refusal(errno)) ||
+            node_of(edit->fd, &now) < 0)
+            return fail_system(&target->error, ERROR_IO, "cannot set the mode");
+        errno = EPERM;
+        if ((now.mode ^ wanted.mode) & ACCESSPERMS)
+            return fail_system(&target->error, ERROR_IO, "cannot set the mode");
+        warn_of_attributes(target, wanted, attributes_of(&now));
+    }
+    update->plan.identity.mode = now.mode & ALLPERMS;
+    return true;
+}
+
+static bool overwrite(struct update *update, struct edit *edit, const struct copy *content)
+{
+    struct target *target = &update->target;
+    update->touched = true;
+    if (copy_exactly(*content) < 0)
+        return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "write it in place");
+    return RETRY(ftruncate(edit->fd, content->length)) == 0 ||
+           fail_writing(target, ERROR_INPLACE_TRUNCATE_FAILED, "truncate it to its new length");
+}
+
+static bool append(struct update *update, struct edit *edit, const struct copy *content)
+{
+    edit->appended.start = edit->before.size;
+    const int result = append_file(content->from, content->length, edit->fd, &edit->appended);
+    update->touched = edit->appended.length > 0;
+    return result == 0 || fail_writing(&update->target, ERROR_INPLACE_WRITE_FAILED, "append to it");
+}
+
+/* Not target_confirm(): a look that fails for another reason says nothing against the write. */
+static bool still_named(const struct target *target, const struct edit *edit)
+{
+    AUTO(walk_release)
+    struct walk now = walk_path(target->path, (struct walk_options){.root = target->context->root});
+    return now.end == WALK_FAILED
+               ? now.errnum != ENOTDIR && now.errnum != ELOOP
+               : now.end == WALK_FOUND && node_same(&now.target.node, &edit->before);
+}
+
+static bool fail_unlinked(struct target *target)
+{
+    return fail(&target->error, ERROR_TARGET_UNLINKED, 0,
+                "it was removed or replaced while it was being written");
+}
+
+/* An append to a log that has been rotated since has landed, and a retry would double it. */
+static bool has_landed(struct update *update, const struct edit *edit)
+{
+    struct target *target = &update->target;
+    struct node now;
+    return still_named(target, edit) ||
+           (target->request->append && !update->verified &&
+            node_of(location_handle(&target->at), &now) == 0 && now.links > 0);
+}
+
+static bool apply_with(struct update *update,
+                       bool (*write)(struct update *, struct edit *, const struct copy *))
+{
+    struct target *target = &update->target;
+    struct edit *edit = update->plan.work;
+    struct stage *stage = update_content(update);
+    if (!open_for_writing(target, edit))
+        return false;
+    edit->begun = true;
+    const struct copy content = {
+        .from = stage_reader(stage),
+        .to = edit->fd,
+        .to_offset = target->request->append ? edit->before.size : 0,
+        .length = stage->size,
+        .overwrites = true,
+        .write_back = !target->context->syncer.off,
+        .unshared = identity_steers_storage(&update->plan.identity),
+    };
+    /* Space that is reserved ahead is never compressed. */
+    if (content.from < 0 || (!content.unshared && copy_reserve(&content) < 0))
+        return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
+    if (!restrict_access(target, edit) || !write(update, edit, &content) || !check_stage(update) ||
+        !open_access(update, edit))
+        return false;
+    if (sync_file(&target->context->syncer, edit->fd) < 0)
+        return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+    if (fd_close(&edit->fd) < 0)
+        return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "close it");
+
+    if (!has_landed(update, edit)) {
+        edit->begun = update->recorded; /* alone, the write stays in the file, wherever that is */
+        return fail_unlinked(target);
+    }
+    /* A program that is open for writing cannot be run, and the queue holds other runs off. */
+    if (update->verified && target->lock.queue.held && target->at.can.remote &&
+        (update->plan.identity.mode & (S_IXUSR | S_IXGRP | S_IXOTH))) {
+        location_close(&target->at);
+        (void)!location_refresh(&target->at);
+        (void)!location_open(&target->at, true);
+    }
+    return true;
+}
+
+static bool apply_overwrite(struct update *update)
+{
+    return apply_with(update, overwrite);
+}
+
+static bool apply_append(struct update *update)
+{
+    return apply_with(update, append);
+}
+
+static int obstruct(struct update *update, const char *why)
+{
+    update->obstruction = copy_string(why);
+    return -1;
+}
+
+static int reopen(struct target *target, struct edit *edit)
+{
+    if (edit->fd < 0)
+        edit->fd = restore_open(&target->at);
+    return edit->fd;
+}
+
+/* Only a tail that is all ours may go: anything else holds somebody's lines. */
+static int take_back_append(struct update *update, struct edit *edit)
+{
+    struct node now;
+    if (reopen(&update->target, edit) < 0 || node_of(edit->fd, &now) < 0)
+        return -1;
+    if (now.size == edit->appended.start + edit->appended.length)
+        return RETRY(ftruncate(edit->fd, edit->appended.start));
+    if (now.size <= edit->appended.start) /* it has been truncated, and our lines went too */
+        return 0;
+    update->advice = copy_string("--recover=force cuts the file back to its old length, with what "
+                                 "was added since, and --recover=discard keeps it as it is");
+    return obstruct(update, "something else has written to the file since");
+}
+
+/* A copy that was never synced can have lost pages, which would come back as zeros. */
+static int take_back_overwrite(struct update *update, struct edit *edit)
+{
+    struct target *target = &update->target;
+    if (edit->undo.fd < 0 && edit->undo.path == NULL)
+        return obstruct(update, "it could not be read");
+    const int validity =
+        undo_reopen(&edit->undo) < 0 ? -1 : undo_check_body(edit->undo.fd, &edit->header);
+    if (validity > UNDO_VALID) {
+        update->advice = copy_string("write it anew, or keep it as it is by --recover=discard");
+        return obstruct(update, "the undo copy is damaged");
+    }
+    if (validity < 0 || reopen(target, edit) < 0 ||
+        restore_content(edit->undo.fd, &edit->header, target->at.fd, edit->fd) < 0)
+        return -1;
+    return sync_check_intact(edit->undo.fd);
+}
+
+/* What cannot be put back here costs no content, so none of it is an error. */
+static void tidy_up(const struct edit *edit)
+{
+    struct node now;
+    if (node_of(edit->fd, &now) == 0 && now.size == edit->before.size) {
+        if (now.allocated > edit->before.allocated) /* space reserved past the end */
+            (void)!RETRY(ftruncate(edit->fd, now.size));
+        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, edit->before.modified};
+        (void)RETRY(futimens(edit->fd, times));
+    }
+}
+
+static int restore_identity(struct update *update, struct edit *edit)
+{
+    struct target *target = &update->target;
+    const struct syncer *syncer = &target->context->syncer;
+    tidy_up(edit);
+    struct node now;
+    /* The new content must be off the disk before the old readers are let back in. */
+    if ((update->touched && changes_mode(&edit->header) && sync_file(syncer, edit->fd) < 0) ||
+        restore_attributes(edit->fd, &edit->header, edit->header.before) < 0 ||
+        node_of(edit->fd, &now) < 0)
+        return -1;
+    warn_of_attributes(target, edit->header.before, attributes_of(&now));
+
+    const struct xattr *capability = &update->plan.identity.capability;
+    if (capability->name != NULL &&
+        RETRY(fsetxattr(edit->fd, capability->name, capability->value, capability->size, 0)) < 0)
+        add_warning(target, WARNING_CAPABILITIES_DROPPED,
+                    "its file capabilities cannot be put back");
+    if (!update->touched)
+        return 0;
+    /* Once the sync has succeeded, closing has nothing left to report. */
+    return syncer->off ? fd_close(&edit->fd) : sync_file(syncer, edit->fd);
+}
+
+static bool roll_back_with(struct update *update, int (*take_back)(struct update *, struct edit *))
+{
+    struct edit *edit = update->plan.work;
+    if (!edit->begun)
+        return true;
+    if ((update->touched ? take_back(update, edit) : reopen(&update->target, edit)) >= 0 &&
+        restore_identity(update, edit) == 0) {
+        rest(update, edit);
+        if (update->state == UPDATE_APPLIED && !still_named(&update->target, edit))
+            (void)fail_unlinked(&update->target);
+        return true;
+    }
+    if (update->obstruction == NULL)
+        (void)obstruct(update, strerror(errno));
+    if (edit->undo.path != NULL)
+        text_append(&update->advice, "%s; the undo copy is %s",
+                    update->advice == NULL ? "run safewrite --recover on it" : "", edit->undo.path);
+    rest(update, edit);
+    return false;
+}
+
+static bool roll_back_overwrite(struct update *update)
+{
+    return roll_back_with(update, take_back_overwrite);
+}
+
+static bool roll_back_append(struct update *update)
+{
+    return roll_back_with(update, take_back_append);
+}
+
+/* The marker is found through the copy, so it goes first. */
+static void finish(struct update *update)
+{
+    struct target *target = &update->target;
+    struct journal *journal = &target->context->journal;
+    AUTO_FREE struct edit *edit = TAKE(update->plan.work);
+    fd_release(&edit->fd);
+    if (!update->keeps_way_back &&
+        (entry_remove(journal, &update->marker) < 0 || undo_remove(journal, &edit->undo) < 0))
+        add_warning(target, WARNING_UNDO_LEFT, "cannot remove the undo copy %s: %s",
+                    edit->undo.path, strerror(errno));
+    undo_copy_release(&edit->undo);
+}
+
+static bool describe(struct update *update, struct record_member *member,
+                     const struct undo_copy **copy)
+{
+    const struct edit *edit = update->plan.work;
+    member->kind = MEMBER_IN_PLACE;
+    *copy = &edit->undo;
+    return edit->undo.path != NULL;
+}
+
+const struct strategy_steps strategy_overwrite = {
+    prepare, confirm, apply_overwrite, roll_back_overwrite, finish, describe, .is_instant = false,
+};
+const struct strategy_steps strategy_append = {
+    prepare, confirm, apply_append, roll_back_append, finish, describe, .is_instant = false,
+};
+
+void inplace_predict(struct update *update)
+{
+    struct target *target = &update->target;
+    struct identity *identity = &update->plan.identity;
+    (void)can_save_old(target);
+    const struct user *caller = target->context->caller;
+    const struct attributes wanted = identity_attributes(identity);
+    if (user_has_capability(caller, CAP_FSETID) && !caller->uids.partial)
+        return;
+    /* The write clears what chown would, and only the owner can set it again. */
+    if (caller->uid != wanted.uid && !capable_over(caller, target_node(target), CAP_FOWNER))
+        identity->mode = mode_after_chown(wanted.mode);
+    if (!user_in_group(caller, wanted.gid) && !user_has_capability(caller, CAP_FSETID))
+        identity->mode &= ~(mode_t)S_ISGID;
+    warn_of_attributes(target, wanted, identity_attributes(identity));
+}

@@ -1,0 +1,293 @@
+/*
+ * Creating and replacing by rename: readers see the old file or the new one, and so does the disk.
+ * If the write may have to be taken back, the old file is kept under a temporary name meanwhile.
+ */
+#include "base/fd.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "write/backup.h"
+#include "write/litter.h"
+#include "write/locking.h"
+#include "write/new_file.h"
+#include "write/permission.h"
+#include "write/plan.h"
+#include "write/remarks.h"
+#include "write/strategy.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum keeping {
+    KEPT_BY_LINK,
+    KEPT_BY_EXCHANGE, /* until it is applied, the new file has the name */
+    KEPT_BY_COPY,
+};
+
+struct kept_file {
+    enum keeping how;
+    struct tempfile file;
+    struct stamp old, stamp;
+};
+
+static bool prepare_creation(struct update *update)
+{
+    return new_file_seal(update, update->plan.work);
+}
+
+/* Tries the exchange on a file of our own, which leaves the new file under that one's name. */
+static bool keep_by_exchange(struct new_file *made, struct temp_name name)
+{
+    struct tempfile *kept = &made->kept->file;
+    struct tempfile *file = made->file;
+    if (tempfile_create(kept, file->directory, name, TEMP_NAME_AT_ONCE, S_IRUSR | S_IWUSR) < 0)
+        return false;
+    const bool works = tempfile_exchange(file, kept->name) == 0;
+    if (works) {
+        char *vacated = file->name;
+        file->name = kept->name;
+        kept->name = vacated;
+    }
+    tempfile_discard(kept);
+    return works;
+}
+
+/* A hard link is refused on some file systems, and to those who may not write the file. */
+static int keep_old_file(struct update *update, struct new_file *made)
+{
+    struct target *target = &update->target;
+    struct location *at = &target->at;
+    struct kept_file *kept = made->kept;
+    const struct temp_name name = temp_name(at->walk.name, ROLE_OLD);
+    if (tempfile_alias(&kept->file, at->directory, name, at->walk.name) == 0) {
+        target->linked_by_us = true;
+        kept->how = KEPT_BY_LINK;
+        return 0;
+    }
+    if (!errno_is_refusal(errno) && errno != EOPNOTSUPP && errno != ENOSYS && errno != EXDEV &&
+        errno != EMLINK)
+        return -1;
+    const int errnum = errno;
+    kept->how = keep_by_exchange(made, name) ? KEPT_BY_EXCHANGE : KEPT_BY_COPY;
+    if (kept->how == KEPT_BY_EXCHANGE)
+        return 0;
+    errno = errnum;
+    return at->readable ? backup_stand_in(update, name, &kept->file) : -1;
+}
+
+/* The facts are taken afresh, since overlayfs gives a file a new birth when it is linked. */
+static int stamp_old_file(const struct location *at, struct kept_file *kept)
+{
+    const int reader = at->can.passing_inodes && at->readable ? at->fd : -1;
+    struct node node;
+    if (node_at(at->directory->fd, at->walk.name, &node) < 0 ||
+        stamp_take(&kept->old, &node, &at->can, reader) < 0)
+        return -1;
+    kept->stamp = kept->old;
+    if (kept->how == KEPT_BY_COPY) {
+        kept->stamp.binding = binding_if_lasting(&kept->file.node, &at->can);
+        kept->stamp.modified = kept->file.node.modified;
+    }
+    return 0;
+}
+
+static bool prepare_replacement(struct update *update)
+{
+    struct target *target = &update->target;
+    struct new_file *made = update->plan.work;
+    if (!update->recorded)
+        return new_file_seal(update, made);
+
+    const struct kept_file nothing = {.file = TEMPFILE_INIT};
+    made->kept = copy_bytes(&nothing, sizeof nothing);
+    if (!plan_confirm(update))
+        return false;
+    if (keep_old_file(update, made) < 0 || stamp_old_file(&target->at, made->kept) < 0)
+        return errno == ENOENT ? look_again(target, "it has been removed")
+                               : fail_system(&target->error, ERROR_IO,
+                                             "cannot keep the old file for a rollback");
+    sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
+    return new_file_seal(update, made);
+}
+
+static bool confirm(struct update *update)
+{
+    if (!plan_confirm(update))
+        return false;
+    /* Our own descriptor would turn the rename into two, or into a removal. */
+    if (update->target.at.can.remote)
+        location_close(&update->target.at);
+    return true;
+}
+
+/* The name is empty, or may be, and the new file is all that is left. No sweep may take it. */
+static bool rescue(struct update *update, struct tempfile *file, int errnum)
+{
+    struct target *target = &update->target;
+    AUTO_FREE char *name = text_format("%s-rescued", file->name);
+    const bool renamed = tempfile_rename(file, name, false) == 0;
+    file->named = false;
+    update->touched = true;
+    update->obstruction = copy_string("the file system may have removed it");
+    error_set(&target->error, ERROR_IO, errnum, "cannot rename the new file into place: %s",
+              strerror(errnum));
+    error_hint(&target->error, "the new content is %s in %s", renamed ? name : file->name,
+               target->at.directory->path);
+    return false;
+}
+
+static bool explain_refused_rename(struct update *update)
+{
+    struct target *target = &update->target;
+    if (errno == EEXIST || errno == ENOENT || errno == EISDIR || errno == ESTALE)
+        return look_again(target, "the name or the new file was taken at the last moment");
+    if (target->kind == TARGET_FILE &&
+        (errno == EBUSY || errno == EXDEV || errno_is_refusal(errno))) {
+        update->learnt.mountpoint = errno == EBUSY;
+        update->learnt.directory = errno != EBUSY;
+        update->plan_again = true;
+    }
+    return errno_is_refusal(errno)
+               ? fail_denied(target, target->path, OPERATION_ENTRY)
+               : fail_system(&target->error, ERROR_IO, "cannot rename the new file into place");
+}
+
+/* A server may fail half way, or do the rename and lose the reply. Returns whether it is done. */
+static bool look_after_failure(struct update *update, struct tempfile *file)
+{
+    const struct target *target = &update->target;
+    const struct location *at = &target->at;
+    const int errnum = errno;
+    struct node now;
+    const bool found = node_at(at->directory->fd, at->walk.name, &now) == 0;
+    const bool unknown = !found && errno != ENOENT;
+    if (found && node_same(&now, &file->node) && at->can.remote) {
+        file->named = false;
+        return true;
+    }
+    if (!found && target->kind != TARGET_MISSING && (!unknown || at->can.remote) &&
+        (tempfile_check_name(file) == 0 || file->named))
+        return tempfile_rename(file, at->walk.name, true) == 0 || rescue(update, file, errnum);
+    errno = errnum;
+    return explain_refused_rename(update);
+}
+
+static int put_in_place(const struct target *target, struct new_file *made)
+{
+    struct tempfile *file = made->file;
+    const char *name = target->at.walk.name;
+    if (made->kept == NULL || made->kept->how != KEPT_BY_EXCHANGE)
+        return tempfile_rename(file, name, target->kind != TARGET_MISSING);
+    if (tempfile_exchange(file, name) < 0)
+        return -1;
+    made->kept->file = (struct tempfile){file->directory, -1, -1, TAKE(file->name), .named = true};
+    file->named = false;
+    return 0;
+}
+
+static bool apply(struct update *update)
+{
+    struct target *target = &update->target;
+    struct syncer *syncer = &target->context->syncer;
+    struct new_file *made = update->plan.work;
+    struct tempfile *file = made->file;
+
+    /* The lock goes with the name. A file whose mode keeps us out keeps other writers out too. */
+    const bool had_name = file->named;
+    if (file->hold < 0 && !target->at.can.remote && tempfile_unpark(file, false) == 0)
+        (void)!lock_try(file->hold, LOCK_WHOLE);
+    else if (file->hold < 0 && !file->named)
+        return look_again(target, "the new file was taken at the last moment");
+    else if (had_name && tempfile_check_name(file) < 0)
+        return explain_refused_rename(update);
+    if (put_in_place(target, made) < 0 && !look_after_failure(update, file))
+        return false;
+
+    update->touched = true;
+    const int linked = had_name || syncer->off ? -1 : fd_duplicate(file->hold);
+    if (linked >= 0)
+        sync_file_later(syncer,
+                        (struct unsynced){linked, &update->late_error, ERROR_SYNC_FAILED, "it"});
+    sync_directory_later(syncer, target->at.directory, file->hold);
+    lock_follow(target, fd_take(&file->hold));
+    return true;
+}
+
+static bool conclude_rollback(struct update *update, int result)
+{
+    struct target *target = &update->target;
+    if (result < 0) {
+        update->obstruction = copy_string(strerror(errno));
+        return false;
+    }
+    sync_directory_later(&target->context->syncer, target->at.directory, target->at.fd);
+    lock_take_again(target);
+    return true;
+}
+
+static bool remove_created(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct location *at = &target->at;
+    const struct new_file *made = update->plan.work;
+    struct node now;
+    if (!update->touched)
+        return true;
+    if (node_at(at->directory->fd, at->walk.name, &now) == 0 &&
+        !node_same(&now, &made->file->node) && (at->fd >= 0 || !at->can.passing_inodes)) {
+        error_set(&target->error, ERROR_TARGET_UNLINKED, 0,
+                  "the write was to be taken back, but another file has taken the name, and stays");
+        return true;
+    }
+    const int result = RETRY(unlinkat(at->directory->fd, at->walk.name, 0));
+    return conclude_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
+}
+
+static bool bring_old_back(struct update *update)
+{
+    struct target *target = &update->target;
+    struct kept_file *kept = ((struct new_file *)update->plan.work)->kept;
+    if (!update->touched || update->obstruction != NULL)
+        return !update->touched;
+    const struct attributes before = attributes_of(target_node(target));
+    if (!conclude_rollback(update, tempfile_rename(&kept->file, target->at.walk.name, true))) {
+        update->advice = text_format("run safewrite --recover on it; the old file is %s in %s",
+                                     kept->file.name, kept->file.directory->path);
+        return false;
+    }
+    if (kept->how == KEPT_BY_COPY)
+        warn_of_attributes(target, before, attributes_of(&kept->file.node));
+    return true;
+}
+
+static void finish(struct update *update)
+{
+    AUTO(new_file_free) struct new_file *made = TAKE(update->plan.work);
+    AUTO_FREE struct kept_file *kept = made->kept;
+    if (kept == NULL)
+        return;
+    kept->file.named &= !update->keeps_way_back;
+    tempfile_discard(&kept->file);
+}
+
+static bool describe(struct update *update, struct record_member *member,
+                     const struct undo_copy **copy)
+{
+    const struct new_file *made = update->plan.work;
+    const struct kept_file *kept = made->kept;
+    *copy = NULL;
+    member->kind = kept != NULL ? MEMBER_REPLACED : MEMBER_CREATED;
+    member->new = made->stamp;
+    if (kept != NULL) {
+        member->old = kept->old;
+        member->kept = kept->stamp;
+        member->kept_name = kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name;
+    }
+    return true;
+}
+
+const struct strategy_steps strategy_create = {
+    prepare_creation, confirm, apply, remove_created, finish, describe, .is_instant = true,
+};
+const struct strategy_steps strategy_replace = {
+    prepare_replacement, confirm, apply, bring_old_back, finish, describe, .is_instant = true,
+};

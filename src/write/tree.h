@@ -1,0 +1,32 @@
+/* Listing all that lies under a directory, without following a link or being led out of it. */
+#pragma once
+
+#include "write/target.h"
+
+struct tree_item {
+    char *relative; /* to the top */
+    mode_t mode;
+    dev_t device;
+    ino_t inode;
+    const struct tree_directory *directory; /* that holds it */
+};
+
+/* All but the directories, in the order of their paths. Start from all zeros. */
+struct tree {
+    struct tree_item *items;
+    size_t count;
+};
+
+/* Keeps the directories that items point to, for as long as they are needed. */
+struct tree_directories {
+    struct tree_directory **all;
+    size_t count;
+};
+
+/* `path` must lead to `top`. */
+bool tree_list(const char *path, const struct node *top, struct tree *tree,
+               struct tree_directories *directories, struct error *error);
+/* The last name of an item. */
+const char *tree_item_name(const struct tree_item *item);
+void tree_release(struct tree *tree);
+void tree_directories_release(struct tree_directories *directories);

@@ -1,0 +1,115 @@
+/* One target on its way from old to new. It knows nothing of the other updates of its set. */
+#pragma once
+
+#include "journal/record_store.h"
+#include "write/stage.h"
+
+/*
+ * Each state is reached from the one before it.
+ *
+ *     state      locked  on disk, beside the target           the target holds
+ *     NAMED      no      perhaps its input                    old
+ *     EXAMINED   no      perhaps its input                    old
+ *     LOCKED     yes     perhaps its input; no older litter   old
+ *     STAGED     yes     the new content                      old
+ *     PREPARED   yes     that, a way back, and the backup     old
+ *     APPLYING   yes     the same, and the record's marker    old, new or a mix
+ *     APPLIED    yes     the same                             new
+ *     COMMITTED  yes     litter only                          new
+ */
+enum update_state {
+    UPDATE_NAMED,
+    UPDATE_EXAMINED,
+    UPDATE_LOCKED,
+    UPDATE_STAGED,
+    UPDATE_PREPARED,
+    UPDATE_APPLYING,
+    UPDATE_APPLIED,
+    UPDATE_COMMITTED,
+
+    /* The ways to end without that. */
+    UPDATE_UNCHANGED,   /* there was nothing to write */
+    UPDATE_PREDICTED,   /* a dry run would have written it */
+    UPDATE_REPEATED,    /* an earlier update has the same file */
+    UPDATE_DROPPED,     /* it has failed, and the others go on */
+    UPDATE_ROLLED_BACK, /* from APPLYING or APPLIED */
+    UPDATE_STUCK,       /* likewise, but the way back has failed */
+};
+
+/* How the content gets there. */
+struct plan {
+    const struct strategy_steps *steps;
+    struct choice choice;
+    struct obstacles obstacles;
+    struct identity found;    /* the target's, when the plan was made */
+    struct timespec found_at; /* its change time then */
+    struct identity identity; /* that the target is to have */
+    void *work;               /* the strategy's own */
+};
+
+/* A file under --from=DIR, as the listing saw it. */
+struct tree_file {
+    char *path;
+    mode_t mode;
+    dev_t device;
+    ino_t inode;
+};
+
+struct update {
+    struct target target;
+    enum update_state state;
+    const struct source *source;
+    struct tree_file origin;
+    bool is_tree;    /* a directory that --recover was given */
+    bool incidental; /* found under one, and reported only if there is something to say */
+
+    struct stage input;
+    struct stage *edited; /* under --line or --block, the content that the input leads to */
+    off_t input_size;
+    bool input_is_vouched;  /* a command has exited 0, or a regular file has ended */
+    mode_t creation_mode;   /* what a new target starts from, before the umask */
+    bool was_read;          /* a command, script or edit has been at the target */
+    bool has_whole_content; /* it has passed its checks, and supersedes what is `obsolete` */
+    bool identical;         /* the target has this content, mode and owner already */
+
+    bool verified;   /* a script is to judge the write */
+    bool recorded;   /* it may have to go back after it was applied, even by another run */
+    bool plan_again; /* applying has shown an obstacle, which is in `learnt` */
+    struct obstacles learnt;
+    struct plan plan;
+    struct backup *backup;
+    struct entry marker;
+    struct undo_list obsolete; /* copies that whole new content makes pointless */
+
+    /* For the result. */
+    enum action action;
+    struct attributes attributes;
+    bool recovered, synced, touched;
+    bool keeps_way_back;     /* a later run may need it */
+    struct error late_error; /* of a sync that can no longer stop the write */
+    char *obstruction;       /* why it is stuck */
+    char *advice;            /* and what can be done about that, or NULL */
+    char *backup_path;
+    char *sha256, *current_sha256;
+    struct bytes diff;
+};
+
+struct update *update_new(const char *path, const struct write_request *request,
+                          struct context *context);
+void update_free(struct update *update);
+
+/* Whether it is still on its way. */
+bool update_is_active(const struct update *update);
+/* The stage that holds the new content, or under --append what is added. */
+struct stage *update_content(struct update *update);
+/* The size that the target is to have. */
+off_t update_final_size(struct update *update);
+/* Writes all that the target is to hold into an empty file: under --append, the old content too. */
+MUST_USE int update_copy_content(struct update *update, int to, bool write_back, bool unshared);
+
+/* Between steps: gives up the descriptors that are dear, or harmful to keep. */
+bool update_rest(struct update *update);
+/* Removes what was prepared and is no longer needed, unless the update keeps its way back. */
+void update_forget_plan(struct update *update);
+/* Releases the lock and all that depends on it. Input that cannot be had again is kept. */
+void update_let_go(struct update *update);
