@@ -1,8 +1,5 @@
 #include "base/text.h"
 
-#define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
-
-#include <bsd/vis.h>
 #include <ctype.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
@@ -103,6 +100,18 @@ static bool is_control(const char *character)
     return byte[0] < 0x20 || byte[0] == 0x7f || (byte[0] == 0xc2 && byte[1] < 0xa0);
 }
 
+/* Not with vis(3), which asks the locale: with musl it lets bytes above 127 through. */
+static char *put_escaped(char *end, unsigned char byte)
+{
+    *end++ = '\\';
+    if (byte >= '\a' && byte <= '\r')
+        *end++ = "abtnvfr"[byte - '\a'];
+    else
+        for (int shift = 6; shift >= 0; shift -= 3)
+            *end++ = (char)('0' + (byte >> shift & 7));
+    return end;
+}
+
 char *text_escape(const char *text)
 {
     char *escaped = resize(NULL, strlen(text) + 1, sizeof "\\377");
@@ -110,7 +119,7 @@ char *text_escape(const char *text)
     while (*text != '\0') {
         const size_t length = utf8_length(text);
         if (length == 0 || is_control(text)) {
-            end = vis(end, (unsigned char)*text++, VIS_CSTYLE | VIS_OCTAL | VIS_WHITE, 0);
+            end = put_escaped(end, (unsigned char)*text++);
         } else {
             end = mempcpy(end, text, length);
             text += length;
