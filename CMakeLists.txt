@@ -20,6 +20,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 include(GNUInstallDirs)
 include(cmake/Flags.cmake)
 include(cmake/Libraries.cmake)
+include(cmake/Probes.cmake)
 
 # Everything but main(), so that the fuzzers link the very code that ships.
 file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
@@ -30,7 +31,7 @@ target_link_libraries(safewrite_core PUBLIC safewrite_flags safewrite_libraries)
 
 add_executable(safewrite src/main.c)
 target_link_libraries(safewrite PRIVATE safewrite_core)
-if(SAFEWRITE_STATIC)
+if(SAFEWRITE_STATIC AND HAVE_NSS_H)
     target_sources(safewrite PRIVATE packaging/static_lookups.c)
 endif()
 

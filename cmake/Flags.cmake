@@ -3,11 +3,17 @@ include(CheckCCompilerFlag)
 include(CheckPIESupported)
 
 add_library(safewrite_flags INTERFACE)
-target_compile_definitions(safewrite_flags INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64)
+target_compile_definitions(safewrite_flags INTERFACE _GNU_SOURCE _FILE_OFFSET_BITS=64 _TIME_BITS=64)
 target_compile_options(safewrite_flags INTERFACE
     -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wcast-qual
     -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition -Wimplicit-fallthrough
     $<$<BOOL:${SAFEWRITE_WERROR}>:-Werror>)
+
+# Constants are named by enums here. In C they are plain ints, which a double holds exactly.
+check_c_compiler_flag(-Wenum-float-conversion HAVE_ENUM_FLOAT_WARNING)
+if(HAVE_ENUM_FLOAT_WARNING)
+    target_compile_options(safewrite_flags INTERFACE -Wno-enum-float-conversion)
+endif()
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(SAFEWRITE_STATIC)

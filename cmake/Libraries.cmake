@@ -28,5 +28,13 @@ safewrite_use_header(xxhash.h libxxhash-dev)
 safewrite_use_library(bsd)
 safewrite_use_library(nettle)
 
+# Undo copies hold XXH3 digests, whose values were not fixed before 0.8.
+file(STRINGS ${INCLUDE_xxhash_h}/xxhash.h xxhash_version REGEX "^#define XXH_VERSION_M(AJ|IN)OR ")
+string(REGEX MATCHALL "[0-9]+" xxhash_version "${xxhash_version}")
+list(JOIN xxhash_version . xxhash_version)
+if(xxhash_version VERSION_LESS 0.8)
+    message(FATAL_ERROR "xxHash 0.8 or later is needed, but xxhash.h is of ${xxhash_version}")
+endif()
+
 find_package(Threads REQUIRED)
 target_link_libraries(safewrite_libraries INTERFACE Threads::Threads)

@@ -1,5 +1,5 @@
 /*
- * Linked into the static build only: users and groups come from /etc/passwd and /etc/group alone.
+ * Linked only with a static glibc: users and groups come from /etc/passwd and /etc/group alone.
  *
  * A static glibc would otherwise load the modules that /etc/nsswitch.conf names, which were built
  * for a dynamic one. libnss_systemd then crashes the process.

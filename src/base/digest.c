@@ -1,6 +1,7 @@
 #include "base/digest.h"
 
 #include "base/text.h"
+#include "os/nettle.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -9,7 +10,7 @@ struct digest digest_of(const struct sha256_ctx *hash)
 {
     struct sha256_ctx finishing = *hash;
     uint8_t bytes[SHA256_DIGEST_SIZE];
-    sha256_digest(&finishing, sizeof bytes, bytes);
+    sha256_digest(&finishing, bytes);
 
     struct digest digest;
     text_hex(digest.hex, bytes, sizeof bytes);

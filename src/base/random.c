@@ -1,6 +1,8 @@
 #include "base/random.h"
 
-#include <nettle/sha2.h>
+#include "os/nettle.h"
+
+#include <string.h>
 #include <sys/auxv.h>
 #include <time.h>
 
@@ -18,7 +20,9 @@ uint64_t random_bits(void)
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how getauxval() returns a pointer */
     sha256_update(&hash, AT_RANDOM_SIZE, (const uint8_t *)getauxval(AT_RANDOM));
     sha256_update(&hash, sizeof now, (const uint8_t *)&now);
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_digest(&hash, digest);
     uint64_t bits = 0;
-    sha256_digest(&hash, sizeof bits, (uint8_t *)&bits);
+    memcpy(&bits, digest, sizeof bits);
     return bits;
 }

@@ -81,7 +81,8 @@ static struct row *add_row(struct ladder *ladder, const struct object *object)
     struct row *known = find_row(ladder, object);
     if (known != NULL)
         return known;
-    const char *name = basename(object->path);
+    const char *slash = strrchr(object->path, '/');
+    const char *name = slash != NULL ? slash + 1 : object->path;
     AUTO_FREE char *inside = ladder->directory != NULL ? path_join(ladder->directory, name) : NULL;
     const bool is_inside = inside != NULL && strcmp(inside, object->path) == 0;
 

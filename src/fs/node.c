@@ -23,7 +23,7 @@ enum {
 
 static struct timespec to_timespec(struct statx_timestamp time)
 {
-    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};
+    return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = (long)time.tv_nsec};
 }
 
 /* Not through glibc, whose stand-in for a missing statx would pass for "no inode flags". */
@@ -228,7 +228,6 @@ static enum mount_kind kind_of(uint32_t magic)
 
 int mount_of(int fd, struct mount *mount)
 {
-    const long no_symfollow = 0x2000; /* ST_NOSYMFOLLOW, which older C libraries lack */
     struct statfs facts;
     if (RETRY(fstatfs(fd, &facts)) < 0)
         return -1;
@@ -238,7 +237,7 @@ int mount_of(int fd, struct mount *mount)
         .read_only = facts.f_flags & ST_RDONLY,
         .no_exec = facts.f_flags & ST_NOEXEC,
         .no_dev = facts.f_flags & ST_NODEV,
-        .no_follow = facts.f_flags & no_symfollow,
+        .no_follow = facts.f_flags & ST_NOSYMFOLLOW,
     };
     return 0;
 }
