@@ -11,6 +11,8 @@ BUILD_PACKAGES=(
     nettle-dev
 )
 
+VARIANT_PACKAGES=(clang-22 dpkg-dev gcc-multilib m4 musl-tools)
+
 # The linters read the tests too, so they need the tests' headers.
 LINT_PACKAGES=(
     black
