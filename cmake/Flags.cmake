@@ -17,7 +17,14 @@ endif()
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 if(SAFEWRITE_STATIC)
-    target_link_options(safewrite_flags INTERFACE -static-pie)
+    # The musl-gcc wrapper takes -static-pie, yet makes a program that needs the dynamic loader.
+    set(probe ${PROJECT_BINARY_DIR}/CMakeFiles/static-pie)
+    file(WRITE ${probe}.c "int main(void) { return 0; }\n")
+    try_compile(linked ${PROJECT_BINARY_DIR} ${probe}.c LINK_OPTIONS -static-pie COPY_FILE ${probe})
+    if(linked)
+        file(STRINGS ${probe} loader REGEX "/ld-musl-")
+    endif()
+    target_link_options(safewrite_flags INTERFACE $<IF:$<BOOL:${loader}>,-static,-static-pie>)
     # An answer cached by an earlier configuration would add -pie, which overrides that.
     set(CMAKE_C_LINK_PIE_SUPPORTED NO)
 else()
