@@ -26,6 +26,9 @@ safewrite_use_header(bsd/unistd.h libbsd-dev)
 safewrite_use_header(nettle/sha2.h nettle-dev)
 safewrite_use_header(xxhash.h libxxhash-dev)
 safewrite_use_library(bsd)
+if(NOT SAFEWRITE_SHARED_LIBS)
+    safewrite_use_library(md) # the archive of libbsd needs it to seed arc4random_buf()
+endif()
 safewrite_use_library(nettle)
 
 # Undo copies hold XXH3 digests, whose values were not fixed before 0.8.
