@@ -28,7 +28,7 @@ HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
 INFALLIBLE = set(
-    "brk exit_group getegid geteuid getgid getpid getppid gettid getuid rt_sigreturn umask".split()
+    "brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid rt_sigreturn umask".split()
 )
 DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
     openat pread64 pwrite64 renameat renameat2 unlinkat write""".split()
