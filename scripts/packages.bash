@@ -38,6 +38,7 @@ TEST_PACKAGES=(
     bsdutils
     btrfs-progs
     curl
+    diffutils
     dpkg-dev
     e2fsprogs
     file
@@ -53,6 +54,7 @@ TEST_PACKAGES=(
     moreutils
     mount
     nodejs
+    patch
     procps
     python3
     python3-jsonschema
