@@ -55,10 +55,11 @@ _safewrite_checkperm() {
 
 # Succeeds for an option of a write that takes the next word as its value.
 _safewrite_takes_value() {
-    [[ $1 =~ ^-[aCnpbfvq]*[mow]$ ]] || case ${1#--} in
+    [[ $1 =~ ^-[aCnpbfvq0]*[mowj]$ ]] || case ${1#--} in
     "$1") return 1 ;;
     if-match | max-size | input-sha256 | validate | verify | mode | owner | backup-file) ;;
     symlinks | special | beneath | strategy | lock-timeout) ;;
+    from | block | marker | targets-from | jobs | min-size | on-rollback | root) ;;
     *) return 1 ;;
     esac
 }
@@ -69,9 +70,9 @@ _safewrite_value() {
     --symlinks) _safewrite_offer safe follow refuse replace ;;
     --special) _safewrite_offer refuse replace write ;;
     --strategy) _safewrite_offer auto atomic inplace rename ;;
-    --validate | --verify) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
-    --backup-file) _filedir ;;
-    --beneath) _filedir -d ;;
+    --validate | --verify | --on-rollback) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
+    --from | --targets-from | --backup-file) _filedir ;;
+    --beneath | --root) _filedir -d ;;
     --owner | -*o) _usergroup ;;
     esac
 }
@@ -84,8 +85,8 @@ _safewrite() {
         return
     fi
 
-    # A -- before the target only ends the options; one after it starts the command.
-    local i separators=0 has_target='' runs_command='' is_value=''
+    # A -- before the targets only ends the options; one after them starts the command.
+    local i separators=0 has_target='' runs_command='' takes_several='' is_value=''
     for ((i = 1; i < cword; i++)); do
         if [[ $is_value ]]; then
             is_value=''
@@ -97,10 +98,15 @@ _safewrite() {
             fi
         elif ((separators > 0)) || [[ ${words[i]} != -?* ]]; then
             has_target=true
-        elif [[ ${words[i]} == --exec || ${words[i]} == --filter ]]; then
-            runs_command=true
-        elif _safewrite_takes_value "${words[i]}"; then
-            is_value=true
+        else
+            case ${words[i]} in
+            --exec) runs_command=true ;;
+            --filter) runs_command=true takes_several=true ;;
+            --recover | --recover=*) takes_several=true ;;
+            --targets-from | --targets-from=*) has_target=true ;;
+            --and) has_target='' ;;
+            esac
+            ! _safewrite_takes_value "${words[i]}" || is_value=true
         fi
     done
 
@@ -111,8 +117,10 @@ _safewrite() {
             --no-clobber --must-exist --if-match= --allow-empty --max-size= --input-sha256= \
             --validate= --verify= --mode= --owner= --parents --backup --backup-file= --force \
             --symlinks= --special= --beneath= --strategy= --lock-timeout= --no-lock --no-sync \
-            --dry-run --json --verbose --quiet --progress --help --version
-    elif [[ ! $has_target ]]; then
+            --dry-run --json --verbose --quiet --progress --help --version \
+            --from= --line --block= --marker= --and --targets-from= --null --jobs= --keep-going \
+            --min-size= --must-change --on-rollback= --root= --diff --exit-code
+    elif [[ ! $has_target || $takes_several ]]; then
         ((cword > 1)) || _safewrite_offer checkperm
         _filedir
     elif [[ $runs_command ]]; then

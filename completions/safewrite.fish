@@ -5,11 +5,12 @@ function __safewrite_checks
     test "$words[2]" = checkperm
 end
 
-# Prints the -- that follows the target, and the words of the command. Fails if there is none.
+# Prints the -- that follows the targets, and the words of the command. Fails if there is none.
 function __safewrite_command
     __safewrite_checks; and return 1
     set -l valued if-match max-size input-sha256 validate verify mode owner backup-file \
-        symlinks special beneath strategy lock-timeout
+        symlinks special beneath strategy lock-timeout \
+        from block marker targets-from jobs min-size on-rollback root
     set -l words (commandline -opc)
     set -l has_target false
     set -l options_ended false
@@ -19,8 +20,12 @@ function __safewrite_command
             set options_ended true
         else if $options_ended; or not string match -qr -- '^-.' $words[1]
             set has_target true
-        else if contains -- $words[1] --$valued; or string match -qr -- '^-[aCnpbfvq]*[mow]$' $words[1]
-            set -e words[1]
+        else
+            test "$words[1]" = --and; and set has_target false
+            string match -qr -- '^--targets-from(=|$)' $words[1]; and set has_target true
+            if contains -- $words[1] --$valued; or string match -qr -- '^-[aCnpbfvq0]*[mowj]$' $words[1]
+                set -e words[1]
+            end
         end
     end
     return 1
@@ -56,20 +61,32 @@ complete -c safewrite -s V -l version -d 'Show the version'
 complete -c safewrite -l json -d 'Report as JSON'
 
 set -l write -c safewrite -n 'not __safewrite_checks'
+complete $write -l from -r -d 'Read this file, or every file under this directory'
 complete $write -l exec -d 'Write the output of a command, if it succeeds'
-complete $write -l filter -d 'Pass the target through a command, under the lock'
+complete $write -l filter -d 'Pass each target through a command, under the lock'
 complete $write -s a -l append -d 'Add to the end, all or nothing'
-complete $write -l recover -f -a 'force discard' -d 'Only undo an interrupted write'
+complete $write -l line -d 'Add one line once, or replace the one that matches'
+complete $write -l block -x -d 'Add or replace the block of this name'
+complete $write -l marker -x -d 'The lines around a block'
+complete $write -l and -d 'Begin another target, with options of its own'
+complete $write -l targets-from -r -d 'Read the targets from a file'
+complete $write -s 0 -l null -d 'Those targets end in NUL'
+complete $write -s j -l jobs -x -d 'Run this many commands or validators at once'
+complete $write -l keep-going -d 'Leave out a file that fails, and write the rest'
+complete $write -l recover -f -a 'force discard' -d 'Only deal with an interrupted write'
 complete $write -s C -l if-changed -d 'Leave an identical file alone'
 complete $write -l if-missing -d 'Leave an existing file alone'
 complete $write -s n -l no-clobber -d 'Fail if it exists'
 complete $write -l must-exist -d 'Fail if it does not exist'
 complete $write -l if-match -x -d 'Fail unless it has this SHA-256'
 complete $write -l allow-empty -d 'Accept empty input'
+complete $write -l min-size -x -d 'Refuse a smaller result'
 complete $write -l max-size -x -d 'Refuse more input than this'
 complete $write -l input-sha256 -x -d 'Refuse input that lacks this SHA-256'
+complete $write -l must-change -d 'Fail if the result is what was there'
 complete $write -l validate -x -a '(__fish_complete_command)' -d 'Script to pass before the write'
 complete $write -l verify -x -a '(__fish_complete_command)' -d 'Script to pass after the write'
+complete $write -l on-rollback -x -a '(__fish_complete_command)' -d 'Script to run after a rollback'
 complete $write -s m -l mode -x -d 'Set the mode'
 complete $write -s o -l owner -x -a '(__safewrite_owners)' -d 'Set the owner'
 complete $write -s p -l parents -d 'Make missing directories'
@@ -79,14 +96,17 @@ complete $write -s f -l force -d 'Replace a file that you may not write'
 complete $write -l symlinks -x -a 'safe follow refuse replace' -d 'What to do with symbolic links'
 complete $write -l special -x -a 'refuse replace write' -d 'What to do with FIFOs and devices'
 complete $write -l beneath -x -a '(__fish_complete_directories)' -d 'Stay under this directory'
+complete $write -l root -x -a '(__fish_complete_directories)' -d 'Take this directory for /'
 complete $write -l strategy -x -a 'auto atomic inplace rename' -d 'How to write'
 complete $write -s w -l lock-timeout -x -d 'Seconds to wait for the lock'
 complete $write -l no-lock -d 'Do not lock'
 complete $write -l no-sync -d 'Do not sync'
 complete $write -l dry-run -d 'Say what would happen, and change nothing'
+complete $write -l diff -d 'Print the change as a unified diff'
+complete $write -l exit-code -d 'Exit 7 if anything changed'
 complete $write -s v -l verbose -d 'Explain each decision'
 complete $write -s q -l quiet -d 'Hide warnings and progress'
-complete $write -l progress -d 'Show bytes read and the rate'
+complete $write -l progress -d 'Show bytes read and the rate, or files done'
 
 set -l check -c safewrite -n __safewrite_checks
 complete $check -l need -x -a '(__fish_complete_list , __safewrite_needs)' -d 'The user must be able to'

@@ -57,7 +57,7 @@ line_for() {
     done
 }
 
-@test "zsh and fish offer exactly its letters" {
+@test "zsh and fish offer exactly the short options of --help" {
     for shell in zsh fish; do
         for command in write checkperm; do
             echo "$shell, $command"
@@ -81,19 +81,20 @@ line_for() {
 
 @test "each shell knows which options take the next word, so that it is not the target" {
     for form in '--[a-z0-9-]+' '^-[^-]'; do
-        mapfile -t valued < <(options_in_help write | grep '[^[]=' | grep -oE -- "$form")
+        mapfile -t valued < <(options_in_help write | grep '[^[]=' |
+            grep -v -- --targets-from | grep -oE -- "$form")
         ((${#valued[@]} > 2))
         assert_completes "--exec $(printf '%s 1 ' "${valued[@]}")-- note" s.txt
     done
 }
 
-@test "options, before and after the target" {
+@test "each shell completes options before and after the target" {
     assert_completes --if-ch anged
     assert_completes 'notes.txt --dry' -run
     assert_completes 'checkperm notes.txt --one' -file-system
 }
 
-@test "values, after = or a space, and in a list" {
+@test "each shell completes values after = or a space, and in a list" {
     assert_completes --strategy=in place
     assert_completes '--symlinks fo' llow
     assert_completes --recover=di scard
@@ -101,7 +102,7 @@ line_for() {
     assert_completes 'checkperm --format ju' nit
 }
 
-@test "users and groups" {
+@test "each shell completes users and groups" {
     assert_completes --owner=roo t
     assert_completes '-o roo' t
     assert_completes --owner=root:roo t
@@ -109,7 +110,7 @@ line_for() {
     assert_completes 'checkperm --groups=daemon,roo' t
 }
 
-@test "files, directories and checkperm" {
+@test "each shell completes files, directories and checkperm" {
     assert_completes note s.txt
     assert_completes '-C tw' 'o\ words'
     assert_completes '--recover note' s.txt
@@ -120,7 +121,24 @@ line_for() {
     assert_completes 'checkperm -R note' s.txt
 }
 
-@test "the command after --, and that command's own arguments" {
+@test "each shell completes the sources, lists and further targets of a set" {
+    assert_completes --from=note s.txt
+    assert_completes --root=fo lder/
+    assert_completes '--filter --targets-from=note' s.txt
+    assert_completes '--filter fodder note' s.txt
+    assert_completes '--recover fodder note' s.txt
+    assert_completes '--from=fodder a --and note' s.txt
+    assert_completes '--from=fodder a --and --from=note' s.txt
+    assert_completes '--from=fodder a --and -- note' s.txt
+}
+
+@test "each shell completes the command after several targets, or after a list of them" {
+    assert_completes '--filter a b -- sha256s' um
+    assert_completes '--filter --targets-from=- -0j 4 -- sha256s' um
+    assert_completes '--filter --targets-from list -- sha256s' um
+}
+
+@test "each shell completes the command after --, and that command's own arguments" {
     assert_completes '--exec f -- sha256s' um
     assert_completes '--mode=600 -o root:root --filter -- f -- sha256s' um
     assert_completes '--exec f -- cat note' s.txt

@@ -14,6 +14,11 @@ names_in() {
     sed -nE "s/^ *\[$2_[A-Z_]+\] = \{?\"([a-z_]+)\".*/\1/p" "$PROJECT/src/$1"
 }
 
+# exit_statuses NAME_PATTERN: the numbers that the source gives these names.
+exit_statuses() {
+    sed -nE "s/^ *$1 = ([0-9]+),.*/\1/p" "$PROJECT/src/base/error.h"
+}
+
 assert_mentions() {
     local word
     (($# > 1))
@@ -36,6 +41,16 @@ assert_mentions() {
     done
 }
 
+@test "the manual groups and orders the options of a write as --help does" {
+    assert_equal \
+        "$(manual write OPTIONS | sed -nE 's/^   ([A-Z].*)/\1/p; s/^     (-., )?(--[a-z0-9-]+)([=[].*|  .*)?$/\2/p')" \
+        "$(safewrite --help | sed -nE '/^Exit status/q; s/^([A-Z].*):$/\1/p; s/^(  -., |      )(--[a-z0-9-]+).*/\2/p')"
+}
+
+@test "the manual shows five examples within its first 24 lines" {
+    assert_equal "$(mandoc -Tascii "$PROJECT/man/safewrite.1" | head -n 24 | grep -c 'safewrite .* # ')" 5
+}
+
 @test "an option's entry names every word that it takes" {
     for choice in "${CHOICES[@]}"; do
         command=${choice%:*} option=${choice#*:}
@@ -49,13 +64,20 @@ assert_mentions() {
     codes=$(sed -nE 's/^ *X\([A-Z_]+, "([a-z_]+)".*/\1/p' "$PROJECT/src/base/error.h")
     assert_same_lines "$(schema_words write .properties.error.properties.code)" "$codes"
     assert_same_lines "$(manual write Errors | sed -nE 's/^     ([a-z_]+ \(.*\))$/\1/p')" "$(
-        for code in $codes; do
-            echo "$code ($(exit_status_for "$code"))"
-        done | sed '/^interrupted/s/1/signal/'
+        sed -nE 's/^ *X\([A-Z_]+, "([a-z_]+)", (\w+).*/\1 \2/p' "$PROJECT/src/base/error.h" |
+            while read -r code name; do
+                echo "$code ($(exit_statuses "$name"))"
+            done | sed '/^interrupted/s/1/signal/'
     )"
 }
 
-@test "so has every warning and reason" {
+@test "every exit status is in the manual and in --help" {
+    statuses=$(exit_statuses 'EXIT_\w+')
+    assert_same_lines "$(manual write 'EXIT STATUS' | grep -oP '^ {5}\K\d(?=  )')" "$statuses"
+    assert_same_lines "$(safewrite --help | sed '0,/^Exit status/d' | grep -ow '[0-9]')" "$statuses"
+}
+
+@test "every warning and reason has an entry, and a place in the schema" {
     warnings=$(names_in write/result.c WARNING)
     assert_same_lines "$(tags write Warnings)" "$warnings"
     assert_same_lines "$(schema_words write .properties.warnings.items.properties.code)" "$warnings"
@@ -64,7 +86,7 @@ assert_mentions() {
     assert_same_lines "$(schema_words write .properties.reason)" "$reasons"
 }
 
-@test "so has every code and rule of checkperm" {
+@test "every code and rule of checkperm has an entry, and a place in the schema" {
     check='."$defs".check.properties'
     codes=$(names_in check/result.c CODE)
     assert_same_lines "$(tags checkperm Codes)" "$codes"
@@ -82,7 +104,12 @@ assert_mentions() {
     done
 }
 
-@test "every variable that the source reads is in a manual" {
-    mapfile -t variables < <(grep -rhoP '(getenv|variable)\("\K\w+' "$PROJECT/src")
+@test "every role of a temporary file is in the manual" {
+    mapfile -t roles < <(grep -rhoP '^#define ROLE_\w+ "\K\w+' "$PROJECT/src")
+    assert_mentions "$(manual write FILES)" "${roles[@]}"
+}
+
+@test "every variable that the source reads or sets is in a manual" {
+    mapfile -t variables < <(grep -rhoP '(getenv|setenv|variable)\("\K\w+' "$PROJECT/src")
     assert_mentions "$(manual write ENVIRONMENT && manual checkperm ENVIRONMENT)" "${variables[@]}"
 }

@@ -66,6 +66,45 @@ sample_successes() {
     ln -s "$NOT_UTF8" "link-$NOT_UTF8"
     make_file "$NOT_UTF8"
     write --backup "link-$NOT_UTF8"
+    write --diff f
+    sample safewrite --json --diff f <<<"$NOT_UTF8"
+    ln -s /dev/null masked
+    write masked
+}
+
+sample_edits() {
+    printf '%s\n' twice twice >lines
+    write --line=twice lines
+    write --block=b lines
+    sample safewrite --json --line lines <<<$'one\ntwo'
+    printf 'a\0b' >binary
+    write --line binary
+    write --min-size=1K lines
+    write --must-change --filter lines -- cat
+    write --verify=false --on-rollback=false lines
+}
+
+# sample_line N COMMAND...: keeps what it prints for one member of its set.
+sample_line() {
+    run --separate-stderr "${@:2}"
+    output=${lines[$1]}
+    keep_output
+}
+
+sample_sets() {
+    mkdir tree
+    touch tree/{1..40}
+    sample_line 0 safewrite --json --from=f sound --and --must-exist absent <<<new
+    sample_line 39 prlimit --nofile=30 safewrite --json --from=tree copy
+}
+
+sample_running_script() {
+    echo "$GATE" >script.sh
+    start shell bash script.sh
+    await_gate
+    sample safewrite --json --strategy=inplace script.sh <<<"$GATE"
+    open_gate
+    finish shell
 }
 
 sample_refusals() {
@@ -129,21 +168,26 @@ sample_privileges() {
     setcap cap_net_raw+p private
     ln private other-name
     write --strategy=rename private
+    mount_filesystem fuse fuse
+    write --append fuse/f
 }
 
-@test "writes: successes and refusals" {
+@test "the successes and refusals of writes follow the schema, and show every key" {
     sample_successes
     sample_refusals
     assert_valid write
     assert_every_key_seen write
 }
 
-@test "writes: every action, strategy, error and warning" {
+@test "writes show every action, strategy, error and warning that the schema lists" {
     require_root
     sample_successes
     sample_refusals
     sample_faults
     sample_recoveries
+    sample_edits
+    sample_sets
+    sample_running_script
     sample_privileges
     assert_valid write
     assert_same_lines "$(seen .action)" "$(schema_words write .properties.action)"
