@@ -36,11 +36,20 @@ static ssize_t read_whole_lines(struct line_reader *reader)
     }
 }
 
+/* Such a file would pass for one line, and an edit of that line would take all the others. */
+static bool ends_lines_with_cr(const char *whole, size_t size)
+{
+    return memchr(whole, '\n', size) == NULL && memchr(whole, '\r', size - 1) != NULL;
+}
+
 int lines_read(struct line_reader *reader)
 {
     const ssize_t count = reader->fd < 0 ? 0 : read_whole_lines(reader);
     if (count <= 0)
         return (int)count;
+    errno = ENOMSG;
+    if (reader->next == 0 && ends_lines_with_cr(reader->buffer, (size_t)count))
+        return -1;
     reader->buffer[count] = '\0';
     reader->text = reader->buffer;
     while (reader->next == 0 && text_starts_with(reader->text, BYTE_ORDER_MARK))

@@ -32,7 +32,10 @@ struct line {
     bool has_cr, has_lf;
 };
 
-/* Returns whether there was more. A NUL byte is EILSEQ, and too long a line EOVERFLOW. */
+/*
+ * Returns whether there was more. A NUL byte is EILSEQ, too long a line is EOVERFLOW, and a file
+ * whose lines all end in a lone CR is ENOMSG.
+ */
 MUST_USE int lines_read(struct line_reader *reader);
 /* The line after `line`, which starts as all zeros. Returns whether the run has one. */
 bool lines_next(const struct line_reader *reader, struct line *line);

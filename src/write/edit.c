@@ -102,7 +102,11 @@ static bool fail_reading(const struct editor *editor, bool input)
         return fail(error, code, 0, "%s is not text: it holds a NUL byte, as UTF-16 does", what);
     if (errno == EOVERFLOW)
         return fail(error, code, 0, "%s is not text: it has a line of more than 16 MiB", what);
-    return fail_errno(error, ERROR_IO, "cannot read %s", what);
+    if (errno != ENOMSG)
+        return fail_errno(error, ERROR_IO, "cannot read %s", what);
+    error_set(error, code, 0, "%s has lines that end in a carriage return without a newline", what);
+    error_hint(error, "mac2unix converts such lines");
+    return false;
 }
 
 static bool check_input_line(struct editor *editor, const struct line *line, size_t number)
