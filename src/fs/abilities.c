@@ -34,6 +34,7 @@ struct abilities abilities_of(const struct object *object)
         can.passing_inodes = can.no_modes = true;
     } else if (mount->type == TYPE_FUSE) {
         can.passing_inodes = can.local_locks = true; /* the server may do better, and cannot say */
+        can.deaf_flock = can.locks_by_name = true;
     } else if (mount->type == TYPE_NFS) {
         AUTO_FREE char *options = mount_options(object->node.mount_id);
         can.local_locks = has_option(options, "nolock") || has_option(options, "local_lock=all") ||

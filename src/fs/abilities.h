@@ -12,6 +12,8 @@ struct abilities {
     bool one_lock_table;  /* flock(2) is a lock on every byte, so it meets fcntl(2) locks */
     bool mandatory_locks; /* a lock keeps every other descriptor from the bytes that it covers */
     bool local_locks;     /* other machines may write the file, and do not see our locks */
+    bool deaf_flock;      /* a wait in flock(2) may ignore signals, and tie up the server: FUSE */
+    bool locks_by_name;   /* each hard link may have locks of its own: FUSE */
     bool passing_inodes;  /* inode numbers may change when it is mounted again */
     bool no_modes;        /* the mount's options decide the mode and the owner: FAT */
 };

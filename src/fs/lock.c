@@ -54,16 +54,18 @@ int lock_try_shared(int fd, enum lock_kind kind)
     return RETRY(acquire(fd, kind, true, false));
 }
 
-int lock_until(int fd, enum lock_kind kind, bool shared, double deadline)
+int lock_until(int fd, const struct abilities *can, enum lock_kind kind, bool shared,
+               double deadline)
 {
+    const bool blocking = kind != LOCK_WHOLE || !can->deaf_flock;
     signals_wake_at(deadline);
     int result = -1;
     errno = EWOULDBLOCK;
     for (unsigned unexplained = 0; signals_pending() == 0 && seconds_now() < deadline;) {
-        result = acquire(fd, kind, shared, true);
+        result = acquire(fd, kind, shared, blocking);
         if (result == 0 || (errno != EWOULDBLOCK && !interrupted(&unexplained)))
             break;
-        if (errno == EWOULDBLOCK) /* an SMB server may refuse to keep a request waiting */
+        if (errno == EWOULDBLOCK) /* an SMB server too may refuse to keep a request waiting */
             nap_milliseconds(REFUSED_WAIT_MILLISECONDS);
     }
     int errnum = errno;

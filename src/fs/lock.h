@@ -22,9 +22,10 @@ MUST_USE int lock_try(int fd, enum lock_kind kind);
 MUST_USE int lock_try_shared(int fd, enum lock_kind kind);
 /*
  * Blocks in one call, until the lock is had, seconds_now() reaches `deadline` (EWOULDBLOCK) or a
- * stop signal comes (EINTR).
+ * stop signal comes (EINTR). It polls only where that call could not be ended.
  */
-MUST_USE int lock_until(int fd, enum lock_kind kind, bool shared, double deadline);
+MUST_USE int lock_until(int fd, const struct abilities *can, enum lock_kind kind, bool shared,
+                        double deadline);
 void lock_drop(int fd, enum lock_kind kind);
 
 /* Not while some program's fcntl(2) lock reaches to the end of the file. */

@@ -75,7 +75,8 @@ int side_lock_open(struct side_lock *lock, struct directory *directory, struct t
 
 enum lock_kind side_lock_kind(const struct side_lock *lock)
 {
-    return lock->directory->can.one_lock_table ? LOCK_LAST_BYTE : LOCK_WHOLE;
+    const struct abilities *can = &lock->directory->can;
+    return can->one_lock_table || can->deaf_flock ? LOCK_LAST_BYTE : LOCK_WHOLE;
 }
 
 /* Waiters share the first byte. One who cannot merely finds the file gone, and starts again. */

@@ -307,14 +307,29 @@ int tempfile_check_name(struct tempfile *file)
     return -1;
 }
 
-static int rename_without_replacing(int directory, const char *from, const char *to)
+/* If the lock can be had again through the new link, then the old one does not cover that name. */
+static void move_lock_to_link(struct tempfile *file, const char *name)
 {
+    if (file->hold < 0 || !file->directory->can.locks_by_name)
+        return;
+    AUTO_CLOSE int fd = lock_open(file->directory->fd, name);
+    if (fd >= 0 && try_lock(file->directory, fd) == 0) {
+        fd_release(&file->hold);
+        file->hold = fd_take(&fd);
+    }
+}
+
+static int rename_without_replacing(struct tempfile *file, const char *to)
+{
+    const int directory = file->directory->fd;
+    const char *from = file->name;
     if (RETRY(renameat2(directory, from, directory, to, RENAME_NOREPLACE)) == 0)
         return 0;
     if (errno != EINVAL && errno != ENOSYS && errno != EPERM)
         return -1;
 
     if (RETRY(linkat(directory, from, directory, to, 0)) == 0) {
+        move_lock_to_link(file, to);
         (void)RETRY(unlinkat(directory, from, 0)); /* or else the next write sweeps it */
         return 0;
     }
@@ -334,7 +349,7 @@ int tempfile_rename(struct tempfile *file, const char *name, bool replace)
     if (!file->named)
         return tempfile_link_as(file, directory, name);
     if ((replace ? RETRY(renameat(directory, file->name, directory, name))
-                 : rename_without_replacing(directory, file->name, name)) < 0)
+                 : rename_without_replacing(file, name)) < 0)
         return -1;
     file->named = false;
     return 0;

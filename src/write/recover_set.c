@@ -151,7 +151,7 @@ static void lock_record(struct recovery_run *run)
                         (home->can.remote ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK, 0);
     const enum lock_kind kind = lock_kind_for(&home->can);
     if (found->fd >= 0 && lock_try(found->fd, kind) < 0 && errno == EWOULDBLOCK)
-        (void)!lock_until(found->fd, kind, false, seconds_now() + 1);
+        (void)!lock_until(found->fd, &home->can, kind, false, seconds_now() + 1);
 }
 
 static bool is_superseded(const struct recovery_run *run, const struct dead_member *member)

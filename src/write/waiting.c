@@ -73,8 +73,8 @@ int wait_for_lock(const struct target *target, struct wanted_lock lock)
     pthread_t thread;
     const bool started = done >= 0 && thread_start(&thread, announce, &herald);
 
-    const int result =
-        lock_until(lock.fd, lock.kind, lock.shared, patience->since + patience->timeout);
+    const int result = lock_until(lock.fd, &target->at.can, lock.kind, lock.shared,
+                                  patience->since + patience->timeout);
     const int errnum = errno;
     if (started) {
         (void)eventfd_write(done, 1); /* or else it ends within the second */
