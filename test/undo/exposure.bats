@@ -105,9 +105,10 @@ kill_in_place() {
     assert_stat etc/link %F 'symbolic link'
 }
 
-@test "a line added while the backup goes into place is not lost" {
+@test "a line added while the backup is being made is not lost" {
     make_file f
-    pause_after renameat safewrite --json --backup --filter f -- sed s/old/new/
+    # The first rename is that of the marker, once the backup has been copied.
+    pause_after renameat,renameat2 safewrite --json --backup --filter f -- sed s/old/new/
     echo added >>f
     resume
     assert_error target_changed
@@ -157,7 +158,13 @@ kill_in_place() {
 
 @test "another run does not sweep away the old file that --no-lock --verify is keeping" {
     make_file f
-    run safewrite --json --no-lock --verify='safewrite --if-missing f; false' f <<<new
+    start writer safewrite --json --no-lock --verify="$GATE; false" f <<<new
+    await_gate
+    run safewrite --json -w 0 --if-missing f <<<other
+    assert_error lock_timeout
+    safewrite --no-lock --if-missing f <<<other
+    open_gate
+    finish writer
     assert_error verification_failed
     assert_content f old
 }

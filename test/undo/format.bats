@@ -68,13 +68,12 @@ flip_byte() {
     cmp f <(cat "$OLD" "$NEW" - <<<"someone else's line")
 }
 
-@test "an append cannot be forced back into a file that has since been cut" {
+@test "an append is not forced back into a file that has since been cut" {
     adopt v1-append
     truncate -s 10 f
-    run safewrite --recover=force f
-    assert_message 6 'cannot recover'
+    run safewrite --json --recover=force f
+    assert_warning undo_dropped
     cmp f <(head -c 10 "$OLD")
-    rm "$COPY"
 }
 
 @test "what is written today is version 1" {

@@ -155,8 +155,7 @@ setup() {
     kill_at fsync -P f safewrite -a f <<<new
     echo x >f
     run safewrite --json --recover f
-    assert_error needs_recovery
-    safewrite --recover=discard f
+    assert_warning undo_dropped
     assert_content f x
 }
 

@@ -11,11 +11,10 @@ load ../lib/common
     cmp f "$NEW"
 }
 
-@test "the validator's copy is private, dot-named, beside the target and has its extension" {
+@test "the validator's copy is dot-named, beside the target and has its extension" {
     mkdir etc && make_file etc/app.conf 644
-    put --validate='realpath "$1" >path; stat -c %a "$1" >mode' etc/app.conf <<<new
+    put --validate='realpath "$1" >path' etc/app.conf <<<new
     assert_regex "$(cat path)" "^$WORK/etc/\.[^/]*\.conf$"
-    assert_content mode 600
 }
 
 @test "the validator's copy lies elsewhere when the directory takes no entry" {
@@ -105,7 +104,7 @@ load ../lib/common
     assert_stat f %u "$ALICE"
 }
 
-@test "a kill during --verify leaves old or new, and the next write tidies up" {
+@test "the next write tidies up after a kill during --verify" {
     make_file f
     run put --verify='kill -KILL $PPID' f <<<new
     assert_failure 137

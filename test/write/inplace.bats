@@ -181,10 +181,10 @@ final_close() {
 }
 
 @test "a rollback never replays an undo copy that has lost pages" {
-    lose_page='for copy in .safewrite-undo-*; do
+    lose_page='copy=.safewrite-undo-$(stat -c %i f)
         dd if=/dev/zero of="$copy" bs=1 count=512 seek=$(($(stat -c %s "$copy") - 512)) \
             conv=notrunc status=none
-    done; false'
+        false'
     run safewrite --json --no-sync --strategy=inplace --verify="$lose_page" f <"$NEW"
     assert_error needs_recovery
     assert_output --regexp 'the undo copy is damaged.*--recover=discard'

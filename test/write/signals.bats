@@ -124,7 +124,7 @@ assert_ends_command() {
     kill -TERM "$(pid_of writer)"
     open_gate
     finish writer
-    assert_regex "$status $(cat f)" '^(0 new|4 old)$'
+    assert_regex "$status $(cat f)" '^(0 new|143 old)$'
 }
 
 @test "a closed pipe on stdout or stderr does not stop a write" {

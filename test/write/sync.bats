@@ -49,10 +49,12 @@ setup() {
         '^unlinkat.*-undo-.* = 0' "$SYNC_DIRECTORY"
 }
 
-@test "the backup is on disk before the target changes" {
+@test "the backup is on disk before the target changes, and has its name before the record goes" {
     make_file f
     traced safewrite --backup f <<<new
-    assert_calls_in_order "$SYNC_TEMPORARY" '^renameat.*"f~"' "$SYNC_DIRECTORY" "$RENAME_TO_TARGET"
+    assert_calls_in_order "^fsync$FD$WORK/(#|.*-bak).* = 0" "$SYNC_DIRECTORY" \
+        "$RENAME_TO_TARGET" "$SYNC_DIRECTORY" '^renameat.*"f~"' "$SYNC_DIRECTORY" \
+        '^unlinkat.*-record-.* = 0' "$SYNC_DIRECTORY"
 }
 
 @test "recovery syncs the file before it drops the undo copy" {
