@@ -87,8 +87,10 @@ static bool add_for_recovery(struct set *set, const char *path, const struct wri
 {
     struct update *named = set_add(set, path, request);
     AUTO(walk_release) struct walk walk = WALK_INIT;
-    const bool is_tree = target_walk(&named->target, path, PATH_OF_TARGET, &walk) &&
-                         walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode);
+    named->had_place =
+        target_walk(&named->target, path, PATH_OF_TARGET, &walk) && walk.end != WALK_PARENT_MISSING;
+    const bool is_tree =
+        named->had_place && walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode);
     error_clear(&named->target.error);
     named->target.moved = NULL;
     if (!is_tree)

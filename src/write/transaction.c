@@ -113,6 +113,18 @@ static void conclude(struct set *set, bool succeeded, struct write_results *resu
     outcome_derive(set, succeeded, results);
 }
 
+/* A set that goes back takes the directories that were made for it along. */
+static bool went_with_its_directory(struct update *update)
+{
+    if (update->target.error.code != ERROR_PARENT_MISSING ||
+        !(update->had_place || update->incidental))
+        return false;
+    error_clear(&update->target.error);
+    update->target.kind = TARGET_MISSING;
+    update->state = UPDATE_UNCHANGED;
+    return true;
+}
+
 /* The targets of --recover do not stand or fall together. */
 static void recover_each(struct set *all, struct write_results *results)
 {
@@ -121,7 +133,9 @@ static void recover_each(struct set *all, struct write_results *results)
                           .record = RECORD_WRITER_INIT};
         struct update *update = all->updates[i];
         all->context->patience.since = 0;
-        conclude(&one, update->is_tree || carry_through(&one, true), results);
+        conclude(&one,
+                 update->is_tree || carry_through(&one, true) || went_with_its_directory(update),
+                 results);
         error_clear(&one.error);
         error_clear(&one.late_error);
     }

@@ -62,6 +62,7 @@ struct update {
     struct tree_file origin;
     bool is_tree;    /* a directory that --recover was given */
     bool incidental; /* found under one, and reported only if there is something to say */
+    bool had_place;  /* its directory was there when --recover began */
 
     struct stage input;
     struct stage *edited; /* under --line or --block, the content that the input leads to */
