@@ -26,14 +26,17 @@ static bool each(struct set *set, enum update_state from, bool (*take)(struct up
 
 static bool make_parents(struct set *set)
 {
+    bool any_missing = false;
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
+        any_missing |= update->target.at.walk.end == WALK_PARENT_MISSING;
         if (update->state == UPDATE_EXAMINED &&
             (!parents_make(&set->parents, &update->target) || !update_rest(update)) &&
             !set_survives(set, update))
             return false;
     }
-    return true;
+    /* Only now can two paths through a new directory be seen to meet. */
+    return !any_missing || members_check_distinct(set);
 }
 
 static bool check_something_changes(struct set *set)
