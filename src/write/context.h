@@ -19,6 +19,7 @@ struct context {
     struct directory *beneath; /* NULL but for --beneath */
     bool read_only;            /* a dry run, which leaves nothing behind on any disk */
     bool several;              /* there is more than one target, so descriptors are dear */
+    bool told_of_blind_validator;
 
     const struct observer *observer;
     struct directories directories;

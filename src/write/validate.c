@@ -168,11 +168,12 @@ static bool conclude(struct command *command, bool succeeded)
             error_hint(&target->error, HOW_TO_VALIDATE);
         return false;
     }
-    if (ignored)
+    if (ignored && !target->context->told_of_blind_validator)
         notify(
             target,
             "the --validate script passed without reading the new content (hint: " HOW_TO_VALIDATE
             ")");
+    target->context->told_of_blind_validator |= ignored;
     /* The lock holds off only other runs of ours, and the script may have been slow. */
     return target->kind == TARGET_STREAM ||
            target_confirm(target,
