@@ -123,6 +123,7 @@ static bool record_is_there(const struct recovery_run *run)
     return node_at(entry->directory->fd, entry->name, &node) == 0 || errno != ENOENT;
 }
 
+/* Succeeds without the locks if another run has settled the set meanwhile. */
 static bool lock_members(struct recovery_run *run)
 {
     AUTO_FREE struct target **targets = resize(NULL, run->count, sizeof(struct target *));
@@ -131,7 +132,7 @@ static bool lock_members(struct recovery_run *run)
         if (run->members[i].marked)
             targets[count++] = &run->members[i].target;
     const size_t failed = lock_all(targets, count);
-    if (failed == count)
+    if (failed == count || !record_is_there(run))
         return true;
     struct target *target = targets[failed];
     if (target->moved != NULL)
@@ -204,6 +205,15 @@ static bool rule(struct recovery_run *run, struct ruling *ruling)
     return true;
 }
 
+/* Our own locks may lie in them. */
+static void remove_made_directories(struct recovery_run *run)
+{
+    for (size_t i = 0; i < run->count; i++)
+        lock_release(&run->members[i].target);
+    for (size_t i = run->count; run->mode != RECOVERY_DISCARD && i-- > 0;)
+        dead_member_remove_directories(&run->members[i]);
+}
+
 static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
 {
     struct context *context = run->set->context;
@@ -221,10 +231,8 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
     for (size_t i = 0; i < run->count; i++)
         dead_member_clear(&run->members[i], run->members[i].standing == STANDING_LOST);
     (void)!sync_directories(&context->syncer); /* what comes back has no record, and is litter */
-    for (size_t i = 0; i < run->count; i++)
-        lock_release(&run->members[i].target);
-    for (size_t i = run->count; run->mode != RECOVERY_DISCARD && !ruling->keep_new && i-- > 0;)
-        dead_member_remove_directories(&run->members[i]);
+    if (!ruling->keep_new)
+        remove_made_directories(run);
     return true;
 }
 
@@ -298,8 +306,12 @@ static enum settlement settle(struct recovery_run *run, bool final)
 
     if (!lock_members(run))
         return SETTLEMENT_FAILED;
-    if (!record_is_there(run))
+    if (!record_is_there(run)) {
+        /* Our waiting may have kept the other run from removing those that are empty. */
+        if (!run->set->context->read_only)
+            remove_made_directories(run);
         return SETTLEMENT_DONE;
+    }
     struct ruling ruling = {0};
     if (!discarding && !rule(run, &ruling))
         return refuse(run, true);
