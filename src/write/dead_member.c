@@ -43,6 +43,21 @@ static int matches(const struct target *target, const struct stamp *stamp)
                : stamp_matches(stamp, location_node(at), &at->can, at->readable ? at->fd : -1);
 }
 
+static bool has_trusted_marker(const struct dead_member *member)
+{
+    return member->marker_owner == 0 || member->marker_owner == member->target.context->caller->uid;
+}
+
+/* In a sticky directory, another user's record counts only for a file that they could rename. */
+static int find_kept_file(const struct dead_member *member, struct node *node)
+{
+    const struct directory *directory = member->target.at.directory;
+    if (node_at(directory->fd, member->entry->kept_name, node) < 0)
+        return errno == ENOENT ? false : -1;
+    return has_trusted_marker(member) || !(directory->node.mode & S_ISVTX) ||
+           member->marker_owner == node->uid || member->marker_owner == directory->node.uid;
+}
+
 /* It may have been written since, through a descriptor or another link; it is still the old file.
  */
 static int old_file_is_kept(const struct dead_member *member)
@@ -50,8 +65,9 @@ static int old_file_is_kept(const struct dead_member *member)
     const struct location *at = &member->target.at;
     const struct record_member *entry = member->entry;
     struct node node;
-    if (node_at(at->directory->fd, entry->kept_name, &node) < 0)
-        return errno == ENOENT ? false : -1;
+    const int found = find_kept_file(member, &node);
+    if (found <= 0)
+        return found;
     if (!at->can.passing_inodes)
         return binding_matches(entry->kept.binding, binding_if_lasting(&node, &at->can));
     AUTO_CLOSE int fd = S_ISREG(node.mode) ? fd_open(at->directory->fd, entry->kept_name,
@@ -166,7 +182,8 @@ void dead_member_clear(struct dead_member *member, bool keep_copy)
     if (!member->marked || target->at.directory == NULL || find_marker(member, &evidence) < 0 ||
         !member->marked)
         return;
-    if (member->entry->kind == MEMBER_REPLACED)
+    struct node kept;
+    if (member->entry->kind == MEMBER_REPLACED && find_kept_file(member, &kept) > 0)
         (void)RETRY(unlinkat(target->at.directory->fd, member->entry->kept_name, 0));
     litter_sweep(target, true);
     if (entry_remove(journal_of(member), &evidence.marker) == 0 && evidence.copy != NULL &&
@@ -182,7 +199,7 @@ void dead_member_remove_directories(struct dead_member *member)
     struct context *context = target->context;
     if (!member->marked || member->entry->made_depth == 0 || target->at.directory == NULL)
         return;
-    const bool trusted = member->marker_owner == 0 || member->marker_owner == context->caller->uid;
+    const bool trusted = has_trusted_marker(member);
     struct directory *directory = target->at.directory;
     for (unsigned depth = 0; depth < member->entry->made_depth; depth++) {
         const char *slash = strrchr(directory->path, '/');
