@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/places.h"
 #include "journal/replay.h"
 #include "write/litter.h"
 #include "write/locking.h"
@@ -186,6 +187,10 @@ void dead_member_clear(struct dead_member *member, bool keep_copy)
     if (member->entry->kind == MEMBER_REPLACED && find_kept_file(member, &kept) > 0)
         (void)RETRY(unlinkat(target->at.directory->fd, member->entry->kept_name, 0));
     litter_sweep(target, true);
+    if (evidence.copy != NULL && evidence.copy->directory != target->at.directory) {
+        const struct place state = {PLACE_STATE, evidence.copy->directory};
+        litter_remove(target, state.directory, place_name(&state, &target->at, ROLE_NEW).text);
+    }
     if (entry_remove(journal_of(member), &evidence.marker) == 0 && evidence.copy != NULL &&
         !keep_copy)
         (void)!undo_remove(journal_of(member),
