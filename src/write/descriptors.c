@@ -52,11 +52,38 @@ static size_t count_directories(const struct set *set)
     return MAX(count, set->trees.count); /* those that hold only others may have to be made */
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* --parents may have to make each directory on the way, and keeps it open. */
+static size_t count_parents(const struct set *set)
+{
+    AUTO_FREE const char **paths = resize(NULL, set->count, sizeof *paths);
+    size_t length = 0;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->target.request->parents)
+            paths[length++] = set->updates[i]->target.path;
+    qsort(paths, length, sizeof *paths, by_text);
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++) {
+        size_t at = 0;
+        while (i > 0 && paths[i][at] != '\0' && paths[i][at] == paths[i - 1][at])
+            at++;
+        for (; paths[i][at] != '\0'; at++)
+            count += paths[i][at] == '/';
+    }
+    return count;
+}
+
 bool descriptors_suffice(struct set *set)
 {
     if (!set->context->several)
         return true;
-    size_t needed = SPARE + count_directories(set) + MIN(set->count, SYNC_BATCH) +
+    const size_t directories = count_directories(set);
+    const size_t parents = count_parents(set);
+    size_t needed = SPARE + MAX(directories, parents) + MIN(set->count, SYNC_BATCH) +
                     PER_COMMAND * MIN(set->count, set->order->jobs);
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
