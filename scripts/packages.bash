@@ -54,6 +54,7 @@ TEST_PACKAGES=(
     moreutils
     mount
     nodejs
+    openssl
     patch
     procps
     python3
@@ -105,3 +106,10 @@ install_packages() {
         return 1
     }
 }
+
+# unpack_package PACKAGE DIRECTORY: for a server, which an installation would start and enable.
+unpack_package() (
+    mkdir -p "$2" && cd "$2" || exit
+    apt-get -qq download "$1" || { apt-get -qq update; apt-get -qq download "$1"; } || exit
+    dpkg-deb --extract "$1"_*.deb . && rm "$1"_*.deb
+)
