@@ -62,7 +62,9 @@ def random_case(chance: random.Random) -> Case:
         texts[1:1] = [b"w" * chance.randrange(700_000) for _ in range(3)]
     is_block = chance.random() < 0.4
     if is_block:
-        markers = chance.choice([[], [BEGIN, END], [BEGIN, END], chance.choices([BEGIN, END], k=2)])
+        markers = [BEGIN, END]
+        if chance.random() < 0.5:
+            markers = chance.choices(markers, k=chance.choice([0, 0, 0, 1, 2, 3]))
         places = sorted(chance.randint(0, len(texts)) for _ in markers)
         for place, marker in reversed(list(zip(places, markers))):
             texts.insert(place, marker)
