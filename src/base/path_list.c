@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,6 +27,8 @@ const char *path_list_next(struct path_list *list, struct error *error)
         if (path[0] != '\0')
             return path;
     }
+    if (!feof(list->stream) && errno == ENOMEM)
+        memory_exhausted();
     if (!feof(list->stream))
         error_set_errno(error, ERROR_USAGE, "%s: cannot read", list->name);
     return NULL;

@@ -269,6 +269,8 @@ static void build_edit(const struct words *words, struct edit_request *edit, str
         edit->pattern = TAKE(compiled);
         return;
     }
+    if (fault == REG_ESPACE)
+        memory_exhausted();
     char why[128];
     (void)regerror(fault, compiled, why, sizeof why);
     error_set(error, ERROR_USAGE, 0, "bad --line '%s': %s", pattern, why);

@@ -166,11 +166,21 @@ static void count(struct hits *hits, const struct line *line, size_t number)
         text_append(&hits->numbers, " and more");
 }
 
+/* glibc reports a lack of memory as no match, and only errno tells the two apart. */
+static bool search(const regex_t *pattern, const char *text)
+{
+    errno = 0;
+    const int result = regexec(pattern, text, 0, NULL, 0);
+    if (result != 0 && (result != REG_NOMATCH || errno == ENOMEM))
+        memory_exhausted();
+    return result == 0;
+}
+
 static bool matches(const regex_t *pattern, const struct line *line)
 {
     const char after = line->text[line->length];
     line->text[line->length] = '\0';
-    const bool found = regexec(pattern, line->text, 0, NULL, 0) == 0;
+    const bool found = search(pattern, line->text);
     line->text[line->length] = after;
     return found;
 }
@@ -178,8 +188,8 @@ static bool matches(const regex_t *pattern, const struct line *line)
 /* One search of a whole run costs far less than one of each line. A CR would hide a line's end. */
 static bool may_match(const regex_t *pattern, const struct line_reader *reader)
 {
-    return pattern != NULL && (memchr(reader->text, '\r', reader->size) != NULL ||
-                               regexec(pattern, reader->text, 0, NULL, 0) != REG_NOMATCH);
+    return pattern != NULL &&
+           (memchr(reader->text, '\r', reader->size) != NULL || search(pattern, reader->text));
 }
 
 static bool scan_run(struct editor *editor, const struct line_reader *reader)
