@@ -85,11 +85,18 @@ static bool check_digest(struct update *update)
                 "the input does not match --input-sha256: its digest is %s", actual.hex);
 }
 
-/* Under --diff, empty input is refused only once the diff has shown what it would do. */
+/* Empty input is refused only after its diff, unless a filter has taken the old content away. */
+static bool awaits_diff(const struct target *target)
+{
+    const struct write_request *request = target->request;
+    return request->diff && request->edit.kind == EDIT_NONE &&
+           (request->input != INPUT_FILTER || !target_was_altered(target));
+}
+
 bool source_has_ended(struct update *update)
 {
     const struct write_request *request = update->target.request;
     update->input_size = update->input.size;
-    return ((request->diff && request->edit.kind == EDIT_NONE) || source_check_empty(update)) &&
+    return (awaits_diff(&update->target) || source_check_empty(update)) &&
            (!digest_present(&request->input_sha256) || check_digest(update));
 }
