@@ -3,6 +3,7 @@
 #include "base/path_list.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "write/remarks.h"
 #include "write/source.h"
 
 #include <stdlib.h>
@@ -141,6 +142,7 @@ static bool add_listed(struct set *set, const struct write_request *request)
                              order->targets_from, .null_separated = order->null_separated};
     if (list.stream == NULL)
         return fail_errno(&set->error, ERROR_USAGE, "%s: cannot read", list.name);
+    announce_terminal(set->context->observer, NULL, fileno(list.stream));
     for (const char *path; (path = path_list_next(&list, &set->error)) != NULL;)
         if (!add(set, path, request))
             break;

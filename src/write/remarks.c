@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void tell(const struct target *target, enum news news, const char *text)
 {
@@ -27,6 +28,13 @@ void notify(const struct target *target, const char *format, ...)
     AUTO_FREE char *text = text_vformat(format, arguments);
     va_end(arguments);
     tell(target, NEWS_NOTICE, text);
+}
+
+void announce_terminal(const struct observer *observer, const char *path, int fd)
+{
+    if (observer->hears_notices && isatty(fd))
+        observer->tell(observer->context, NEWS_NOTICE, path,
+                       "reading from the terminal; end the input with Ctrl-D, or stop with Ctrl-C");
 }
 
 void add_warning(struct target *target, enum warning_code code, const char *format, ...)

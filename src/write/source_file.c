@@ -20,8 +20,7 @@ static bool take_stdin(struct update *update)
     if (!fd_inherited(STDIN_FILENO))
         return fail(&target->error, ERROR_INPUT_FAILED, EBADF,
                     "cannot read the input: stdin is closed");
-    if (target->context->observer->hears_notices && isatty(STDIN_FILENO))
-        notify(target, "reading from the terminal; end the input with Ctrl-D, or stop with Ctrl-C");
+    announce_terminal(target->context->observer, target->path, STDIN_FILENO);
     return take_from(update, STDIN_FILENO);
 }
 
@@ -41,8 +40,12 @@ static bool take_file(struct update *update)
 {
     AUTO_CLOSE int fd = -1;
     struct node node;
-    return open_source(update, update->target.request->from, 0, &fd, &node) &&
-           take_from(update, fd);
+    const struct target *target = &update->target;
+    if (!open_source(update, target->request->from, 0, &fd, &node))
+        return false;
+    if (S_ISCHR(node.mode))
+        announce_terminal(target->context->observer, target->path, fd);
+    return take_from(update, fd);
 }
 
 /* Most files of a tree are often as they were, and a comparison spares them a stage. */
