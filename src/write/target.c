@@ -188,10 +188,23 @@ static bool is_stream(const struct target *target)
                                                                   S_ISREG(walk->target.node.mode)));
 }
 
+/* An image often lacks /dev/null, and a write to a masked unit must not make a file of it. */
+static bool is_masked_in_image(const struct target *target)
+{
+    const struct walk *walk = &target->at.walk;
+    return target->context->root != NULL && walk->followed_link &&
+           strcmp(walk->target.path, "/dev/null") == 0;
+}
+
 static bool classify(struct target *target)
 {
     const struct write_request *request = target->request;
     const mode_t mode = target_node(target)->mode;
+    if (is_masked_in_image(target)) {
+        error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a link to /dev/null");
+        error_hint(&target->error, "--symlinks=replace puts a file in its place");
+        return false;
+    }
     if (is_stream(target)) {
         target->kind = TARGET_STREAM;
     } else if (target->at.walk.end != WALK_FOUND) {
