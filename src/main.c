@@ -1,14 +1,16 @@
 /*
- * safewrite: write a file without losing its content or its identity.
+ * safewrite: write files without losing their content or their identity.
  *
  * Includes point down this list, and docs/source.md says more.
  *
  *   cli/      arguments to a request; a result to text, JSON and an exit status
  *   check/    checkperm: needs, assertions, trees, policies and fixes
- *   write/    one write; transaction.c reads from top to bottom
+ *   write/    the transaction over a set of files; transaction.c shows the whole order
+ *   journal/  what outlives a crash: undo copies, and the record of a set
  *   access/   who a user is, and the kernel's rules as pure functions
- *   fs/       the descriptor walk, file identity, locks, temporary files and copying
+ *   fs/       the descriptor walk, file identity, locks, temporary files, copying and syncing
  *   base/     errors, descriptors, signals, text, JSON, numbers and digests
+ *   os/       what differs between C libraries
  */
 #include "base/error.h"
 #include "base/fd.h"

@@ -15,7 +15,7 @@ static const struct option_spec specs[OPT_COUNT] = {
 
     [OPT_AND] = {"and", 0, NULL, "begin another TARGET, with options of its own",
                  "Change several files, all or nothing"},
-    [OPT_TARGETS_FROM] = {"targets-from", 0, "LIST", "filter the files that LIST names; - is stdin",
+    [OPT_TARGETS_FROM] = {"targets-from", 0, "LIST", "take more TARGETs from LIST; - is stdin",
                           NULL},
     [OPT_NULL] = {"null", '0', NULL, "the names in LIST end in NUL, not in a newline", NULL},
     [OPT_JOBS] = {"jobs", 'j', "N", "run up to N commands or validators at once", NULL},
@@ -24,9 +24,9 @@ static const struct option_spec specs[OPT_COUNT] = {
 
     [OPT_IF_CHANGED] = {"if-changed", 'C', NULL, "leave an identical file alone", "Write only if"},
     [OPT_IF_MISSING] = {"if-missing", 0, NULL, "leave an existing file alone", NULL},
-    [OPT_NO_CLOBBER] = {"no-clobber", 'n', NULL, "fail if it exists", NULL},
-    [OPT_MUST_EXIST] = {"must-exist", 0, NULL, "fail if it does not exist", NULL},
-    [OPT_IF_MATCH] = {"if-match", 0, "SHA256", "fail unless its content has this digest", NULL},
+    [OPT_NO_CLOBBER] = {"no-clobber", 'n', NULL, "fail if the file exists", NULL},
+    [OPT_MUST_EXIST] = {"must-exist", 0, NULL, "fail if the file does not exist", NULL},
+    [OPT_IF_MATCH] = {"if-match", 0, "SHA256", "fail unless the file has this digest", NULL},
 
     [OPT_ALLOW_EMPTY] = {"allow-empty", 0, NULL, "accept empty input", "Check the new content"},
     [OPT_MIN_SIZE] = {"min-size", 0, "SIZE|N%", "refuse a smaller result: 100, 4K, 50%", NULL},
@@ -34,8 +34,9 @@ static const struct option_spec specs[OPT_COUNT] = {
     [OPT_INPUT_SHA256] = {"input-sha256", 0, "SHA256", "refuse input that lacks this digest", NULL},
     [OPT_MUST_CHANGE] = {"must-change", 0, NULL, "fail if the result is what was there", NULL},
     [OPT_VALIDATE] = {"validate", 0, "SCRIPT", "must pass before the write; $1 is a copy", NULL},
-    [OPT_VERIFY] = {"verify", 0, "SCRIPT", "must pass after it, or the old file comes back", NULL},
-    [OPT_ON_ROLLBACK] = {"on-rollback", 0, "SCRIPT", "run this once the old file is back", NULL},
+    [OPT_VERIFY] = {"verify", 0, "SCRIPT", "must pass after the write, or it is undone", NULL},
+    [OPT_ON_ROLLBACK] = {"on-rollback", 0, "SCRIPT", "run this after --verify undoes a write",
+                         NULL},
 
     [OPT_MODE] = {"mode", 'm', "MODE", "set the mode, octal or symbolic", "Set up the file"},
     [OPT_OWNER] = {"owner", 'o', "USER[:GROUP]", "set the owner", NULL},
@@ -62,7 +63,7 @@ static const struct option_spec specs[OPT_COUNT] = {
     [OPT_DRY_RUN] = {"dry-run", 0, NULL, "say what would happen, and change nothing",
                      "See what happens"},
     [OPT_DIFF] = {"diff", 0, NULL, "print the change as a unified diff", NULL},
-    [OPT_EXIT_CODE] = {"exit-code", 0, NULL, "as -C, and exit 7 if anything changed", NULL},
+    [OPT_EXIT_CODE] = {"exit-code", 0, NULL, "imply -C, and exit 7 if anything changed", NULL},
     [OPT_JSON] = {"json", 0, NULL, "report the outcome as a line of JSON for each file", NULL},
     [OPT_VERBOSE] = {"verbose", 'v', NULL, "explain each decision", NULL},
     [OPT_QUIET] = {"quiet", 'q', NULL, "hide warnings and progress", NULL},
@@ -123,7 +124,7 @@ bool write_options_agree(option_set given, struct error *error)
 
 void write_print_help(FILE *stream)
 {
-    (void)fputs("Write a file without losing its content or its owner, mode, ACL and links.\n"
+    (void)fputs("Write files without losing their content or their owner, mode, ACL and links.\n"
                 "\n"
                 "  sort -u list | safewrite list                       a pipeline may read it too\n"
                 "  echo 'x = 1' | sudo safewrite --line='^x =' a.conf  set one line\n"
