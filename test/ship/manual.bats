@@ -51,6 +51,12 @@ assert_mentions() {
     assert_equal "$(mandoc -Tascii "$PROJECT/man/safewrite.1" | head -n 24 | grep -c 'safewrite .* # ')" 5
 }
 
+@test "the manual and docs/guarantees.md state the guarantees in the same words" {
+    assert_equal "$(manual write Guarantees | grep -E '^ +[0-9]\.' | xargs -d '\n' | tr -s ' ')" \
+        " $(sed -n '/^1\. /,/^$/p; /^## /q' "$PROJECT/docs/guarantees.md" | tr -d '*`' | grep . |
+            xargs -d '\n' | tr -s ' ')"
+}
+
 @test "an option's entry names every word that it takes" {
     for choice in "${CHOICES[@]}"; do
         command=${choice%:*} option=${choice#*:}
