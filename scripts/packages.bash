@@ -27,6 +27,7 @@ LINT_PACKAGES=(
 
 TEST_PACKAGES=(
     acl
+    ansible-core
     apache2-bin
     attr
     bash-completion
@@ -56,9 +57,11 @@ TEST_PACKAGES=(
     nodejs
     openssl
     patch
+    openssl
     procps
     python3
     python3-jsonschema
+    rsync
     sqlite3
     strace
     sudo

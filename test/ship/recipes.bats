@@ -185,15 +185,103 @@ END
     serves two
 }
 
-@test "Add a line once" {
-    line='a.*\n' race 10 recipe 1
-    assert_content allowed-hosts 'a.*\n'
-    printf 'no newline' >allowed-hosts
-    line=second race 10 recipe 1
-    assert_content allowed-hosts 'no newline' second
-    echo 10.1 >allowed-hosts
-    line=10.10 recipe 1
-    assert_content allowed-hosts 10.1 10.10
+@test "Add a line once, or change a setting" {
+    echo 'ssh-ed25519 AAAA+.* laptop' >laptop.pub
+    race 10 recipe 1
+    cmp ~/.ssh/authorized_keys laptop.pub
+    assert_stat ~/.ssh/authorized_keys %a 600
+    printf 'no newline' >~/.ssh/authorized_keys
+    recipe 1
+    assert_content ~/.ssh/authorized_keys 'no newline' "$(<laptop.pub)"
+
+    printf '%s\n' '#max_connections = 100' 'port = 5432' >postgresql.conf
+    recipe 2
+    assert_content postgresql.conf 'max_connections = 200' 'port = 5432'
+    echo 'max_connections = 5' >>postgresql.conf
+    run -3 recipe 2
+    assert_output --partial '1, 3'
+}
+
+@test "Own a block in a shared file" {
+    local block=('# BEGIN build-farm' 'Host build' '    User ci' '# END build-farm')
+    echo before >ssh_config
+    recipe 1
+    assert_content ssh_config before "${block[@]}"
+    sed -i 's/User ci/User me/; $a after' ssh_config
+    recipe 1
+    assert_content ssh_config before "${block[@]}" after
+    recipe 2
+    assert_content ssh_config before after
+}
+
+# make_pair KEY CERTIFICATE
+make_pair() {
+    openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout "$1" -out "$2" 2>/dev/null
+}
+
+@test "A key and its certificate" {
+    mkdir tls
+    make_pair privkey.pem fullchain.pem
+    chmod 644 privkey.pem fullchain.pem
+    with_umask 022 recipe 1
+    cmp tls/site.key privkey.pem
+    cmp tls/site.crt fullchain.pem
+    assert_stat tls/site.key %a 600
+    assert_stat tls/site.crt %a 644
+
+    cp -r tls before
+    make_pair privkey.pem unused
+    make_pair unused fullchain.pem
+    run -4 recipe 1
+    diff -r before tls
+}
+
+@test "A directory of configuration" {
+    mkdir -p rendered/sites conf.d
+    make_file conf.d/local
+    echo one | tee rendered/main >rendered/sites/a
+    run -0 recipe 1
+    assert_output 'the configuration has changed'
+    assert_content conf.d/sites/a one
+    assert_content conf.d/local old
+
+    touch -d @1000 conf.d/main
+    run recipe 1
+    assert_silent_success
+    assert_stat conf.d/main %Y 1000
+
+    echo two >rendered/main
+    : >rendered/sites/a
+    run -1 recipe 1
+    assert_content conf.d/main one
+}
+
+@test "Rename across a source tree" {
+    git init -q
+    echo 'fetch_user(); fetch_users()' | tee a.py 'two words.py' >notes.txt
+    echo pass >b.py
+    touch __init__.py
+    touch -d @1000 b.py
+    git add .
+    recipe 1
+    assert_content a.py 'load_user(); fetch_users()'
+    cmp a.py 'two words.py'
+    assert_content notes.txt 'fetch_user(); fetch_users()'
+    assert_stat b.py %Y 1000
+    run -4 recipe 1
+}
+
+@test "A formatting check in CI" {
+    mkdir config
+    echo '{}' >config/tidy.json
+    echo '{"b": 1, "a": 2}' >config/untidy.json
+    run -7 --separate-stderr recipe 1
+    assert_content config/untidy.json '{"b": 1, "a": 2}'
+    patch -p0 <<<"$output"
+    run recipe 1
+    assert_silent_success
+    echo '{broken' >config/broken.json
+    run -4 recipe 1
 }
 
 @test "A container's /etc/hosts" {
