@@ -183,7 +183,8 @@ void conditions_sync_unchanged(struct update *update)
     struct location *at = &target->at;
     struct syncer *syncer = &target->context->syncer;
     if (target->kind != TARGET_FILE || target->context->read_only || syncer->off ||
-        (update->incidental && !update->recovered) || location_open(at, false) < 0 || at->fd < 0)
+        (update->incidental && !update->target.recovered) || location_open(at, false) < 0 ||
+        at->fd < 0)
         return;
     update->synced = true;
     if (at->walk.target.mount.read_only)

@@ -16,9 +16,9 @@ static void derive_success(const struct set *set, struct update *update,
     struct target *target = &update->target;
     const struct context *context = set->context;
     const bool unchanged = update->state == UPDATE_UNCHANGED;
-    result->action = update->recovered ? ACTION_RECOVERED
-                     : unchanged       ? ACTION_UNCHANGED
-                                       : update->action;
+    result->action = update->target.recovered ? ACTION_RECOVERED
+                     : unchanged              ? ACTION_UNCHANGED
+                                              : update->action;
     result->has_file =
         unchanged ? target->kind == TARGET_FILE && !update->is_tree : target->kind != TARGET_STREAM;
     result->file = unchanged ? attributes_of(target_node(target)) : update->attributes;
@@ -53,7 +53,7 @@ static void derive_failure(const struct set *set, struct update *update,
         error_set(&result->error, ERROR_ABORTED, 0, "another file of the set has failed");
     }
     result->current_sha256 = TAKE(update->current_sha256);
-    if (update->recovered)
+    if (update->target.recovered)
         result->action = ACTION_RECOVERED;
 
     if (update->state == UPDATE_STUCK) {
@@ -109,7 +109,7 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
             derive_success(set, update, result);
         else
             derive_failure(set, update, result);
-        results->decided |= update->recovered && !set->context->read_only;
+        results->decided |= update->target.recovered && !set->context->read_only;
         if (signals_pending() != 0 && !results->decided)
             blame_signal(result);
 

@@ -15,7 +15,7 @@ void report_recovery(struct update *update, enum warning_code code, const char *
                 target->context->read_only ? "a real run would first deal with an interrupted write"
                                            : "dealt with an interrupted write",
                 noun, path, outcome);
-    update->recovered = target->request->recovery != RECOVERY_BEFORE_WRITE;
+    target->recovered = target->request->recovery != RECOVERY_BEFORE_WRITE;
 }
 
 static bool stop_for(struct target *target, const struct undo_copy *copy,
@@ -59,7 +59,8 @@ static bool conclude(struct update *update, struct undo_copy *copy, enum warning
 {
     report_recovery(update, code, "undo copy", copy->path, outcome);
     return drop(&update->target, copy) == 0 ||
-           fail_errno(&update->target.error, update->recovered ? ERROR_SYNC_FAILED : ERROR_IO,
+           fail_errno(&update->target.error,
+                      update->target.recovered ? ERROR_SYNC_FAILED : ERROR_IO,
                       "cannot sync the removal of the undo copy");
 }
 

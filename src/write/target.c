@@ -168,6 +168,8 @@ static bool classify_missing(struct target *target)
     /* A request that needs the file reports that it is missing, whatever else is. */
     if (request->existence == EXISTENCE_REQUIRED || digest_present(&request->if_match))
         return true;
+    if (target->recovered) /* the directories that were made for the file have gone with it */
+        return true;
     if (object_was_removed(walk_directory(walk)) && !request->parents)
         return fail(&target->error, ERROR_PARENT_MISSING, ENOENT,
                     "cannot create it: its directory has been removed");

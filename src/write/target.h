@@ -50,6 +50,7 @@ struct target {
     enum target_kind kind;
     int descriptor;    /* for a stream: the inherited descriptor that the path means, or -1 */
     bool linked_by_us; /* so its link count and change time say nothing of other programs */
+    bool recovered;    /* --recover has found an interrupted write, and dealt with it */
     struct lock lock;
 
     const char *moved; /* how it has changed under us, so that it must be looked at again */

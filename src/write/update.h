@@ -85,7 +85,7 @@ struct update {
     /* For the result. */
     enum action action;
     struct attributes attributes;
-    bool recovered, synced, touched;
+    bool synced, touched;
     bool keeps_way_back;     /* a later run may need it */
     struct error late_error; /* of a sync that can no longer stop the write */
     char *obstruction;       /* why it is stuck */
