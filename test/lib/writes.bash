@@ -61,3 +61,9 @@ temporary_name() {
     traced safewrite "$probe/f" <<<new
     echo "$(grep -oE -m 1 '\.safewrite-[0-9a-f]{16}-' "$SCRATCH/trace" | head -n 1)$1"
 }
+
+# kill_while_verifying COMMAND...: COMMAND is a write, which is killed with "new" in place.
+kill_while_verifying() {
+    run "$@" --verify='kill -KILL $PPID' <<<new
+    assert_failure 137 && assert_litter
+}

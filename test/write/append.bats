@@ -168,3 +168,19 @@ setup() {
     assert_success
     assert_equal "$(head -n 1 f)" 'after the rotation'
 }
+
+@test "a rejected line with another's after it stops every run, until it is forced out or kept" {
+    for choice in force:old 'discard:old new theirs'; do
+        make_file f
+        run safewrite --json -a --verify='echo theirs >>f; false' f <<<new
+        assert_error needs_recovery
+        for option in --recover --append; do
+            run safewrite --json "$option" f <<<more
+            assert_error needs_recovery
+        done
+        assert_content f old new theirs
+        safewrite --recover="${choice%:*}" f
+        assert_equal "$(xargs <f)" "${choice#*:}"
+        assert_entries f
+    done
+}

@@ -145,3 +145,51 @@ setup() {
     assert_content f~ old
     assert_stat f~ %u:%g 0:0
 }
+
+@test "a write that fails --verify makes no backup, and leaves an earlier one as it was" {
+    run put -b --verify=false f <<<new
+    assert_error verification_failed backup=null
+    assert_entries f
+    echo earlier >f~
+    before=$(stat -c '%i %a %y' f~)
+    run put -b --verify=false f <<<new
+    assert_error verification_failed
+    assert_content f~ earlier
+    assert_stat f~ '%i %a %y' "$before"
+}
+
+@test "the backup takes its name only after --verify" {
+    run put -b --verify='test "$(ls)" = f' f <<<new
+    assert_ok backup=f~
+    assert_content f~ old
+}
+
+@test "a write that fails as it commits leaves an earlier backup as it was" {
+    echo earlier >f~
+    run inject pwrite64,renameat,renameat2:error=EIO:when=1 -P f \
+        safewrite --strategy="$TEST_STRATEGY" -b f <<<new
+    assert_failure 1
+    assert_content f old
+    assert_content f~ earlier
+}
+
+@test "a backup that cannot take its name takes the write back" {
+    run put -b --verify='mkdir -p f~/in-the-way' f <<<new
+    assert_error backup_failed
+    assert_content f old
+    assert_dir_exists f~/in-the-way
+}
+
+@test "the recovery of an unverified write leaves an earlier backup as it was, wherever it lies" {
+    mkdir elsewhere
+    for path in f~ elsewhere/saved; do
+        echo earlier >"$path"
+        kill_while_verifying put --backup-file="$path" f
+        safewrite --recover f
+        assert_content f old
+        assert_content "$path" earlier
+        assert_entries f f~ elsewhere
+    done
+    put --backup-file=elsewhere/saved f <<<new
+    assert_no_litter
+}

@@ -51,22 +51,27 @@ holds() {
     fi
 }
 
-# assert_survives BEFORE AFTER [CHECK]: every image holds one of these, and the last holds FINAL.
+# assert_survives BEFORE AFTER [CHECK]: every image holds one of these, and the last holds AFTER.
 assert_survives() {
     local image
     for image in "$SCRATCH"/cut-*; do
         echo "checking ${image##*/}"
         mount -o loop "$image" "$WORK"
         cd "$WORK" || return
-        [[ $image != *-exit ]] || assert holds "${FINAL:-$2}"
+        [[ $image != *-exit ]] || assert holds "$2"
         [[ ! -e $TARGET ]] || safewrite --recover "$TARGET"
         holds "$1" || assert holds "$2"
-        [[ $image != *-exit ]] || assert holds "${FINAL:-$2}"
+        [[ $image != *-exit ]] || assert holds "$2"
         ${3:-true}
         safewrite --parents "$TARGET" <<<next
         assert_no_litter
         cd / && umount "$WORK" && rm "$image"
     done
+}
+
+# For a test that starts with "earlier" in f~.
+backup_fits() {
+    if holds "$OLD"; then assert_content f~ earlier; else cmp f~ "$OLD"; fi
 }
 
 @test "a power cut leaves a new file in new directories whole or absent" {
@@ -130,16 +135,44 @@ assert_survives() {
     assert_survives "$OLD" "$NEW" old_is_kept
 }
 
-@test "a power cut during an atomic rollback leaves old or new" {
+@test "no power cut lets a rejected atomic write stand" {
     cut_at_each_sync --verify=false
     assert_failure 4
-    FINAL=$OLD assert_survives "$OLD" "$NEW"
+    assert_survives "$OLD" "$OLD"
 }
 
-@test "a power cut during a rollback in place leaves old or new" {
+@test "no power cut lets a rejected write in place stand" {
     cut_at_each_sync --verify=false --strategy=inplace
     assert_failure 4
-    FINAL=$OLD assert_survives "$OLD" "$NEW"
+    assert_survives "$OLD" "$OLD"
+}
+
+@test "no power cut lets a rejected new file stand" {
+    TARGET=g
+    cut_at_each_sync --verify=false
+    assert_failure 4
+    assert_survives nothing nothing
+}
+
+@test "no power cut lets a rejected append stand" {
+    cut_at_each_sync --verify=false --append
+    assert_failure 4
+    assert_survives "$OLD" "$OLD"
+}
+
+@test "a power cut while an unverified atomic write is rolled back does not let it stand" {
+    echo earlier >f~
+    kill_while_verifying safewrite --backup f
+    cut_at_each_sync --recover
+    assert_success
+    assert_survives "$OLD" "$OLD" backup_fits
+}
+
+@test "a power cut while an unverified write in place is rolled back does not let it stand" {
+    kill_while_verifying safewrite --strategy=inplace f
+    cut_at_each_sync --recover
+    assert_success
+    assert_survives "$OLD" "$OLD"
 }
 
 @test "a recovery that a power cut interrupts can be run again" {

@@ -100,3 +100,31 @@ assert_appends() {
     assert_output 8x0
     cmp link "$SCRATCH/$(head -c 1 f)"
 }
+
+@test "of 60 increments, none that --verify rejects or that is killed there counts" {
+    for strategy in atomic inplace; do
+        echo 0 >f
+        race 60 'case $(($1 % 3)) in
+            0) verdict=true ;;
+            1) verdict=false ;;
+            2) verdict="kill -KILL \$PPID" ;;
+            esac
+            safewrite -q -w 600 -b --strategy='"$strategy"' --verify="$verdict" --filter f -- \
+                awk "{ print \$1 + 1 }"'
+        assert_output '20x0 20x137 20x4'
+        safewrite -q --recover f
+        assert_content f 20
+        assert_content f~ 19
+        assert_entries f f~
+    done
+}
+
+@test "no --if-missing run exits 0 for a file that is then rolled back" {
+    race 40 'if [ $(($1 % 2)) = 0 ]; then
+            echo rejected | safewrite -q --if-missing --verify="sleep 0.05; false" f || [ $? = 4 ]
+        else
+            echo accepted | safewrite -q --if-missing f && grep -qx accepted f
+        fi'
+    assert_output 40x0
+    assert_entries f
+}

@@ -2,6 +2,7 @@
 # Where the undo copy is kept, and whose copies are trusted.
 
 load ../lib/common
+load ../undo/samples
 
 assert_copy_in() {
     assert_equal "$(dirname "$(litter)")" "$1"
@@ -161,4 +162,53 @@ assert_default_state() {
     mount -o loop "$image" "$WORK" && cd "$WORK"
     safewrite --recover f
     cmp f "$OLD"
+}
+
+@test "a teammate's plain write leaves alone the copy of a living run without the lock" {
+    make_team_file
+    for strategy in inplace auto; do
+        make_versions
+        pause_after pwrite64 -P f "${AS_BOB_IN_TEAM[@]}" safewrite --no-lock f <"$NEW"
+        copy=.safewrite-undo-$(stat -c %i f)
+        before=$(stat -c '%i %u' "$copy")
+        run as_user "$ALICE" "$TEAM" safewrite --strategy="$strategy" f <<<whole
+        assert_regex "$status" '^[03]$'
+        assert_stat "$copy" '%i %u' "$before"
+        resume
+        assert_no_litter
+    done
+}
+
+@test "root's --recover=force replays a teammate's copy" {
+    make_team_file
+    before=$(identity_of f)
+    interrupt_write "${AS_BOB_IN_TEAM[@]}"
+    run safewrite --recover f
+    assert_message 6 --recover=force
+    run safewrite --json --recover=force f
+    assert_warning recovered action=recovered
+    cmp f "$OLD"
+    assert_identity f "$before"
+}
+
+@test "root's --recover=force takes no mode or owner from a teammate's copy" {
+    make_team_file
+    before=$(identity_of f)
+    for forgery in "${OLD_MODE[*]} $((8#666))" "${OLD_MODE[*]} $((8#6775))" "${OLD_UID[*]} $BOB"; do
+        interrupt_write "${AS_BOB_IN_TEAM[@]}"
+        # shellcheck disable=SC2086
+        set-undo-field "$(litter)" $forgery
+        safewrite --recover=force f
+        cmp f "$OLD"
+        assert_identity f "$before"
+    done
+}
+
+@test "content from a teammate's copy does not keep the file's setuid and setgid" {
+    make_team_file
+    interrupt_write "${AS_BOB_IN_TEAM[@]}"
+    chmod 6775 f
+    safewrite --recover=force f
+    cmp f "$OLD"
+    assert_stat f %a 775
 }
