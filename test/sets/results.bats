@@ -78,7 +78,7 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
 }
 
 @test "jobs whose output is larger than a pipe do not block each other" {
-    pattern a 300000 >a && pattern b 300000 >b && pattern c 300000 >c
+    for name in a b c; do safewrite "$name" < <(pattern "$name" 300000); done
     safewrite -j3 --filter a b c -- tr abc ABC
     for name in a b c; do cmp "$name" <(pattern "${name^}" 300000); done
 }
