@@ -33,6 +33,15 @@ void fd_release(int *fd)
     errno = saved;
 }
 
+DIR *dir_open(int directory, const char *name)
+{
+    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY | O_DIRECTORY, 0);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing != NULL)
+        (void)fd_take(&fd);
+    return listing;
+}
+
 void dir_release(DIR **listing)
 {
     const int saved = errno;

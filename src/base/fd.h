@@ -18,6 +18,8 @@
 void fd_release(int *fd);
 /* Closes a descriptor that was written to, and sets it to -1. */
 MUST_USE int fd_close(int *fd);
+/* opendir(3) relative to a descriptor. */
+MUST_USE DIR *dir_open(int directory, const char *name);
 /* closedir(3) that accepts NULL, and keeps errno. */
 void dir_release(DIR **listing);
 /* Moves a descriptor out of a variable. */

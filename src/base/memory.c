@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,6 +31,12 @@ void *resize(void *old, size_t count, size_t size)
     if (memory == NULL)
         memory_exhausted();
     return memory;
+}
+
+void *grow(void *array, size_t count, size_t size)
+{
+    const bool full = (count & (count - 1)) == 0;
+    return full || array == NULL ? resize(array, 2 * count + 1, size) : array;
 }
 
 void *copy_bytes(const void *bytes, size_t size)

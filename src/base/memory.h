@@ -31,5 +31,7 @@ void free_pointee(void *address_of_pointer);
 
 /* As reallocarray(3); `old` may be NULL. */
 MUST_USE __attribute__((returns_nonnull)) void *resize(void *old, size_t count, size_t size);
+/* Makes room for one more in an array that holds `count`, and has only ever grown by this. */
+MUST_USE __attribute__((returns_nonnull)) void *grow(void *array, size_t count, size_t size);
 MUST_USE __attribute__((returns_nonnull)) void *copy_bytes(const void *bytes, size_t size);
 MUST_USE __attribute__((returns_nonnull)) char *copy_string(const char *string);

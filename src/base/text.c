@@ -37,6 +37,11 @@ void text_append(char **text, const char *format, ...)
     memcpy(*text + length, tail, added);
 }
 
+int text_order(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -16,6 +16,8 @@ MUST_USE PRINTF_LIKE(1, 0) char *text_vformat(const char *format, va_list argume
 /* Extends *text, which may be NULL. */
 PRINTF_LIKE(2, 3) void text_append(char **text, const char *format, ...);
 
+/* For qsort(3) and bsearch(3) over an array of strings. */
+int text_order(const void *a, const void *b);
 bool text_starts_with(const char *text, const char *prefix);
 /* Changes ASCII capitals, in place. */
 void text_lower(char *text);

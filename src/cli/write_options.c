@@ -142,8 +142,7 @@ static void take_option(struct command_line *line, struct argument argument, str
 static void take_target(struct command_line *line, const char *target)
 {
     struct words *part = &line->parts[line->part_count - 1];
-    if ((part->target_count & (part->target_count - 1)) == 0)
-        part->targets = resize(part->targets, 2 * part->target_count + 1, sizeof *part->targets);
+    part->targets = grow(part->targets, part->target_count, sizeof *part->targets);
     part->targets[part->target_count++] = target;
 }
 

@@ -1,10 +1,13 @@
 #include "fs/directory.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 static int compare(const void *left, const void *right)
 {
@@ -39,6 +42,51 @@ struct directory *directory_open(struct directories *table, const char *path, in
     return fd < 0 || object_of(fd, path, false, &object) < 0
                ? NULL
                : directory_share(table, fd_take(&fd), &object);
+}
+
+/* A remote client may answer a listing from its cache. */
+void directory_list(struct directory *directory, const char *prefix)
+{
+    enum {
+        FEWEST_LOOKERS = 8,
+        BYTES_PER_LOOKER = 1024
+    };
+    const size_t lookers = directory->lookers;
+    directory->lookers = 0;
+    if (lookers < FEWEST_LOOKERS || directory->can.remote ||
+        (uintmax_t)directory->node.size / BYTES_PER_LOOKER > lookers)
+        return;
+    AUTO(dir_release) DIR *listing = dir_open(directory->fd, ".");
+    while (listing != NULL) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (entry == NULL)
+            break;
+        if (!text_starts_with(entry->d_name, prefix))
+            continue;
+        directory->hidden = grow(directory->hidden, directory->hidden_count, sizeof(char *));
+        directory->hidden[directory->hidden_count++] = copy_string(entry->d_name);
+    }
+    directory->listed = listing != NULL && errno == 0;
+    if (directory->hidden_count > 0)
+        qsort(directory->hidden, directory->hidden_count, sizeof(char *), text_order);
+}
+
+void directory_forget_listing(struct directory *directory)
+{
+    while (directory->hidden_count > 0)
+        free(directory->hidden[--directory->hidden_count]);
+    free(TAKE(directory->hidden));
+    directory->listed = false;
+}
+
+int directory_look(const struct directory *directory, const char *name, struct node *node)
+{
+    const bool absent = directory->listed && (directory->hidden_count == 0 ||
+                                              bsearch(&name, directory->hidden, directory->hidden_count,
+                                                      sizeof(char *), text_order) == NULL);
+    errno = ENOENT;
+    return absent ? -1 : node_at(directory->fd, name, node);
 }
 
 unsigned directory_made_depth(const struct directory *directory)

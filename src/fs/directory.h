@@ -13,6 +13,11 @@ struct directory {
     struct abilities can;
     struct directory *made_in; /* its parent, if this run made it */
 
+    size_t lookers;      /* how many targets are about to look for names of ours here */
+    bool listed;         /* so `hidden` is good */
+    char **hidden;       /* the names that began with the prefix, in order */
+    size_t hidden_count;
+
     /* For fs/sync.c. */
     bool dirty;
     int sync_fd; /* what to sync it through if it cannot be read, or -1 */
@@ -29,6 +34,15 @@ struct directories {
 struct directory *directory_share(struct directories *table, int fd, const struct object *object);
 /* Returns NULL with errno set. `flags` may add O_NOFOLLOW. */
 struct directory *directory_open(struct directories *table, const char *path, int flags);
+/*
+ * Lists the names that begin with `prefix`, if that is cheaper than a few looks by each of its
+ * `lookers`. Until the listing is forgotten, directory_look() sees no such name that is made since.
+ */
+void directory_list(struct directory *directory, const char *prefix);
+void directory_forget_listing(struct directory *directory);
+/* node_at(), for a name with that prefix. */
+MUST_USE int directory_look(const struct directory *directory, const char *name, struct node *node);
+
 /* How many directories, from this one up, this run has made. */
 unsigned directory_made_depth(const struct directory *directory);
 void directories_release(struct directories *table);

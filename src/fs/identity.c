@@ -348,6 +348,21 @@ static bool change_ids(struct attempt *attempt, uid_t uid, gid_t gid)
            (gid == (gid_t)-1 || node.gid == gid);
 }
 
+static int look_again(int fd, bool wholly, struct identity *identity)
+{
+    if (wholly) {
+        identity_release(identity);
+        return identity_capture(fd, identity);
+    }
+    struct node node;
+    if (node_of(fd, &node) < 0)
+        return -1;
+    identity->uid = node.uid;
+    identity->gid = node.gid;
+    identity->mode = node.mode & ALLPERMS;
+    return 0;
+}
+
 /*
  * The order matters. The group and the ACL come before the mode, whose group bits would otherwise
  * go to the wrong people. The owner comes after all three, because without CAP_FOWNER nothing can
@@ -368,6 +383,10 @@ int identity_apply(int fd, const struct identity *wanted)
     const bool acl_kept =
         group_kept && !(wanted->unreadable & ASPECT_ACL) && apply_acls(&attempt, &current, wanted);
 
+    /* A change of mode or owner touches nothing else, unless the file has more than those. */
+    const bool has_more = attempt.changed || current.acl.count > 0 || current.xattr_count > 0 ||
+                          current.nfs4_acl.name != NULL;
+
     const mode_t plain_mode = wanted->mode & ~SETID_BITS;
     /* An NFS 4 ACL has set the mode, and chmod would let the server rewrite it. */
     const bool set_by_acl = wanted->nfs4_acl.name != NULL && !wanted->inherits;
@@ -382,11 +401,8 @@ int identity_apply(int fd, const struct identity *wanted)
         errno = attempt.fault;
         return -1;
     }
-    if (attempt.changed) {
-        identity_release(&current);
-        if (identity_capture(fd, &current) < 0)
-            return -1;
-    }
+    if (attempt.changed && look_again(fd, has_more, &current) < 0)
+        return -1;
     /* What was held back for the sake of something else is not itself the obstacle. */
     const unsigned held_back = (group_kept ? 0U : ASPECT_ACL) | (acl_kept ? 0U : ASPECT_MODE);
     return (int)((differences(&current, wanted) & ~held_back) | wanted->unreadable);

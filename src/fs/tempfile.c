@@ -102,19 +102,14 @@ static int note_birth(struct tempfile *file)
     return 0;
 }
 
+/* Nobody can find it, so it needs its lock only if it will go straight to its final name. */
 static int create_unnamed(struct tempfile *file, enum temp_naming naming, mode_t mode)
 {
     file->fd = fd_open(file->directory->fd, ".", O_TMPFILE | O_RDWR, mode);
-    if (file->fd < 0 || note_birth(file) < 0)
+    if (file->fd < 0 || note_birth(file) < 0 || (file->hold = fd_duplicate(file->fd)) < 0)
         return -1;
-    /* Without /proc there is no second way in, and a named file serves better if one may be had. */
-    file->hold = fd_open(AT_FDCWD, fd_path(file->fd).text, O_RDONLY, 0);
-    if (file->hold < 0 && naming == TEMP_NAME_NEVER)
-        file->hold = fd_duplicate(file->fd);
-    if (file->hold < 0)
-        return -1;
-    /* Where locks fail, so does the sweep that looks for this one. */
-    (void)!try_lock(file->directory, file->hold);
+    if (naming == TEMP_NAME_NEVER)
+        (void)!try_lock(file->directory, file->hold); /* where locks fail, so do those of others */
     return 0;
 }
 
@@ -207,13 +202,31 @@ int tempfile_alias(struct tempfile *file, struct directory *directory, struct te
     return find_name(file, claim_by_aliasing, existing, false);
 }
 
-/* The way through /proc takes no privilege; the other did until Linux 6.10. */
+/* Until Linux 6.10 the first way took a privilege. The way through /proc is slower. */
 int tempfile_link_as(const struct tempfile *file, int directory, const char *name)
 {
-    const struct fd_path path = fd_path(file->hold);
-    if (RETRY(linkat(AT_FDCWD, path.text, directory, name, AT_SYMLINK_FOLLOW)) == 0)
+    if (RETRY(linkat(file->hold, "", directory, name, AT_EMPTY_PATH)) == 0)
         return 0;
-    return errno != ENOENT ? -1 : RETRY(linkat(file->hold, "", directory, name, AT_EMPTY_PATH));
+    return errno != ENOENT ? -1
+                           : RETRY(linkat(AT_FDCWD, fd_path(file->hold).text, directory, name,
+                                          AT_SYMLINK_FOLLOW));
+}
+
+/* The lock must outlast `fd`, and a descriptor that can write would keep the file from being run. */
+static int hold_by_name(struct tempfile *file)
+{
+    AUTO_CLOSE int reader = lock_open(file->directory->fd, file->name);
+    struct node node;
+    if (reader < 0 || node_of(reader, &node) < 0)
+        return -1;
+    file->named = node_same(&node, &file->node);
+    errno = ENOENT;
+    if (!file->named)
+        return -1;
+    (void)!try_lock(file->directory, reader); /* where locks fail, so does the sweep */
+    fd_release(&file->hold);
+    file->hold = fd_take(&reader);
+    return 0;
 }
 
 static int claim_by_linking(struct tempfile *file, const void *unused)
@@ -240,8 +253,10 @@ static int replace_by_named_copy(struct tempfile *file)
 
 int tempfile_link(struct tempfile *file)
 {
-    if (file->named || find_name(file, claim_by_linking, NULL, true) == 0)
+    if (file->named)
         return 0;
+    if (find_name(file, claim_by_linking, NULL, true) == 0)
+        return hold_by_name(file);
     const bool refused = errno_is_refusal(errno) || errno == EOPNOTSUPP || errno == ENOSYS ||
                          errno == EXDEV || errno == ENOENT || errno == EMLINK;
     return refused ? replace_by_named_copy(file) : -1;

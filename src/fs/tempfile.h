@@ -5,7 +5,7 @@
  *
  * and tempfile_discard in any case: it is harmless twice, and after a rename. A file starts with no
  * name where the system allows. Its name, once it has one, follows from the target's, so that what
- * a killed run leaves can be found without listing the directory. It is locked while it is open,
+ * a killed run leaves can be found without listing the directory. It is locked while it is named and open,
  * which tells such litter from the file of a run that is still going. A file can be parked, with no
  * descriptor, by a run whose lock on the target keeps other runs from sweeping it.
  */

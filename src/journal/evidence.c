@@ -61,7 +61,7 @@ static int find_marker(struct journal *journal, struct location *at, const struc
     struct directory *directory = copy != NULL ? copy->directory : at->directory;
     const struct temp_name name = marker_name(at, copy);
     struct node node;
-    if (node_at(directory->fd, name.text, &node) < 0)
+    if (directory_look(directory, name.text, &node) < 0)
         return place_unusable() ? 0 : -1;
     /* A fellow writer's marker is worth what the copy beside it is. */
     const bool trusted = marker_is_trusted(journal->caller, at, copy != NULL, node.uid) ||

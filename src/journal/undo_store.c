@@ -62,7 +62,7 @@ static int add_if_found(const struct user *caller, struct location *at, const st
 {
     struct directory *directory = place->directory;
     struct node node;
-    if (node_at(directory->fd, name, &node) < 0)
+    if (directory_look(directory, name, &node) < 0)
         return place_unusable() ? 0 : -1;
     const bool beside = place->kind == PLACE_BESIDE;
     const bool trusted = trusts_owner(caller, at, node.uid);

@@ -53,8 +53,27 @@ static bool shows_evidence(struct target *target)
             evidence_any(&evidence));
 }
 
+/* What is listed under the locks is good for as long as they are held. */
+static void list_directories(const struct hold *hold)
+{
+    for (size_t i = 0; i < hold->count; i++)
+        if (hold->targets[i]->lock.taken && has_a_place(hold->targets[i]))
+            hold->targets[i]->at.directory->lookers++;
+    for (size_t i = 0; i < hold->count; i++)
+        if (hold->targets[i]->at.directory != NULL)
+            directory_list(hold->targets[i]->at.directory, TEMP_PREFIX);
+}
+
+static void forget_listings(const struct hold *hold)
+{
+    for (size_t i = 0; i < hold->count; i++)
+        if (hold->targets[i]->at.directory != NULL)
+            directory_forget_listing(hold->targets[i]->at.directory);
+}
+
 static void let_go(const struct hold *hold)
 {
+    forget_listings(hold);
     for (size_t i = 0; i < hold->set->count; i++)
         lock_release(&hold->set->updates[i]->target);
 }
@@ -157,6 +176,7 @@ static enum progress lock_and_clear(struct hold *hold)
         if (!set_survives(hold->set, update_of(hold->targets[failed])))
             return STOPPED;
     places_forget(&hold->set->context->journal);
+    list_directories(hold);
 
     for (size_t i = 0; i < hold->count; i++) {
         struct update *update = update_of(hold->targets[i]);
@@ -188,8 +208,10 @@ static bool hold_those(struct set *set, bool (*wanted)(struct update *), bool fi
     qsort(targets, hold.count, sizeof(struct target *), by_place);
 
     enum progress progress = hold.count > 0 ? LET_GO : CLEARED;
-    for (size_t round = 0; progress == LET_GO && round < 2 * hold.count + SPARE_ROUNDS; round++)
+    for (size_t round = 0; progress == LET_GO && round < 2 * hold.count + SPARE_ROUNDS; round++) {
         progress = lock_and_clear(&hold);
+        forget_listings(&hold);
+    }
     free(hold.deferred);
     if (progress == LET_GO)
         return fail(&set->error, ERROR_TARGET_CHANGED, 0,

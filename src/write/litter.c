@@ -51,7 +51,7 @@ static bool find(struct target *target, const struct directory *directory, const
                  bool vouched_for, struct node *node)
 {
     const struct user *caller = target->context->caller;
-    return node_at(directory->fd, name, node) == 0 &&
+    return directory_look(directory, name, node) == 0 &&
            (vouched_for || node->uid == caller->uid || node->uid == target->request->owner.uid ||
             node->uid == target->at.directory->node.uid ||
             (may_impose_identity(&directory->can) && !(directory->node.mode & S_ISVTX)) ||
@@ -69,15 +69,15 @@ void litter_remove(struct target *target, struct directory *directory, const cha
 void litter_sweep(struct target *target, bool vouched_for)
 {
     struct location *at = &target->at;
-    if (target->context->read_only || at->walk.nameless)
+    if (target->context->read_only || at->walk.nameless ||
+ (at->directory->listed && at->directory->hidden_count == 0))
         return;
     struct directory *directory = at->directory;
     const struct temp_name stem = temp_name(at->walk.name, NULL);
     struct node node;
 
     AUTO_FREE char *validation = validation_role(at->walk.name);
-    const char *const roles[] = {ROLE_INPUT,  ROLE_NEW,     ROLE_SPARE,
-                                 ROLE_BACKUP, ROLE_JOURNAL, validation};
+    const char *const roles[] = {ROLE_INPUT,  ROLE_NEW,     ROLE_BACKUP, ROLE_JOURNAL, validation};
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         const struct temp_name name = temp_name(stem.text, roles[i]);
         if (!find(target, directory, name.text, vouched_for, &node))

@@ -5,7 +5,6 @@
 
 #define ROLE_INPUT "in"   /* input that was read before the lock */
 #define ROLE_NEW "new"    /* the new content */
-#define ROLE_SPARE "next" /* the same, if the stage has that name and cannot serve */
 #define ROLE_OLD "old"    /* the old file, until the write has stood */
 #define ROLE_BACKUP "bak" /* a backup, until then */
 #define ROLE_LOCK "lock"

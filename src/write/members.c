@@ -45,11 +45,6 @@ static bool add_tree(struct set *set, const char *top, const struct write_reques
     return false;
 }
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static char *stem_path(const char *top, const struct tree_item *item)
 {
     const char *name = tree_item_name(item);
@@ -70,13 +65,13 @@ static void add_orphans(struct set *set, const char *top, const struct write_req
     for (size_t i = 0; i < tree->count; i++)
         if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
             stems[count++] = stem_path(top, &tree->items[i]);
-    qsort(stems, count, sizeof *stems, by_text);
+    qsort(stems, count, sizeof *stems, text_order);
 
     for (size_t i = 0; i < tree->count; i++) {
         if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
             continue;
         AUTO_FREE char *stem = stem_path(top, &tree->items[i]);
-        if (bsearch(&stem, stems, count, sizeof *stems, by_text) == NULL &&
+        if (bsearch(&stem, stems, count, sizeof *stems, text_order) == NULL &&
             strcmp(stem, set->updates[set->count - 1]->target.path) != 0)
             set_add(set, stem, request)->incidental = true;
     }

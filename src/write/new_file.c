@@ -41,8 +41,7 @@ static bool can_be_promoted(struct update *update)
 /* A stage that has the usual name would look like litter while it is parked. */
 static struct temp_name name_of_own(struct update *update)
 {
-    return update_content(update)->parks ? temp_name(update->target.at.walk.name, ROLE_SPARE)
-                                         : temp_name(update->target.at.walk.name, ROLE_NEW);
+    return temp_name(update->target.at.walk.name, update_content(update)->parks ? ROLE_INPUT : ROLE_NEW);
 }
 
 static int fill_own(struct update *update, struct new_file *made)
@@ -170,8 +169,7 @@ bool new_file_seal(struct update *update, struct new_file *made)
     sync_file_later(&target->context->syncer, (struct unsynced){fd_take(&file->fd), &target->error,
                                                                 ERROR_IO, "the new content"});
     /* Input that was read before the lock stays open: any run may sweep its name. */
-    const bool parks =
-        file == &made->own ? target->context->several : update_content(update)->parks;
+    const bool parks = update_content(update)->parks;
     if (parks && file->named)
         fd_release(&file->hold);
     return true;

@@ -13,11 +13,9 @@
 /* Nothing opens a directory as it makes it, so --owner must not give away one swapped in since. */
 static bool looks_new(const struct user *caller, int fd, const struct node *node)
 {
-    AUTO_CLOSE int copy = fd_duplicate(fd);
-    AUTO(dir_release) DIR *listing = copy < 0 ? NULL : fdopendir(copy);
+    AUTO(dir_release) DIR *listing = dir_open(fd, ".");
     if (listing == NULL)
         return false;
-    (void)fd_take(&copy);
     errno = 0;
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)

@@ -8,8 +8,7 @@
 
 struct update *set_add(struct set *set, const char *path, const struct write_request *request)
 {
-    if ((set->count & (set->count - 1)) == 0)
-        set->updates = resize(set->updates, 2 * set->count + 1, sizeof(struct update *));
+    set->updates = grow(set->updates, set->count, sizeof(struct update *));
     struct update *update = set->updates[set->count++] = update_new(path, request, set->context);
     update->verified = set->order->verify != NULL;
     return update;

@@ -84,7 +84,7 @@ static bool save_undo_copy(struct update *update, struct edit *edit)
         undo_save(&target->context->journal, &target->at, input, &edit->header, &edit->undo) < 0) {
         const int errnum = errno;
         struct node now;
-        if (errnum == ENODATA || (node_of(edit->fd, &now) == 0 && now.size < edit->before.size))
+        if (errnum == ENODATA || (node_of(target->at.fd, &now) == 0 && now.size < edit->before.size))
             return look_again(target, "it was truncated without the lock");
         errno = errnum;
         return fail_system(&target->error, ERROR_IO, "cannot save an undo copy");
@@ -113,9 +113,10 @@ static bool prepare(struct update *update)
     struct target *target = &update->target;
     const struct edit empty = {.fd = -1, .undo = UNDO_COPY_INIT};
     struct edit *edit = update->plan.work = copy_bytes(&empty, sizeof empty);
-    if (!plan_confirm(update) || !open_for_writing(target, edit))
+    /* In a set it would have to be closed again, which tells watchers of a write. */
+    if (!plan_confirm(update) || (!target->context->several && !open_for_writing(target, edit)))
         return false;
-    if (node_of(edit->fd, &edit->before) < 0)
+    if (node_of(edit->fd >= 0 ? edit->fd : location_handle(&target->at), &edit->before) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
 
     const bool appending = target->request->append;

@@ -10,22 +10,18 @@
 
 static void add(struct tree *tree, struct tree_item item)
 {
-    if ((tree->count & (tree->count - 1)) == 0)
-        tree->items = resize(tree->items, 2 * tree->count + 1, sizeof item);
+    tree->items = grow(tree->items, tree->count, sizeof item);
     tree->items[tree->count++] = item;
 }
 
 static DIR *open_listing(const char *path, const struct tree_item *seen)
 {
-    AUTO_CLOSE int fd = fd_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, 0);
+    AUTO(dir_release) DIR *listing = dir_open(AT_FDCWD, path);
     struct node node;
-    if (fd < 0 || node_of(fd, &node) < 0)
+    if (listing == NULL || node_of(dirfd(listing), &node) < 0)
         return NULL;
     errno = ESTALE;
-    DIR *listing = node.device == seen->device && node.inode == seen->inode ? fdopendir(fd) : NULL;
-    if (listing != NULL)
-        (void)fd_take(&fd);
-    return listing;
+    return node.device == seen->device && node.inode == seen->inode ? TAKE(listing) : NULL;
 }
 
 /* Adds the directories that it holds to `waiting`, and the rest to `tree`. */
