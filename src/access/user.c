@@ -38,7 +38,31 @@ static struct id_view read_id_view(const char *map_path, const char *kind)
     return view;
 }
 
-int user_of_caller(struct user *user)
+void user_read_namespace(struct user *user)
+{
+    if (user->knows_namespace)
+        return;
+    user->uids = read_id_view("/proc/self/uid_map", "uid");
+    user->gids = read_id_view("/proc/self/gid_map", "gid");
+    user->knows_namespace = true;
+}
+
+/* Nobody makes 0, or the id of a real user, the one that stands for all unmapped ids. */
+static bool is_plainly_mapped(uint32_t id, uint32_t own)
+{
+    enum {
+        USUAL_OVERFLOW = 65534
+    };
+    return id == 0 || (id == own && id != USUAL_OVERFLOW);
+}
+
+void user_meet(struct user *user, uid_t uid, gid_t gid)
+{
+    if (!is_plainly_mapped(uid, user->uid) || !is_plainly_mapped(gid, user->gid))
+        user_read_namespace(user);
+}
+
+int user_of_writer(struct user *user)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -55,9 +79,15 @@ int user_of_caller(struct user *user)
         .groups = TAKE(groups),
         .group_count = (size_t)count,
         .capabilities = (uint64_t)sets[1].effective << 32 | sets[0].effective,
-        .uids = read_id_view("/proc/self/uid_map", "uid"),
-        .gids = read_id_view("/proc/self/gid_map", "gid"),
     };
+    return 0;
+}
+
+int user_of_caller(struct user *user)
+{
+    if (user_of_writer(user) < 0)
+        return -1;
+    user_read_namespace(user);
     return 0;
 }
 

@@ -32,12 +32,18 @@ struct user {
     size_t group_count;
     uint64_t capabilities; /* effective, by CAP_* bit */
     struct id_view uids, gids;
+    bool knows_namespace;            /* until then those two say that every id is mapped */
     const struct id_scope *scope;    /* if set, the capabilities count only for inodes within it */
     const struct accounts *accounts; /* where this user looks names up */
 };
 
 /* The calling process. */
 MUST_USE int user_of_caller(struct user *user);
+/* The same without its namespace, which takes long to read and seldom matters to a write. */
+MUST_USE int user_of_writer(struct user *user);
+void user_read_namespace(struct user *user);
+/* Reads it if it could matter for a file with this owner and group. */
+void user_meet(struct user *user, uid_t uid, gid_t gid);
 /*
  * Somebody else in the caller's namespace, with the groups that the caller's database gives. Uid 0
  * has every capability, others none. With NO_GID the group is the user's own or, for a user who has

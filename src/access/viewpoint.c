@@ -10,10 +10,18 @@
 #include <string.h>
 #include <unistd.h>
 
+bool viewpoint_of_writer(struct viewpoint *viewpoint, struct error *error)
+{
+    return user_of_writer(&viewpoint->user) == 0 ||
+           fail_errno(error, ERROR_IO, "cannot learn the caller's credentials");
+}
+
 bool viewpoint_of_host(struct viewpoint *viewpoint, struct error *error)
 {
-    return user_of_caller(&viewpoint->user) == 0 ||
-           fail_errno(error, ERROR_IO, "cannot learn the caller's credentials");
+    if (!viewpoint_of_writer(viewpoint, error))
+        return false;
+    user_read_namespace(&viewpoint->user);
+    return true;
 }
 
 static struct root *add_root(struct viewpoint *viewpoint)

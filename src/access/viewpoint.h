@@ -19,6 +19,8 @@ struct viewpoint {
 
 /* Each fills a viewpoint that starts as zeros. Release it in any case. */
 bool viewpoint_of_host(struct viewpoint *viewpoint, struct error *error);
+/* The same for a caller that will have its user meet each file first; see user_meet(). */
+bool viewpoint_of_writer(struct viewpoint *viewpoint, struct error *error);
 /* The caller, with `directory` for a root and for a current directory. */
 bool viewpoint_in_image(struct viewpoint *viewpoint, const char *directory, struct error *error);
 /* It stays that of this one process, even if another is given its number. */

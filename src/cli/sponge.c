@@ -65,6 +65,6 @@ int sponge_main(char **arguments)
         path = "/dev/stdout";
     AUTO(viewpoint_release) struct viewpoint viewpoint = {0};
     invocation.order.viewpoint = &viewpoint;
-    (void)viewpoint_of_host(&viewpoint, &usage);
+    (void)viewpoint_of_writer(&viewpoint, &usage);
     return write_command_run(&invocation, &usage);
 }

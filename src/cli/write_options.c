@@ -351,7 +351,7 @@ void write_options_parse(char **arguments, struct write_invocation *invocation, 
     const bool builds = invocation->task == TASK_WRITE && error->code == ERROR_NONE &&
                         check_combination(&line, error) &&
                         (root != NULL ? viewpoint_in_image(&invocation->viewpoint, root, error)
-                                      : viewpoint_of_host(&invocation->viewpoint, error));
+                                      : viewpoint_of_writer(&invocation->viewpoint, error));
     struct write_order *order = &invocation->order;
     order->parts = resize(NULL, line.part_count, sizeof *order->parts);
     for (size_t i = 0; i < line.part_count; i++) {

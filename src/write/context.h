@@ -13,7 +13,7 @@ struct patience {
 };
 
 struct context {
-    const struct user *caller;
+    struct user *caller;
     const struct root *root; /* NULL but for --root */
     mode_t umask;
     struct directory *beneath; /* NULL but for --beneath */

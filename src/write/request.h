@@ -100,7 +100,7 @@ struct write_part {
 
 /* All that is asked of one run. */
 struct write_order {
-    const struct viewpoint *viewpoint;
+    struct viewpoint *viewpoint;
     struct write_part *parts;
     size_t part_count;
     const char *targets_from; /* a list of more targets for the only part */

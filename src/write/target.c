@@ -92,6 +92,13 @@ static bool replaces_entry(const struct write_request *request, enum path_use us
            (request->special == SPECIAL_REPLACE && !S_ISREG(mode) && !S_ISDIR(mode));
 }
 
+static void meet_owners(struct user *caller, const struct walk *walk)
+{
+    for (size_t i = 0; i < walk->step_count; i++)
+        user_meet(caller, walk->steps[i].object.node.uid, walk->steps[i].object.node.gid);
+    user_meet(caller, walk->target.node.uid, walk->target.node.gid);
+}
+
 bool target_walk(struct target *target, const char *path, enum path_use use, struct walk *walk)
 {
     const struct user *caller = target->context->caller;
@@ -106,6 +113,7 @@ bool target_walk(struct target *target, const char *path, enum path_use use, str
         walk_release(walk);
         *walk =
             anchor != NULL ? walk_name(anchor->fd, anchor->path, path) : walk_path(path, options);
+        meet_owners(target->context->caller, walk);
         if (!guarded || options.read_acls || !links_need_acls(caller, walk))
             break;
     }
@@ -345,6 +353,7 @@ bool target_confirm(struct target *target, enum sameness sameness)
         if (!check_sameness(target, &node, sameness))
             return false;
         target->at.walk.target.node = node;
+        user_meet(target->context->caller, node.uid, node.gid);
         return true;
     }
 

@@ -181,6 +181,8 @@ void transaction_run(const struct write_order *order, const struct observer *obs
         .patience = {.timeout = order->lock_timeout},
     };
     umask(context.umask);
+    if (order->dry_run) /* it asks the rules what a real run asks the kernel */
+        user_read_namespace(context.caller);
     context.journal =
         (struct journal){context.caller, &context.directories, .syncer = &context.syncer};
 
