@@ -34,6 +34,16 @@ void start_write_back(int fd, off_t before, off_t after)
         (void)sync_file_range(fd, start, end - start, SYNC_FILE_RANGE_WRITE);
 }
 
+/* It keeps far enough behind that the disk has most likely taken them. Dirty pages are not lost. */
+void forget_written(int fd, off_t first, off_t before, off_t after)
+{
+    const off_t lag = (off_t)16 * WRITE_BACK_INTERVAL;
+    const off_t end = after - after % WRITE_BACK_INTERVAL - lag;
+    const off_t start = MAX(first, end - 4 * lag);
+    if (before / WRITE_BACK_INTERVAL != after / WRITE_BACK_INTERVAL && end > start)
+        (void)posix_fadvise(fd, start, end - start, POSIX_FADV_DONTNEED); /* only a hint */
+}
+
 void start_final_write_back(int fd, off_t size)
 {
     (void)sync_file_range(fd, size - size % WRITE_BACK_INTERVAL, 0, SYNC_FILE_RANGE_WRITE);
@@ -50,12 +60,8 @@ int copy_by_reflink(const struct copy *copy)
     return RETRY(ioctl(copy->to, FICLONERANGE, &range));
 }
 
-/* Offsets from the start of the copy. */
-struct extent {
-    off_t start, end;
-};
-
-/* The first stretch of data at or after `position`. Where holes cannot be found, all is data. */
+/* The first stretch of data from `position` on, counted from the start of the copy.
+ * Where holes cannot be found, all is data. */
 static struct extent next_data(const struct copy *copy, off_t position)
 {
     const struct extent everything = {position, copy->length};

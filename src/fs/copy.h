@@ -16,6 +16,10 @@ enum {
     COPY_BUFFER_SIZE = 128 * 1024
 };
 
+struct extent {
+    off_t start, end;
+};
+
 struct copy {
     int from, to;
     off_t from_offset, to_offset;
@@ -42,6 +46,8 @@ MUST_USE int copy_reserve(const struct copy *copy);
 
 /* Starts writing a file out, if growing from `before` to `after` bytes has made that worthwhile. */
 void start_write_back(int fd, off_t before, off_t after);
+/* Beside those calls, for a file that will not be read again: frees its cache from `first` on. */
+void forget_written(int fd, off_t first, off_t before, off_t after);
 /* Starts on what those calls have left of a file that is complete. */
 void start_final_write_back(int fd, off_t size);
 

@@ -49,6 +49,12 @@ int replay_investigate(const struct location *at, const struct undo_copy *copy, 
     } else if (header->kind == UNDO_APPEND) {
         finding->cut_since = file->size < header->old_size;
         finding->added_since = verdict == FILE_IS_NEW && file->size > header->new_size;
+    } else if (verdict == FILE_IS_EDITED) {
+        const int restorable = undo_can_restore(copy->fd, header, at->fd);
+        if (restorable == 0)
+            finding->objection = "holds only the blocks that the write changed, and others have "
+                                 "been edited since";
+        return restorable < 0 ? -1 : 0;
     }
     return 0;
 }

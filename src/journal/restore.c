@@ -51,12 +51,13 @@ int restore_open(struct location *at)
 }
 
 /* Writes only the pages that differ: the rest needs no space, and holes stay holes. */
-static int rewrite(int copy, const struct undo_header *header, int reader, int fd)
+static int rewrite(int copy, const struct undo_header *header, struct extent change, int reader,
+                   int fd)
 {
     AUTO_FREE char *old = resize(NULL, 2, COPY_BUFFER_SIZE);
     char *now = old + COPY_BUFFER_SIZE;
-    for (off_t base = 0; base < header->old_size; base += COPY_BUFFER_SIZE) {
-        const size_t size = buffer_share(header->old_size - base);
+    for (off_t base = change.start; base < change.end; base += COPY_BUFFER_SIZE) {
+        const size_t size = buffer_share(change.end - base);
         if (fd_read_exactly(copy, old, size, undo_content_offset(header) + base) < 0)
             return -1;
         const ssize_t present = fd_read_at(reader, now, size, base);
@@ -91,10 +92,12 @@ int restore_content(int copy, const struct undo_header *header, int reader, int 
 
     /* On a full copy-on-write file system only a reflink can bring the content back. */
     const struct copy content = {copy, fd, undo_content_offset(header), .length = size};
-    if (size == 0 || copy_by_reflink(&content) == 0)
+    if (size == 0 || (!header->partial && copy_by_reflink(&content) == 0))
         return 0;
-    if (rewrite(copy, header, reader, fd) < 0)
-        return -1;
+    struct extent change = {0};
+    for (int more; (more = undo_next_change(copy, header, size, &change)) != 0;)
+        if (more < 0 || rewrite(copy, header, change, reader, fd) < 0)
+            return -1;
     return node.size < size ? RETRY(ftruncate(fd, size)) : 0;
 }
 

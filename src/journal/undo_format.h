@@ -1,10 +1,15 @@
 /*
  * The undo copy's bytes: writing them, checking them, and judging a file against them.
- * docs/undo-format.md is the specification. Version 1 must stay readable for good.
+ * docs/undo-format.md is the specification. Versions 1 and 2 must stay readable for good.
  */
 #pragma once
 
+#include "fs/copy.h"
 #include "journal/binding.h"
+
+enum {
+    UNDO_BLOCK = 4096
+};
 
 enum undo_kind {
     UNDO_OVERWRITE = 1,
@@ -13,6 +18,7 @@ enum undo_kind {
 
 struct undo_header {
     enum undo_kind kind;
+    bool partial; /* version 2: it leaves out the blocks that the write does not change */
     struct binding binding;
     off_t old_size, new_size;
     struct attributes before, after;
@@ -37,7 +43,8 @@ enum undo_verdict {
 };
 
 /*
- * Fills an empty file from the target and the staged input, and completes `header`.
+ * Fills an empty file from the target and the staged input, and completes `header`, which
+ * stays `partial` only if that is worth it.
  * ENODATA means that the target of an append has been truncated meanwhile.
  */
 MUST_USE int undo_write(int copy, struct undo_header *header, int target, int input,
@@ -49,5 +56,13 @@ MUST_USE int undo_check_body(int copy, const struct undo_header *header);
 
 /* Returns an undo_verdict, or -1. */
 MUST_USE int undo_judge(int copy, const struct undo_header *header, int target);
+/* Whether the blocks that a copy leaves out are still as they were. */
+MUST_USE int undo_can_restore(int copy, const struct undo_header *header, int target);
+/*
+ * Moves `change`, which starts as all zeros, to the next stretch before `end` that an overwrite
+ * changes. Returns whether there is one.
+ */
+MUST_USE int undo_next_change(int copy, const struct undo_header *header, off_t end,
+                              struct extent *change);
 /* Where the old content of an UNDO_OVERWRITE starts. It runs to the end of the copy. */
 off_t undo_content_offset(const struct undo_header *header);

@@ -119,7 +119,7 @@ int undo_find(struct journal *journal, struct location *at, struct undo_list *li
 }
 
 static int publish(struct journal *journal, const struct location *at, const struct place *place,
-                   struct tempfile *temporary, struct undo_copy *copy)
+                   struct tempfile *temporary, bool partial, struct undo_copy *copy)
 {
     if (tempfile_link(temporary) < 0)
         return -1;
@@ -129,7 +129,9 @@ static int publish(struct journal *journal, const struct location *at, const str
         RETRY(fchown(temporary->fd, NO_UID, group)) < 0 && !errno_is_refusal(errno) &&
         errno != EINVAL && errno != EOPNOTSUPP && errno != ENOSYS)
         return -1;
-    if (sync_file(journal->syncer, temporary->fd) < 0 || tempfile_close(temporary) < 0 ||
+    /* What a partial copy leaves out must be on disk in the target. */
+    if ((partial && sync_file(journal->syncer, at->fd) < 0) ||
+        sync_file(journal->syncer, temporary->fd) < 0 || tempfile_close(temporary) < 0 ||
         tempfile_check_name(temporary) < 0)
         return -1;
 
@@ -168,7 +170,7 @@ static int save_in(struct journal *journal, const struct location *at, int input
         return -1;
 
     if (undo_write(temporary.fd, header, at->fd, input, lasting && !journal->syncer->off) < 0 ||
-        (lasting && publish(journal, at, place, &temporary, copy) < 0))
+        (lasting && publish(journal, at, place, &temporary, header->partial, copy) < 0))
         return -1;
     copy->fd = fd_take(&temporary.hold);
     copy->owner = temporary.node.uid;

@@ -197,6 +197,14 @@ int stage_rest(struct stage *stage)
     return stage->parks ? tempfile_park(&stage->file) : 0;
 }
 
+void stage_give_up_part(const struct stage *stage, off_t offset, off_t length)
+{
+    const int errnum = errno;
+    if (stage->file.fd >= 0) /* if this fails, the part goes with the rest */
+        (void)fallocate(stage->file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, length);
+    errno = errnum;
+}
+
 int stage_check_intact(struct stage *stage, const struct syncer *syncer)
 {
     if (syncer->off)

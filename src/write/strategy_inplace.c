@@ -21,6 +21,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/xattr.h>
 
 struct edit {
@@ -84,7 +85,8 @@ static bool save_undo_copy(struct update *update, struct edit *edit)
         undo_save(&target->context->journal, &target->at, input, &edit->header, &edit->undo) < 0) {
         const int errnum = errno;
         struct node now;
-        if (errnum == ENODATA || (node_of(target->at.fd, &now) == 0 && now.size < edit->before.size))
+        if (errnum == ENODATA ||
+            (node_of(target->at.fd, &now) == 0 && now.size < edit->before.size))
             return look_again(target, "it was truncated without the lock");
         errno = errnum;
         return fail_system(&target->error, ERROR_IO, "cannot save an undo copy");
@@ -122,12 +124,15 @@ static bool prepare(struct update *update)
     const bool appending = target->request->append;
     edit->header = (struct undo_header){
         .kind = appending ? UNDO_APPEND : UNDO_OVERWRITE,
+        .partial = !update->verified, /* a script may change any part of the file */
         .old_size = edit->before.size,
         .new_size = update_content(update)->size + (appending ? edit->before.size : 0),
         .before = attributes_of(&edit->before),
         .after = target_attributes(target, attributes_of(&edit->before)),
     };
-    if (can_save_old(target) && !save_undo_copy(update, edit))
+    if (!can_save_old(target))
+        edit->header.partial = false;
+    else if (!save_undo_copy(update, edit))
         return false;
     rest(update, edit);
     return true;
@@ -153,7 +158,7 @@ static bool confirm(struct update *update)
     struct node now;
     if (!check_stage(update))
         return false;
-    if (!request_depends_on_old(target->request))
+    if (!request_depends_on_old(target->request) && !edit->header.partial)
         return true;
     if (node_of(location_handle(&target->at), &now) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
@@ -221,11 +226,41 @@ static bool open_access(struct update *update, const struct edit *edit)
     return true;
 }
 
+/* A piece at a time, so that the disk can flush and the stage can shrink meanwhile. */
+static int write_changes(struct update *update, struct edit *edit, const struct copy *content)
+{
+    enum {
+        PIECE = 64 * 1024 * 1024
+    };
+    const bool partial = edit->header.partial;
+    AUTO(flusher_release)
+    struct flusher flusher = {.fd = partial && content->write_back ? edit->fd : -1};
+    struct extent change = {0};
+    off_t written = 0;
+    if (partial && undo_reopen(&edit->undo) < 0)
+        return -1;
+    for (int more;
+         (more = undo_next_change(edit->undo.fd, &edit->header, content->length, &change)) != 0;) {
+        struct copy piece = *content;
+        for (off_t at = change.start; more > 0 && at < change.end; at += piece.length) {
+            piece.from_offset = piece.to_offset = at;
+            piece.length = partial ? MIN(change.end - at, PIECE) : change.end - at;
+            more = copy_exactly(piece) < 0 ? -1 : more;
+            if (piece.length == PIECE)
+                stage_give_up_part(update_content(update), at, piece.length);
+            flusher_offer(&flusher, written += piece.length);
+        }
+        if (more < 0)
+            return -1;
+    }
+    return flusher_finish(&flusher);
+}
+
 static bool overwrite(struct update *update, struct edit *edit, const struct copy *content)
 {
     struct target *target = &update->target;
     update->touched = true;
-    if (copy_exactly(*content) < 0)
+    if (write_changes(update, edit, content) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "write it in place");
     return RETRY(ftruncate(edit->fd, content->length)) == 0 ||
            fail_writing(target, ERROR_INPLACE_TRUNCATE_FAILED, "truncate it to its new length");
@@ -293,6 +328,7 @@ static bool apply_with(struct update *update,
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
     if (fd_close(&edit->fd) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "close it");
+    rest(update, edit);
 
     if (!has_landed(update, edit)) {
         edit->begun = update->recorded; /* alone, the write stays in the file, wherever that is */

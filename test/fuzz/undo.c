@@ -51,7 +51,8 @@ static bool replay(const uint8_t *content, size_t content_size, const uint8_t *b
     AUTO_CLOSE int fd = file_of(content, content_size);
     const int verdict = undo_judge(copy, &header, fd);
     require(verdict >= 0);
-    if (verdict == FILE_IS_MIXED || header.kind == UNDO_OVERWRITE) {
+    if (verdict == FILE_IS_MIXED ||
+        (header.kind == UNDO_OVERWRITE && undo_can_restore(copy, &header, fd) > 0)) {
         require(restore_content(copy, &header, fd, fd) == 0);
         require(undo_judge(copy, &header, fd) == FILE_IS_OLD);
     }

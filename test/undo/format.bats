@@ -76,7 +76,7 @@ flip_byte() {
     cmp f <(head -c 10 "$OLD")
 }
 
-@test "what is written today is version 1" {
+@test "the copy of a small file is written as version 1" {
     interrupt_write
     cmp -n 24 .safewrite-undo-* "$BATS_TEST_DIRNAME/samples/v1-overwrite"
     safewrite --quiet --recover f
@@ -115,7 +115,7 @@ flip_byte() {
 
 @test "a copy of a newer version is never replayed" {
     adopt_with_mix
-    set-undo-field "$COPY" "${VERSION[@]}" 2
+    set-undo-field "$COPY" "${VERSION[@]}" 3
     assert_never_replayed 'newer version'
 }
 
