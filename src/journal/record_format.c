@@ -12,6 +12,7 @@ enum {
     VERSION = 1,
     MAGIC_SIZE = 16,
     FLAG_AWAITS_APPROVAL = 1,
+    KIND_HAS_BACKUP = 0x100,
 };
 static const char record_magic[MAGIC_SIZE] = "safewrite set\n";
 static const char marker_magic[MAGIC_SIZE] = "safewrite mark\n";
@@ -59,7 +60,8 @@ void record_encode_start(struct bytes *out, bool awaits_approval)
 
 void record_encode_member(struct bytes *out, const struct record_member *member)
 {
-    put_number(out, member->kind);
+    const struct record_backup *backup = &member->backup;
+    put_number(out, member->kind | (backup->name != NULL ? KIND_HAS_BACKUP : 0U));
     put_whereabouts(out, member->directory);
     put_string(out, member->name);
     put_number(out, member->made_depth);
@@ -69,6 +71,12 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
         put_stamp(out, &member->old);
         put_string(out, member->kept_name);
         put_stamp(out, &member->kept);
+    }
+    if (backup->name != NULL) {
+        put_whereabouts(out, backup->directory);
+        put_string(out, backup->name);
+        put_string(out, backup->pending_name);
+        put_stamp(out, &backup->copy);
     }
 }
 
@@ -153,8 +161,9 @@ static struct stamp get_stamp(struct reader *reader)
 static struct record_member get_member(struct reader *reader)
 {
     struct record_member member = {.kept_name = ""};
-    member.kind = (enum member_kind)get_number(reader, MEMBER_IN_PLACE);
-    reader->damaged |= member.kind < MEMBER_CREATED;
+    const uint64_t kind = get_number(reader, KIND_HAS_BACKUP + MEMBER_IN_PLACE);
+    member.kind = (enum member_kind)(kind % KIND_HAS_BACKUP);
+    reader->damaged |= member.kind < MEMBER_CREATED || member.kind > MEMBER_IN_PLACE;
     member.directory = get_whereabouts(reader);
     member.name = get_name(reader);
     member.made_depth = (unsigned)get_number(reader, PATH_MAX);
@@ -165,6 +174,13 @@ static struct record_member get_member(struct reader *reader)
         member.kept_name = get_name(reader);
         reader->damaged |= !temp_name_has_stem(member.kept_name);
         member.kept = get_stamp(reader);
+    }
+    if (kind >= KIND_HAS_BACKUP) {
+        member.backup.directory = get_whereabouts(reader);
+        member.backup.name = get_name(reader);
+        member.backup.pending_name = get_name(reader);
+        reader->damaged |= !temp_name_has_stem(member.backup.pending_name);
+        member.backup.copy = get_stamp(reader);
     }
     return member;
 }

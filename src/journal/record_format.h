@@ -19,6 +19,13 @@ enum member_kind {
     MEMBER_IN_PLACE = 3, /* its undo copy says the rest */
 };
 
+struct record_backup {
+    const char *name; /* NULL if the member has no backup */
+    const char *pending_name;
+    struct whereabouts directory;
+    struct stamp copy;
+};
+
 struct record_member {
     enum member_kind kind;
     struct whereabouts directory;
@@ -27,6 +34,7 @@ struct record_member {
     struct stamp old, new;
     const char *kept_name; /* where the old file is while the new one has its name; or empty */
     struct stamp kept;     /* as `old`, unless that is a copy */
+    struct record_backup backup;
 };
 
 struct record {

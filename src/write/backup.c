@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "journal/backup_swap.h"
 #include "write/litter.h"
 #include "write/permission.h"
 #include "write/plan.h"
@@ -119,6 +120,7 @@ static bool save(struct update *update, struct walk *place)
         directory_share(&target->context->directories, fd_take(&place->directory_fd),
                         walk_directory(place)),
         copy_string(place->name),
+        false,
     };
     struct backup *backup = update->backup = copy_bytes(&empty, sizeof empty);
 
@@ -137,8 +139,10 @@ static bool save(struct update *update, struct walk *place)
     const bool beside = backup->directory == target->at.directory;
     const struct temp_name name =
         temp_name(beside ? target->at.walk.name : target->at.walk.target.path, ROLE_BACKUP);
-    if (!beside)
+    if (!beside) {
         litter_remove(target, backup->directory, name.text);
+        litter_remove(target, backup->directory, backup_aside_name(name.text).text);
+    }
     return (tempfile_create(&backup->file, backup->directory, name, TEMP_NAME_IF_NEEDED,
                             S_IRUSR | S_IWUSR) == 0 &&
             replicate(target, &identity, forgo, &backup->file, ERROR_BACKUP_FAILED) == 0) ||
@@ -184,13 +188,36 @@ bool backup_predict(struct update *update)
     return make_ready(update, false);
 }
 
+static struct backup_names names_of(const struct backup *backup)
+{
+    return (struct backup_names){backup->directory, backup->name, backup->file.name};
+}
+
+static struct stamp stamp_of(const struct backup *backup)
+{
+    struct stamp stamp;
+    (void)!stamp_take(&stamp, &backup->file.node, &backup->directory->can,
+                      -1); /* it reads nothing */
+    return stamp;
+}
+
+int backup_describe(const struct update *update, const struct directory *home,
+                    struct record_backup *entry)
+{
+    const struct backup *backup = update->backup;
+    if (backup == NULL)
+        return 0;
+    *entry = (struct record_backup){backup->name, backup->file.name, .copy = stamp_of(backup)};
+    return whereabouts_of(backup->directory, home, &entry->directory);
+}
+
 bool backup_install(struct update *update)
 {
     struct backup *backup = update->backup;
     if (backup == NULL)
         return true;
-    if (tempfile_check_name(&backup->file) < 0 ||
-        tempfile_rename(&backup->file, backup->name, true) < 0) {
+    backup->swapped = tempfile_check_name(&backup->file) == 0;
+    if (!backup->swapped || backup_swap_in(names_of(backup)) < 0) {
         error_set_errno(&update->target.error, ERROR_IO, "cannot put it in place");
         return fail_backup(update);
     }
@@ -198,11 +225,24 @@ bool backup_install(struct update *update)
     return true;
 }
 
-void backup_release(struct backup **backup)
+bool backup_take_back(struct update *update)
 {
-    if (*backup == NULL)
+    const struct backup *backup = update->backup;
+    if (backup == NULL || !backup->swapped)
+        return true;
+    const struct stamp stamp = stamp_of(backup);
+    sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
+    return backup_swap_back(names_of(backup), &stamp) == 0;
+}
+
+void backup_release(struct update *update)
+{
+    AUTO_FREE struct backup *backup = TAKE(update->backup);
+    if (backup == NULL)
         return;
-    tempfile_discard(&(*backup)->file);
-    free((*backup)->name);
-    free(TAKE(*backup));
+    if (backup->swapped && !update->keeps_way_back)
+        backup_clear(names_of(backup));
+    backup->file.named &= !backup->swapped && !update->keeps_way_back;
+    tempfile_discard(&backup->file);
+    free(backup->name);
 }

@@ -9,14 +9,20 @@
 struct backup {
     struct tempfile file;
     struct directory *directory;
-    char *name; /* that it is to have there */
+    char *name;   /* that it is to have there */
+    bool swapped; /* or that has been begun */
 };
 
 /* Each succeeds at once unless a backup was asked for and there is an old file. */
 bool backup_prepare(struct update *update);
 bool backup_predict(struct update *update);
 bool backup_install(struct update *update);
-void backup_release(struct backup **backup);
+bool backup_take_back(struct update *update);
+/* Fills in what a record needs of it, if there is one. */
+MUST_USE int backup_describe(const struct update *update, const struct directory *home,
+                             struct record_backup *entry);
+/* Removes what has a temporary name, unless the update keeps its way back. */
+void backup_release(struct update *update);
 
 /* Copies the old file to a temporary name, with all of its identity that can be given. */
 MUST_USE int backup_stand_in(struct update *update, struct temp_name name, struct tempfile *copy);

@@ -126,9 +126,13 @@ void commit_take_back(struct set *set)
 {
     struct syncer *syncer = &set->context->syncer;
     sync_forget_files(syncer);
+    bool backups_back = true;
+    for (size_t i = 0; i < set->count; i++)
+        backups_back &= backup_take_back(set->updates[i]);
     const bool whole = roll_back_all(set);
     /* A record that stays finds every member old, and needs only their markers to say so. */
-    const bool ended = whole && recording_end(set) == 0 && sync_directories(syncer) == 0;
+    const bool ended =
+        whole && backups_back && recording_end(set) == 0 && sync_directories(syncer) == 0;
     const bool recorded = set->record.record.name != NULL || whole;
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/backup_swap.h"
 #include "journal/places.h"
 #include "journal/replay.h"
 #include "write/litter.h"
@@ -151,6 +152,36 @@ static int settle_in_place(struct dead_member *member, bool keep_new, bool forci
                : replay(journal_of(member), &target->at, evidence.copy, &finding, keep_new, &goal);
 }
 
+static bool is_our_word(const struct dead_member *member)
+{
+    return member->marker_owner == 0 || member->marker_owner == member->target.context->caller->uid;
+}
+
+/* Another user's record could name any file, so it counts only where they could do the same. */
+static struct directory *backup_directory(const struct dead_member *member)
+{
+    const struct record_backup *backup = &member->entry->backup;
+    AUTO_FREE char *objection = NULL;
+    struct directory *directory =
+        backup->name == NULL
+            ? NULL
+            : whereabouts_open(journal_of(member), backup->directory, member->home, &objection);
+    return directory != NULL && (is_our_word(member) || directory->node.uid == member->marker_owner)
+               ? directory
+               : NULL;
+}
+
+static int take_backup_back(const struct dead_member *member)
+{
+    const struct record_backup *backup = &member->entry->backup;
+    struct directory *directory = backup_directory(member);
+    if (directory == NULL)
+        return 0;
+    sync_directory_later(&member->target.context->syncer, directory, -1);
+    return backup_swap_back((struct backup_names){directory, backup->name, backup->pending_name},
+                            &backup->copy);
+}
+
 int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
 {
     struct target *target = &member->target;
@@ -158,6 +189,8 @@ int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
     const struct record_member *entry = member->entry;
     if (!member->marked || member->standing == STANDING_LOST)
         return 0;
+    if (!keep_new && take_backup_back(member) < 0)
+        return -1;
     if (entry->kind == MEMBER_IN_PLACE)
         return settle_in_place(member, keep_new, forcing);
 
@@ -186,6 +219,10 @@ void dead_member_clear(struct dead_member *member, bool keep_copy)
     struct node kept;
     if (member->entry->kind == MEMBER_REPLACED && find_kept_file(member, &kept) > 0)
         (void)RETRY(unlinkat(target->at.directory->fd, member->entry->kept_name, 0));
+    const struct record_backup *backup = &member->entry->backup;
+    const struct directory *backups = backup_directory(member);
+    if (backups != NULL)
+        backup_clear((struct backup_names){backups, backup->name, backup->pending_name});
     litter_sweep(target, true);
     if (evidence.copy != NULL && evidence.copy->directory != target->at.directory) {
         const struct place state = {PLACE_STATE, evidence.copy->directory};

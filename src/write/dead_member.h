@@ -18,6 +18,7 @@ enum standing {
 struct dead_member {
     const struct record_member *entry;
     const struct digest *record;
+    struct directory *home; /* of the record */
     struct target target;
     bool marked;
     uid_t marker_owner;

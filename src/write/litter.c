@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/backup_swap.h"
 #include "journal/trust.h"
 
 #include <fcntl.h>
@@ -70,14 +71,14 @@ void litter_sweep(struct target *target, bool vouched_for)
 {
     struct location *at = &target->at;
     if (target->context->read_only || at->walk.nameless ||
- (at->directory->listed && at->directory->hidden_count == 0))
+        (at->directory->listed && at->directory->hidden_count == 0))
         return;
     struct directory *directory = at->directory;
     const struct temp_name stem = temp_name(at->walk.name, NULL);
     struct node node;
 
     AUTO_FREE char *validation = validation_role(at->walk.name);
-    const char *const roles[] = {ROLE_INPUT,  ROLE_NEW,     ROLE_BACKUP, ROLE_JOURNAL, validation};
+    const char *const roles[] = {ROLE_INPUT, ROLE_NEW, ROLE_BACKUP, ROLE_JOURNAL, validation};
     for (size_t i = 0; i < COUNT_OF(roles); i++) {
         const struct temp_name name = temp_name(stem.text, roles[i]);
         if (!find(target, directory, name.text, vouched_for, &node))
@@ -96,6 +97,10 @@ void litter_sweep(struct target *target, bool vouched_for)
             S_ISREG(node.mode))
             side_lock_sweep(directory, name);
     }
+
+    if (vouched_for) /* an earlier backup is moved aside only while a marker is there */
+        (void)RETRY(unlinkat(directory->fd,
+                             backup_aside_name(temp_name(stem.text, ROLE_BACKUP).text).text, 0));
 
     /* This may be a second name of the target, which shares its lock and has raised its count. */
     const struct temp_name old = temp_name(stem.text, ROLE_OLD);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "journal/trust.h"
+#include "write/backup.h"
 #include "write/remarks.h"
 #include "write/strategy.h"
 
@@ -82,7 +83,8 @@ static int write_record(struct set *set, const struct update *host, bool approva
         const struct location *at = &listing.update->target.at;
         listing.member.name = at->walk.name;
         listing.member.made_depth = directory_made_depth(at->directory);
-        if (whereabouts_of(at->directory, writer->home, &listing.member.directory) < 0)
+        if (whereabouts_of(at->directory, writer->home, &listing.member.directory) < 0 ||
+            backup_describe(listing.update, writer->home, &listing.member.backup) < 0)
             return -1;
         record_encode_member(&writer->content, &listing.member);
     }

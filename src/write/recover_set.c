@@ -80,7 +80,7 @@ static void locate(struct recovery_run *run, const struct record_member *entry)
     struct dead_member *member = &run->members[run->count++];
     const bool starts = is_start(run, entry);
     const bool own_way = starts && run->lead->in_place;
-    *member = (struct dead_member){entry, &run->lead->record,
+    *member = (struct dead_member){entry, &run->lead->record, run->found->home,
                                    .target = target_new(own_way ? start->path : entry->name,
                                                         own_way ? start->request : &run->request,
                                                         context)};

@@ -75,13 +75,13 @@ bool update_rest(struct update *update)
 void update_forget_plan(struct update *update)
 {
     struct plan *plan = &update->plan;
+    backup_release(update);
     if (plan->steps != NULL && plan->work != NULL)
         plan->steps->finish(update);
     /* A marker that stays has no record, and is litter for the next run. */
     if (!update->keeps_way_back)
         (void)!entry_remove(&update->target.context->journal, &update->marker);
     entry_release(&update->marker);
-    backup_release(&update->backup);
     identity_release(&plan->found);
     identity_release(&plan->identity);
     *plan = (struct plan){.choice = plan->choice};

@@ -1,0 +1,68 @@
+#include "journal/backup_swap.h"
+
+#include "base/signals.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+struct temp_name backup_aside_name(const char *pending)
+{
+    struct temp_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s-earlier", pending);
+    return name;
+}
+
+static int move(const struct directory *directory, const char *from, const char *to)
+{
+    return RETRY(renameat(directory->fd, from, directory->fd, to));
+}
+
+/* Returns whether the name is there. */
+static int look(const struct directory *directory, const char *name, struct node *node)
+{
+    return node_at(directory->fd, name, node) == 0 ? true : errno == ENOENT ? false : -1;
+}
+
+int backup_swap_in(struct backup_names names)
+{
+    struct node earlier;
+    const int there = look(names.directory, names.final, &earlier);
+    if (there > 0 && S_ISDIR(earlier.mode))
+        errno = EISDIR;
+    if (there < 0 ||
+        (there && (S_ISDIR(earlier.mode) ||
+                   move(names.directory, names.final, backup_aside_name(names.pending).text) < 0)))
+        return -1;
+    return move(names.directory, names.pending, names.final);
+}
+
+int backup_swap_back(struct backup_names names, const struct stamp *copy)
+{
+    const struct directory *directory = names.directory;
+    const struct temp_name aside = backup_aside_name(names.pending);
+    struct node node;
+    const int waits = look(directory, names.pending, &node);
+    int taken = look(directory, names.final, &node);
+    if (waits < 0 || taken < 0)
+        return -1;
+    /* The time is left out: a server may set it after the file is closed. */
+    if (!waits && taken && node.size == copy->size &&
+        binding_matches(copy->binding, binding_if_lasting(&node, &directory->can))) {
+        if (move(directory, names.final, names.pending) < 0)
+            return -1;
+        taken = false;
+    }
+    const int has_earlier = taken ? false : look(directory, aside.text, &node);
+    return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
+}
+
+void backup_clear(struct backup_names names)
+{
+    const struct temp_name aside = backup_aside_name(names.pending);
+    struct node node;
+    (void)RETRY(unlinkat(names.directory->fd, names.pending, 0));
+    if (look(names.directory, names.final, &node) == 0) /* the swap was cut off half way */
+        (void)move(names.directory, aside.text, names.final);
+    else
+        (void)RETRY(unlinkat(names.directory->fd, aside.text, 0));
+}

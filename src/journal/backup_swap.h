@@ -1,0 +1,22 @@
+/*
+ * Giving a backup its name in a way that can be taken back: an earlier one is first moved aside,
+ * and is removed only when the write stands. Neither rename is over another file.
+ */
+#pragma once
+
+#include "fs/tempfile.h"
+#include "journal/binding.h"
+
+struct backup_names {
+    const struct directory *directory;
+    const char *final;   /* "f~" */
+    const char *pending; /* a temporary name, until the swap */
+};
+
+/* Where the earlier backup waits. */
+struct temp_name backup_aside_name(const char *pending);
+MUST_USE int backup_swap_in(struct backup_names names);
+/* Undoes as much as was done of that. `copy` is the new backup. Twice is harmless. */
+MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy);
+/* Removes whichever of the two has a temporary name. What stays is litter for the next run. */
+void backup_clear(struct backup_names names);
