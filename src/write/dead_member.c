@@ -152,11 +152,6 @@ static int settle_in_place(struct dead_member *member, bool keep_new, bool forci
                : replay(journal_of(member), &target->at, evidence.copy, &finding, keep_new, &goal);
 }
 
-static bool is_our_word(const struct dead_member *member)
-{
-    return member->marker_owner == 0 || member->marker_owner == member->target.context->caller->uid;
-}
-
 /* Another user's record could name any file, so it counts only where they could do the same. */
 static struct directory *backup_directory(const struct dead_member *member)
 {
@@ -166,7 +161,8 @@ static struct directory *backup_directory(const struct dead_member *member)
         backup->name == NULL
             ? NULL
             : whereabouts_open(journal_of(member), backup->directory, member->home, &objection);
-    return directory != NULL && (is_our_word(member) || directory->node.uid == member->marker_owner)
+    return directory != NULL &&
+                   (has_trusted_marker(member) || directory->node.uid == member->marker_owner)
                ? directory
                : NULL;
 }

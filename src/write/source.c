@@ -59,6 +59,8 @@ bool source_check_empty(struct update *update)
         error_hint(
             &target->error,
             "a filter reads stdin and prints the new content; leave out -i and the file name");
+    else if (request->edit.kind == EDIT_LINE && request->edit.pattern == NULL)
+        error_hint(&target->error, "to remove lines, give --line a pattern, and --allow-empty");
     else if (request->edit.kind != EDIT_NONE)
         error_hint(&target->error, "with --allow-empty, empty input removes the %s",
                    request->edit.kind == EDIT_LINE ? "lines that match" : "block");
