@@ -252,10 +252,15 @@ def scans(scale: int, rounds: int) -> Iterator[Contest]:
     tree = make_tree(count)
     find = Command("`find -perm /o+w`", ("find", tree, "-perm", "/o+w"))
     getfacl = Command("`getfacl -R`", ("getfacl", "-R", tree))
-    for options, peer in (["--max-mode=o-w"], find), (["--user=nobody", "--need=read"], getfacl):
+    for options, path, peer, aim in (
+        (["--max-mode=o-w"], tree, find, 1.0),
+        ([f"--root={tree}", "--max-mode=o-w"], "/", find, 1.0),
+        (["--deny=write", "--all-but="], tree, find, 2.0),
+        (["--user=nobody", "--need=read"], tree, getfacl, 1.0),
+    ):
         work = f"`checkperm -R {' '.join(options)}`, {count:,} files"
         yield Contest(
-            work, safewrite("checkperm", "-R", *options, tree), [(peer, 1.0)], rounds * 2 + 1
+            work, safewrite("checkperm", "-R", *options, path), [(peer, aim)], rounds * 2 + 1
         )
 
 

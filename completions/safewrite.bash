@@ -32,20 +32,30 @@ _safewrite_checkperm() {
         return
     fi
     case $prev in
-    --need | --deny) _safewrite_offer_list -W 'read write append exec create delete save sqlite' ;;
+    --need | --deny)
+        _safewrite_offer_list -W 'read write append exec create delete save sqlite connect run'
+        ;;
     --type) _safewrite_offer file directory symlink fifo socket device ;;
     --only-type) _safewrite_offer_list -W 'file directory fifo socket device' ;;
-    --format) _safewrite_offer json jsonl text github junit ;;
+    --format) _safewrite_offer json jsonl text github junit sh ;;
     --user | --owner | -u | -[R0]u) _usergroup ;;
     --groups) _safewrite_offer_list -g ;;
+    --all-but) _safewrite_offer_list -u ;;
+    --root) _filedir -d ;;
+    --pid) _pids ;;
+    --report)
+        _safewrite_offer {json,jsonl,text,github,junit,sh}:
+        compopt -o nospace
+        ;;
     --paths-from | --policy) _filedir ;;
-    --mode | --max-mode | --min-mode | --include | --exclude) ;;
+    --mode | --max-mode | --min-mode | --include | --exclude | --label) ;;
     *)
         if [[ $cur == -* ]]; then
             _safewrite_offer_options --need= --deny= --user= --groups= --type= --owner= --mode= \
                 --max-mode= --min-mode= --secure --optional --recursive --one-file-system \
                 --include= --exclude= --only-type= --all --paths-from= --null --policy= \
-                --format= --json --strict --help --version
+                --all-but= --root= --pid= --known-owner --sticky --absent --require-match \
+                --label= --report= --format= --json --strict --help --version
         else
             _filedir
         fi

@@ -47,7 +47,7 @@ function __safewrite_owners
 end
 
 function __safewrite_needs
-    string join \n read write append exec create delete save sqlite
+    string join \n read write append exec create delete save sqlite connect run
 end
 
 function __safewrite_tree_types
@@ -113,12 +113,20 @@ complete $check -l need -x -a '(__fish_complete_list , __safewrite_needs)' -d 'T
 complete $check -l deny -x -a '(__fish_complete_list , __safewrite_needs)' -d 'The user must be unable to'
 complete $check -s u -l user -x -a '(__safewrite_owners)' -d 'Whom to ask about'
 complete $check -l groups -x -a '(__fish_complete_list , __fish_complete_groups)' -d 'Supplementary groups'
+complete $check -l all-but -x -a '(__fish_complete_list , __fish_complete_users)' -d 'Deny it to all but root and these'
+complete $check -l root -x -a '(__fish_complete_directories)' -d 'Judge an unpacked image from inside'
+complete $check -l pid -x -a '(__fish_complete_pids)' -d 'Ask about a running process'
 complete $check -l type -x -a 'file directory symlink fifo socket device' -d 'Assert the type'
 complete $check -l owner -x -a '(__safewrite_owners)' -d 'Assert the owner'
 complete $check -l mode -x -d 'Assert the exact mode'
 complete $check -l max-mode -x -d 'Assert no bit beyond these'
 complete $check -l min-mode -x -d 'Assert all of these bits'
 complete $check -l secure -d 'Assert that only trusted users can change it'
+complete $check -l known-owner -d 'Assert that its uid and gid are in the user database'
+complete $check -l sticky -d 'Assert that a directory that all can write is sticky'
+complete $check -l absent -d 'Assert that nothing has this name'
+complete $check -l require-match -d 'To select nothing is an error'
+complete $check -l label -x -d 'Name the rule in every format'
 complete $check -l optional -d 'A missing path is ok'
 complete $check -s R -l recursive -d 'Also check all that lies below'
 complete $check -l one-file-system -d 'Enter no other file system'
@@ -129,5 +137,6 @@ complete $check -l all -d 'List what is ok too'
 complete $check -l paths-from -r -d 'Read paths from a file'
 complete $check -s 0 -l null -d 'Those paths end in NUL'
 complete $check -l policy -r -d 'Read checks from a file'
-complete $check -l format -x -a 'json jsonl text github junit' -d 'Choose the output'
+complete $check -l format -x -a 'json jsonl text github junit sh' -d 'Choose the output'
+complete $check -l report -x -a 'json: jsonl: text: github: junit: sh:' -d 'Also write this format to a file'
 complete $check -l strict -d 'Warnings fail too'

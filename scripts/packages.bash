@@ -61,6 +61,7 @@ TEST_PACKAGES=(
     procps
     python3
     python3-jsonschema
+    python3-junitparser
     rsync
     sqlite3
     strace

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <bsd/string.h>
+#include <errno.h>
 #include <stdlib.h>
 
 /* A look-up of a name reads whole files, and a scan asks for the same few again and again. */
@@ -44,6 +45,8 @@ const char *explain_action(const struct blocker *blocker)
     const bool directory = S_ISDIR(blocker->object->node.mode);
     if (blocker->rule == RULE_WRONG_TYPE)
         return "use";
+    if (blocker->rule == RULE_INTERPRETER)
+        return "run";
     if (blocker->rule == RULE_PROTECTED_SYMLINK)
         return "follow";
     if (blocker->rule == RULE_MOUNTPOINT)
@@ -78,7 +81,31 @@ static const struct {
     [RULE_PROTECTED_SYMLINK] = {true, " in a shared sticky directory (fs.protected_symlinks)"},
     [RULE_PROTECTED_REGULAR] = {true, " in a shared sticky directory (fs.protected_regular)"},
     [RULE_UNMAPPED_ID] = {true, ", ids that this user namespace does not map"},
+    [RULE_INTERPRETER] = {false, "no program that can be started"},
 };
+
+static char *explain_cause(const struct blocker *blocker)
+{
+    const struct object *object = blocker->object;
+    const struct mount_entry *mount = object->mount_entry;
+    if (blocker->rule == RULE_PROTECTED_REGULAR && S_ISFIFO(object->node.mode))
+        return copy_string(" in a shared sticky directory (fs.protected_fifos)");
+    if (blocker->rule == RULE_UNMAPPED_ID && !mount_maps(object, NO_UID, NO_GID))
+        return copy_string(", ids that its idmapped mount does not map");
+    if (blocker->errnum == EOVERFLOW)
+        return copy_string(", on an idmapped mount that does not map the user's ids");
+    if (explain_mount_point(blocker) != NULL)
+        return text_format("%s, at %s", causes[blocker->rule].text, mount->point);
+    return copy_string(causes[blocker->rule].text);
+}
+
+const char *explain_mount_point(const struct blocker *blocker)
+{
+    const struct mount_entry *mount = blocker->object->mount_entry;
+    const bool by_option = blocker->rule == RULE_READONLY_MOUNT ||
+                           blocker->rule == RULE_NOEXEC_MOUNT || blocker->rule == RULE_NODEV_MOUNT;
+    return by_option && mount != NULL ? mount->point : NULL;
+}
 
 char *explain_blocker(const struct blocker *blocker)
 {
@@ -86,11 +113,10 @@ char *explain_blocker(const struct blocker *blocker)
     if (blocker->rule == RULE_WRONG_TYPE)
         return text_format("cannot use %s: it is a %s", object->path,
                            node_type_text(object->node.mode));
-    const bool fifo = blocker->rule == RULE_PROTECTED_REGULAR && S_ISFIFO(object->node.mode);
+    AUTO_FREE char *cause = explain_cause(blocker);
     AUTO_FREE char *mode = causes[blocker->rule].shows_mode ? explain_object(object) : NULL;
-    return text_format(
-        "cannot %s %s: it is %s%s", explain_action(blocker), object->path, mode != NULL ? mode : "",
-        fifo ? " in a shared sticky directory (fs.protected_fifos)" : causes[blocker->rule].text);
+    return text_format("cannot %s %s: it is %s%s", explain_action(blocker), object->path,
+                       mode != NULL ? mode : "", cause);
 }
 
 char *explain_doubt(const struct verdict *verdict)
@@ -104,6 +130,8 @@ char *explain_doubt(const struct verdict *verdict)
         [DOUBT_UNMAPPED] = {"this user namespace may not map the ids of ", ""},
         [DOUBT_PROTECTIONS] = {"the fs.protected_* settings for ", " cannot be read"},
         [DOUBT_SCRIPT] = {"", " cannot be read to see if it is a script"},
+        [DOUBT_PROGRAM] = {"", " cannot be read to see which interpreter it needs"},
+        [DOUBT_ID_MAP] = {"the idmapped mount of ", " may not map its ids, or the user's"},
         [DOUBT_HIDDEN] = {"the caller cannot look into ", ""},
     };
     return text_format("%s%s%s", doubts[verdict->doubt].before, verdict->doubted->path,

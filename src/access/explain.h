@@ -9,6 +9,8 @@ MUST_USE char *explain_object(const struct object *object);
 const char *explain_rights(unsigned rights);
 /* What the blocker prevents: "enter", "write in" and so on. */
 const char *explain_action(const struct blocker *blocker);
+/* Where the mount is whose option is in the way; NULL for another rule, or if that is unknown. */
+const char *explain_mount_point(const struct blocker *blocker);
 /* "the ACL of /srv/app cannot be read". The verdict must have a doubt. */
 MUST_USE char *explain_doubt(const struct verdict *verdict);
 /* "cannot enter /srv/app: it is drwx------ root:root". */

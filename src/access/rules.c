@@ -4,6 +4,7 @@
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const char *const rule_names[] = {
     [RULE_MODE_OWNER] = "mode_owner",
@@ -23,6 +24,7 @@ static const char *const rule_names[] = {
     [RULE_PROTECTED_REGULAR] = "protected_regular",
     [RULE_UNMAPPED_ID] = "unmapped_id",
     [RULE_WRONG_TYPE] = "wrong_type",
+    [RULE_INTERPRETER] = "interpreter",
 };
 
 const char *rule_name(enum rule rule)
@@ -85,15 +87,85 @@ void verdict_refuse(struct verdict *verdict, const struct object *object, enum r
     verdict_block(verdict, (struct blocker){object, rule, wanted, wanted, errnum, false});
 }
 
-static bool may_be_unmapped(const struct user *user, const struct node *node)
+static bool is_out_of_scope(const struct user *user, const struct node *node)
 {
-    return id_may_be_unmapped(&user->uids, node->uid) || id_may_be_unmapped(&user->gids, node->gid);
+    return user->scope != NULL && !(id_map_holds(&user->scope->uids, node->uid) &&
+                                    id_map_holds(&user->scope->gids, node->gid));
 }
 
 static bool is_surely_unmapped(const struct user *user, const struct node *node)
 {
-    return (id_may_be_unmapped(&user->uids, node->uid) && !user->uids.ambiguous) ||
+    return is_out_of_scope(user, node) ||
+           (id_may_be_unmapped(&user->uids, node->uid) && !user->uids.ambiguous) ||
            (id_may_be_unmapped(&user->gids, node->gid) && !user->gids.ambiguous);
+}
+
+static bool may_be_unmapped(const struct user *user, const struct node *node)
+{
+    return is_out_of_scope(user, node) || id_may_be_unmapped(&user->uids, node->uid) ||
+           id_may_be_unmapped(&user->gids, node->gid);
+}
+
+/* What an idmapped mount makes of an id. A later value is worse. */
+enum mapping {
+    MAPPED,
+    PERHAPS_UNMAPPED,
+    UNMAPPED,
+};
+
+static enum mapping mapping_of_shown(const struct mount_ids *ids, uint32_t id)
+{
+    if (id != ids->overflow)
+        return MAPPED;
+    return ids->known && !id_map_holds(&ids->map, id) ? UNMAPPED : PERHAPS_UNMAPPED;
+}
+
+static enum mapping mapping_of_stored(const struct mount_ids *ids, uint32_t id)
+{
+    if (id == ANY_ID || id == NO_UID)
+        return MAPPED;
+    return !ids->known ? PERHAPS_UNMAPPED : id_map_holds(&ids->map, id) ? MAPPED : UNMAPPED;
+}
+
+static enum mapping mapping_on(const struct object *object, uid_t uid, gid_t gid,
+                               enum mapping (*of_id)(const struct mount_ids *ids, uint32_t id))
+{
+    const struct mount_entry *mount = object->mount_entry;
+    if (mount == NULL || !mount->idmapped)
+        return MAPPED;
+    return MAX(of_id(&mount->uids, uid), of_id(&mount->gids, gid));
+}
+
+static enum mapping mapping_of_inode(const struct object *object)
+{
+    return mapping_on(object, object->node.uid, object->node.gid, mapping_of_shown);
+}
+
+bool mount_maps(const struct object *object, uid_t uid, gid_t gid)
+{
+    return mapping_of_inode(object) == MAPPED &&
+           mapping_on(object, uid, gid, mapping_of_stored) == MAPPED;
+}
+
+static void require_mapping(enum mapping mapping, const struct object *object, int errnum,
+                            struct verdict *verdict)
+{
+    if (mapping == UNMAPPED)
+        verdict_refuse(verdict, object, RULE_UNMAPPED_ID, W_OK, errnum);
+    else if (mapping == PERHAPS_UNMAPPED)
+        verdict_doubt(verdict, DOUBT_ID_MAP, object);
+}
+
+/* An id that the mount does not map is nobody's, not even that of the user whom it reads as. */
+static bool is_owner(uid_t uid, const struct object *object)
+{
+    return uid == object->node.uid && mapping_on(object, uid, NO_GID, mapping_of_shown) != UNMAPPED;
+}
+
+static bool is_in_group_of(const struct user *user, const struct object *object)
+{
+    return user_in_group(user, object->node.gid) &&
+           mapping_on(object, NO_UID, object->node.gid, mapping_of_shown) != UNMAPPED;
 }
 
 bool capable_over(const struct user *user, const struct node *node, unsigned capability)
@@ -101,54 +173,49 @@ bool capable_over(const struct user *user, const struct node *node, unsigned cap
     return user_has_capability(user, capability) && !may_be_unmapped(user, node);
 }
 
-struct grant {
-    enum rule rule;
-    unsigned rights;
-};
-
 static struct grant grant_by_acl(const struct user *user, const struct object *object,
                                  unsigned wanted)
 {
     const unsigned mask = (object->node.mode >> 3) & S_IRWXO;
-    struct grant grant = {RULE_MODE_OTHER, object->node.mode & S_IRWXO};
+    struct grant grant = {RULE_MODE_OTHER, object->node.mode & S_IRWXO, NULL};
     for (size_t i = 0; i < object->acl.count; i++) {
         const struct acl_entry *entry = &object->acl.entries[i];
         if (entry->tag == ACL_USER && entry->id == user->uid) {
-            grant = (struct grant){RULE_ACL_USER, entry->rights};
+            grant = (struct grant){RULE_ACL_USER, entry->rights, entry};
             break;
         }
-        const gid_t gid = entry->tag == ACL_GROUP ? entry->id : object->node.gid;
-        if ((entry->tag == ACL_GROUP || entry->tag == ACL_GROUP_OBJ) && user_in_group(user, gid)) {
+        if ((entry->tag == ACL_GROUP && user_in_group(user, entry->id)) ||
+            (entry->tag == ACL_GROUP_OBJ && is_in_group_of(user, object))) {
             /* One entry must hold all that is wanted: the rights of two groups do not add up. */
-            grant = (struct grant){RULE_ACL_GROUP, entry->rights};
+            grant = (struct grant){RULE_ACL_GROUP, entry->rights, entry};
             if ((wanted & ~grant.rights) == 0)
                 break;
         }
     }
     if (grant.rule == RULE_MODE_OTHER)
         return grant;
-    return (struct grant){wanted & ~grant.rights ? grant.rule : RULE_ACL_MASK, grant.rights & mask};
+    return (struct grant){wanted & ~grant.rights ? grant.rule : RULE_ACL_MASK, grant.rights & mask,
+                          grant.entry};
 }
 
 /* One class decides, even if a later one is wider. Zero group bits turn the ACL off. */
-static struct grant grant_by_class(const struct user *user, const struct object *object,
-                                   unsigned wanted)
+struct grant grant_for(const struct user *user, const struct object *object, unsigned wanted)
 {
     const mode_t mode = object->node.mode;
-    if (user->uid == object->node.uid)
-        return (struct grant){RULE_MODE_OWNER, (mode >> 6) & S_IRWXO};
+    if (is_owner(user->uid, object))
+        return (struct grant){RULE_MODE_OWNER, (mode >> 6) & S_IRWXO, NULL};
     if (object->acl.count > 0 && (mode & S_IRWXG))
         return grant_by_acl(user, object, wanted);
-    if (user_in_group(user, object->node.gid))
-        return (struct grant){RULE_MODE_GROUP, (mode >> 3) & S_IRWXO};
-    return (struct grant){RULE_MODE_OTHER, mode & S_IRWXO};
+    if (is_in_group_of(user, object))
+        return (struct grant){RULE_MODE_GROUP, (mode >> 3) & S_IRWXO, NULL};
+    return (struct grant){RULE_MODE_OTHER, mode & S_IRWXO, NULL};
 }
 
 unsigned rights_granted(const struct user *user, const struct object *object)
 {
     unsigned rights = 0;
     for (unsigned right = X_OK; right <= R_OK; right <<= 1)
-        rights |= grant_by_class(user, object, right).rights & right;
+        rights |= grant_for(user, object, right).rights & right;
     return rights;
 }
 
@@ -200,12 +267,20 @@ void may_access(const struct user *user, const struct object *object, unsigned w
     const struct node *node = &object->node;
     const bool overrides = capability_overrides(user, node->mode, wanted);
     enum doubt doubt = object->mount.kind != MOUNT_LOCAL ? DOUBT_FILE_SYSTEM : DOUBT_NONE;
-    if (!overrides || may_be_unmapped(user, node)) {
-        const struct grant grant = grant_by_class(user, object, wanted);
+    const enum mapping mapping = mapping_of_inode(object);
+    /* A write would have to store ids that the mount cannot express. */
+    if (wanted & W_OK)
+        require_mapping(mapping, object, EACCES, verdict);
+    if (!overrides || may_be_unmapped(user, node) || mapping != MAPPED) {
+        const struct grant grant = grant_for(user, object, wanted);
         const unsigned lacks = wanted & ~grant.rights;
         if (doubt == DOUBT_NONE)
             doubt = doubt_about_grant(user, object, wanted);
-        if (doubt == DOUBT_NONE && lacks != 0 && overrides && !is_surely_unmapped(user, node))
+        if (doubt == DOUBT_NONE && mapping == PERHAPS_UNMAPPED &&
+            ((lacks != 0 && overrides) || user->uid == node->uid || user_in_group(user, node->gid)))
+            doubt = DOUBT_ID_MAP;
+        if (doubt == DOUBT_NONE && lacks != 0 && overrides && mapping == MAPPED &&
+            !is_surely_unmapped(user, node))
             doubt = DOUBT_UNMAPPED;
         if (lacks != 0)
             verdict_block(verdict,
@@ -221,10 +296,10 @@ void may_access(const struct user *user, const struct object *object, unsigned w
  * nor that directory's owner: what the fs.protected_* settings guard against.
  */
 static bool is_strangers(const struct user *user, const struct node *directory, mode_t writers,
-                         const struct node *entry)
+                         const struct object *entry)
 {
-    return (directory->mode & S_ISVTX) && (directory->mode & writers) && entry->uid != user->uid &&
-           entry->uid != directory->uid;
+    return (directory->mode & S_ISVTX) && (directory->mode & writers) &&
+           !is_owner(user->uid, entry) && !is_owner(directory->uid, entry);
 }
 
 void may_reach(const struct user *user, const struct walk *walk, size_t first,
@@ -235,7 +310,7 @@ void may_reach(const struct user *user, const struct walk *walk, size_t first,
         if (step->kind == STEP_SEARCH) {
             may_access(user, &step->object, X_OK, verdict);
         } else if (step->last_component &&
-                   is_strangers(user, &step[-1].object.node, S_IWOTH, &step->object.node)) {
+                   is_strangers(user, &step[-1].object.node, S_IWOTH, &step->object)) {
             if (protections->symlinks)
                 verdict_refuse(verdict, &step->object, RULE_PROTECTED_SYMLINK, 0, EACCES);
             else if (protections->unknown)
@@ -286,6 +361,18 @@ void may_execute(const struct user *user, const struct object *file, struct verd
     may_access(user, file, X_OK, verdict);
 }
 
+void may_connect(const struct user *user, const struct object *socket, struct verdict *verdict)
+{
+    const mode_t mode = socket->node.mode;
+    if ((S_ISREG(mode) || S_ISDIR(mode)) && socket->mount.read_only &&
+        !socket->mount.writable_elsewhere)
+        verdict_refuse(verdict, socket, RULE_READONLY_MOUNT, W_OK, EROFS);
+    may_change(socket, verdict);
+    may_access(user, socket, W_OK, verdict);
+    if (!S_ISSOCK(mode))
+        verdict_refuse(verdict, socket, RULE_WRONG_TYPE, W_OK, ECONNREFUSED);
+}
+
 void may_write(const struct user *user, const struct object *file, bool appending,
                struct verdict *verdict)
 {
@@ -300,8 +387,7 @@ void may_open_creating(const struct user *user, const struct object *directory,
     const unsigned level = S_ISREG(file->node.mode)    ? protections->regular
                            : S_ISFIFO(file->node.mode) ? protections->fifos
                                                        : 1;
-    if (!is_strangers(user, &directory->node, level == 1 ? S_IWOTH : S_IWOTH | S_IWGRP,
-                      &file->node))
+    if (!is_strangers(user, &directory->node, level == 1 ? S_IWOTH : S_IWOTH | S_IWGRP, file))
         return;
     if (level > 0)
         verdict_refuse(verdict, file, RULE_PROTECTED_REGULAR, W_OK, EACCES);
@@ -309,20 +395,36 @@ void may_open_creating(const struct user *user, const struct object *directory,
         verdict_doubt(verdict, DOUBT_PROTECTIONS, file);
 }
 
-void may_create(const struct user *user, const struct object *directory, struct verdict *verdict)
+/* `mapping` is that of the inode to be made or removed, and `named` is what to blame for it. */
+static void may_change_names(const struct user *user, const struct object *directory,
+                             enum mapping mapping, const struct object *named,
+                             struct verdict *verdict)
 {
     if (directory->mount.read_only)
         verdict_refuse(verdict, directory, RULE_READONLY_MOUNT, W_OK, EROFS);
+    require_mapping(mapping, named, EOVERFLOW, verdict);
     may_change(directory, verdict);
     may_access(user, directory, W_OK | X_OK, verdict);
+}
+
+static void may_lose_names(const struct object *directory, struct verdict *verdict)
+{
+    if (directory->node.append_only)
+        verdict_refuse(verdict, directory, RULE_APPEND_ONLY, W_OK, EPERM);
+}
+
+void may_create(const struct user *user, const struct object *directory, struct verdict *verdict)
+{
+    may_change_names(user, directory,
+                     mapping_on(directory, user->uid, user->gid, mapping_of_stored), directory,
+                     verdict);
 }
 
 void may_create_and_delete(const struct user *user, const struct object *directory,
                            struct verdict *verdict)
 {
     may_create(user, directory, verdict);
-    if (directory->node.append_only)
-        verdict_refuse(verdict, directory, RULE_APPEND_ONLY, W_OK, EPERM);
+    may_lose_names(directory, verdict);
 }
 
 static void may_pass_sticky(const struct user *user, const struct object *directory,
@@ -330,7 +432,7 @@ static void may_pass_sticky(const struct user *user, const struct object *direct
 {
     if (capable_over(user, &entry->node, CAP_FOWNER))
         return;
-    const bool owns = user->uid == entry->node.uid || user->uid == directory->node.uid;
+    const bool owns = is_owner(user->uid, entry) || is_owner(user->uid, directory);
     const bool unsure =
         owns ? id_may_be_unmapped(&user->uids, user->uid)
              : user_has_capability(user, CAP_FOWNER) && !is_surely_unmapped(user, &entry->node);
@@ -344,7 +446,8 @@ static void may_pass_sticky(const struct user *user, const struct object *direct
 void may_delete(const struct user *user, const struct object *directory, const struct object *entry,
                 struct verdict *verdict)
 {
-    may_create_and_delete(user, directory, verdict);
+    may_change_names(user, directory, mapping_of_inode(entry), entry, verdict);
+    may_lose_names(directory, verdict);
     if (directory->node.mode & S_ISVTX)
         may_pass_sticky(user, directory, entry, verdict);
     may_change(entry, verdict);

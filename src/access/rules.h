@@ -31,6 +31,7 @@ enum rule {
     RULE_PROTECTED_REGULAR,
     RULE_UNMAPPED_ID,
     RULE_WRONG_TYPE,
+    RULE_INTERPRETER,
 };
 
 struct blocker {
@@ -50,6 +51,8 @@ enum doubt {
     DOUBT_UNMAPPED,    /* the owner or group may not be who it reads as */
     DOUBT_PROTECTIONS, /* the fs.protected_* settings could not be read */
     DOUBT_SCRIPT,      /* the file could not be read, to see whether it is a script */
+    DOUBT_PROGRAM,     /* nor to see which interpreter it needs */
+    DOUBT_ID_MAP,      /* its mount is idmapped, and the kernel does not say how */
     DOUBT_HIDDEN,      /* the caller could not look into this directory */
 };
 
@@ -87,6 +90,8 @@ void may_open(const struct user *user, const struct object *file, unsigned wante
               struct verdict *verdict);
 /* execve(2), short of what the file holds. */
 void may_execute(const struct user *user, const struct object *file, struct verdict *verdict);
+/* connect(2), short of whether anybody listens. */
+void may_connect(const struct user *user, const struct object *socket, struct verdict *verdict);
 /* As may_open(), for writing alone. */
 void may_write(const struct user *user, const struct object *file, bool appending,
                struct verdict *verdict);
@@ -103,6 +108,16 @@ void may_create_and_delete(const struct user *user, const struct object *directo
 void may_delete(const struct user *user, const struct object *directory, const struct object *entry,
                 struct verdict *verdict);
 
+/* The part of the mode or ACL that decides for a user. */
+struct grant {
+    enum rule rule;
+    unsigned rights;               /* after the mask */
+    const struct acl_entry *entry; /* or NULL for a class of the mode */
+};
+
+struct grant grant_for(const struct user *user, const struct object *object, unsigned wanted);
+/* Whether the object's mount is known to show, and store, such ids. NO_UID and NO_GID always do. */
+bool mount_maps(const struct object *object, uid_t uid, gid_t gid);
 /* Each of R_OK, W_OK and X_OK that the mode and ACL give the user when asked for alone. */
 unsigned rights_granted(const struct user *user, const struct object *object);
 /* Whether a capability of the user counts for this inode: it needs both ids mapped. */

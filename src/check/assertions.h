@@ -9,3 +9,5 @@ void judge_assertion(const struct subject *subject, struct check_result *result)
 void judge_unseen(const struct subject *subject, int errnum, struct check_result *result);
 /* The mode that a question about modes names for this object. */
 mode_t asserted_mode(const struct question *question, const struct node *node);
+/* Whether it is that of a directory which anyone can write, and which is not sticky. */
+bool mode_wants_sticky(mode_t mode);

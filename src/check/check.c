@@ -1,6 +1,7 @@
 #include "check/check.h"
 
 #include "base/fd.h"
+#include "check/overhaul.h"
 #include "check/tree.h"
 #include "check/wildcards.h"
 #include "journal/evidence.h"
@@ -44,7 +45,8 @@ static struct walk look(const char *path, struct walk_options options)
 static struct walk approach_to(const struct walk *walk)
 {
     const struct object *start = &walk->steps[0].object;
-    struct walk approach = walk_path(start->path, (struct walk_options){.read_acls = true});
+    struct walk approach =
+        walk_path(start->path, (struct walk_options){.read_acls = true, .root = start->root});
     if (start->path[0] != '/' || !node_same(&approach.target.node, &start->node))
         approach.end = WALK_FAILED;
     fd_release(&approach.fd);
@@ -52,31 +54,38 @@ static struct walk approach_to(const struct walk *walk)
     return approach;
 }
 
-static struct subject subject_for(const struct checker *checker,
-                                  const struct check_request *request, const char *path,
-                                  const struct walk *walk)
+static const struct walk nowhere = {.end = WALK_FAILED};
+
+static struct subject subject_for(struct checker *checker, const struct check_request *request,
+                                  const char *path, const struct walk *walk)
 {
     return (struct subject){.path = path,
                             .request = request,
+                            .user = &request->user,
                             .caller = &checker->caller,
+                            .overhaul = checker->overhaul,
                             .protections = &checker->protections,
                             .walk = walk,
-                            .entry = walk};
+                            .entry = walk,
+                            .is_rule = walk == &nowhere,
+                            .serial = ++checker->paths_named};
 }
 
-void check_path(struct checker *checker, const struct check_request *request, const char *path)
+static void check_one(struct checker *checker, struct selection *selection, const char *path)
 {
+    const struct check_request *request = selection->request;
+    const struct root *root = request->site->view.root;
     /* A slash at the end would make the walk follow a link there. */
     AUTO_FREE char *name = copy_string(path);
     for (char *end = strchr(name, '\0'); end > name + 1 && end[-1] == '/';)
         *--end = '\0';
 
-    const bool read_acls = request_is_about_access(request);
-    AUTO(walk_release) struct walk entry = look(name, (struct walk_options){true, read_acls, NULL});
+    const bool read_acls = request_is_about_access(request) || checker->overhaul != NULL;
+    AUTO(walk_release) struct walk entry = look(name, (struct walk_options){true, read_acls, root});
     AUTO(walk_release) struct walk followed = WALK_INIT;
     struct walk *walk = &entry;
     if (S_ISLNK(entry.target.node.mode) || strcmp(name, path) != 0) {
-        followed = look(path, (struct walk_options){false, read_acls, NULL});
+        followed = look(path, (struct walk_options){false, read_acls, root});
         walk = &followed;
     }
 
@@ -88,27 +97,71 @@ void check_path(struct checker *checker, const struct check_request *request, co
         subject.approach = &approach;
     }
 
+    overhaul_pretend_walk(checker->overhaul, &entry);
+    overhaul_pretend_walk(checker->overhaul, &followed);
+    overhaul_pretend_walk(checker->overhaul, &approach);
+
     const bool found = walk->end == WALK_FOUND;
     subject.needs_recovery = recovery_is_needed(&checker->caller, walk);
-    if (!found || !request->recursive ||
-        tree_selects(request, walk->target.node.mode, entry.name, entry.name))
+    const mode_t mode = walk->target.node.mode;
+    if (!found ||
+        selection_takes(selection, mode, (struct candidate){entry.name, entry.name, S_ISDIR(mode)}))
         report_subject(&checker->reporter, &subject);
-    if (found && request->recursive && S_ISDIR(walk->target.node.mode))
-        tree_check(&checker->reporter, subject, walk);
+    if (!found)
+        selection_note_unfound(selection, &checker->reporter, &subject);
+    else if (request->recursive && S_ISDIR(mode))
+        tree_check(&checker->reporter, selection, subject, walk);
+    report_end_of_tree(&checker->reporter, &subject);
+}
+
+static void report_failure(struct checker *checker, const struct check_request *request,
+                           const char *path, const char *name, int errnum)
+{
+    const struct subject subject = subject_for(checker, request, path, &nowhere);
+    report_incomplete(&checker->reporter, &subject, name, errnum);
+}
+
+static void check_matches(struct checker *checker, struct selection *selection, const char *pattern,
+                          const char *fallback)
+{
+    const struct check_request *request = selection->request;
+    AUTO(matches_release)
+    struct matches matches = wildcards_expand(request->site->view.root, pattern);
+    /* A directory that cannot be listed must not pass for an empty one. */
+    if (matches.errnum != 0)
+        report_failure(checker, request, fallback, "glob", matches.errnum);
+    else if (matches.count == 0)
+        check_one(checker, selection, fallback);
+    for (size_t i = 0; i < matches.count; i++)
+        check_one(checker, selection, matches.paths[i]);
 }
 
 void check_glob(struct checker *checker, const struct check_request *request, const char *pattern,
                 const char *fallback)
 {
-    AUTO(matches_release) struct matches matches = wildcards_expand(pattern);
-    if (matches.errnum != 0) {
-        /* A directory that cannot be listed must not pass for an empty one. */
-        const struct walk nowhere = {.end = WALK_FAILED};
-        const struct subject subject = subject_for(checker, request, fallback, &nowhere);
-        report_incomplete(&checker->reporter, &subject, "glob", matches.errnum);
-    } else if (matches.count == 0) {
-        check_path(checker, request, fallback);
+    const struct viewpoint *view = &request->site->view;
+    if (!viewpoint_has_ended(view)) {
+        AUTO(selection_release) struct selection selection = selection_begin(request);
+        if (pattern != NULL)
+            check_matches(checker, &selection, pattern, fallback);
+        else
+            check_one(checker, &selection, fallback);
+        const struct subject rule = subject_for(checker, request, fallback, &nowhere);
+        selection_end(&selection, &checker->reporter, &rule);
     }
-    for (size_t i = 0; i < matches.count; i++)
-        check_path(checker, request, matches.paths[i]);
+    /* If it ended on the way, it may have taken its mounts along. */
+    if (viewpoint_has_ended(view))
+        report_failure(checker, request, fallback, "pid", ESRCH);
+}
+
+void check_path(struct checker *checker, const struct check_request *request, const char *path)
+{
+    check_glob(checker, request, NULL, path);
+}
+
+void check_nothing(struct checker *checker, const struct check_request *request, const char *name,
+                   char *cause)
+{
+    const struct subject subject = subject_for(checker, request, name, &nowhere);
+    report_nothing_checked(&checker->reporter, &subject, 0, cause);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "check/assertions.h"
 #include "check/save.h"
+#include "check/stale_groups.h"
 
 #include <errno.h>
 #include <string.h>
@@ -25,10 +26,14 @@ static char *deed(const struct subject *subject, const struct check_result *resu
         [NEED_DELETE] = {"delete", "delete"},
         [NEED_SAVE] = {"save", "save"},
         [NEED_SQLITE] = {"use the database", "use the database"},
+        [NEED_CONNECT] = {"connect to", "connect to"},
+        [NEED_RUN] = {"run", "run"},
     };
-    const bool directory = S_ISDIR(result->walk->target.node.mode);
-    return text_format("%s %s",
-                       is_about_user(result) ? verbs[result->question->need][directory] : "examine",
+    const mode_t mode = result->walk->target.node.mode;
+    const enum need need = result->question->need == NEED_WRITE && S_ISSOCK(mode)
+                               ? NEED_CONNECT
+                               : result->question->need;
+    return text_format("%s %s", is_about_user(result) ? verbs[need][S_ISDIR(mode)] : "examine",
                        subject->path);
 }
 
@@ -40,17 +45,55 @@ static char *describe_refusal(const struct check_result *result, const char *who
     if (first->rule == RULE_PROTECTED_SYMLINK && result->link_refusal != NULL)
         return text_format("safewrite would not follow %s for %s: %s", first->object->path, who,
                            result->link_refusal);
+    if (first->rule == RULE_INTERPRETER)
+        return text_format("%s cannot %s: %s", who, what, result->cause);
     AUTO_FREE char *cause = explain_blocker(first);
-    return text_format("%s %s", who, cause);
+    return text_format("%s %s%s%s", who, cause, result->cause != NULL ? "; and " : "",
+                       result->cause != NULL ? result->cause : "");
+}
+
+static char *describe_denial(const struct subject *subject, const struct check_result *result,
+                             const char *who, const char *what)
+{
+    char *text = describe_refusal(result, who, what);
+    AUTO_FREE char *groups = stale_groups_that_would_do(subject, result);
+    if (groups != NULL && subject_is_about_caller(subject))
+        text_append(&text, "; this session lacks the user's group %s: log in again", groups);
+    else if (groups != NULL)
+        text_append(&text, "; the process lacks its user's group %s: restart it", groups);
+    return text;
+}
+
+static char *describe_intruders(const struct subject *subject, const struct check_result *result,
+                                const char *what)
+{
+    enum {
+        MOST_NAMED = 5
+    };
+    const struct users *intruders = &result->intruders;
+    if (intruders->items[0].uid == ANY_ID)
+        return text_format("anyone can %s", what);
+    char *text = NULL;
+    for (size_t i = 0; i < intruders->count && i < MOST_NAMED; i++) {
+        AUTO_FREE char *name = user_label_in(subject->user->accounts, intruders->items[i].uid);
+        text_append(&text, "%s%s", i == 0 ? "" : i + 1 < intruders->count ? ", " : " and ", name);
+    }
+    if (intruders->count > MOST_NAMED)
+        text_append(&text, " and %zu more", intruders->count - MOST_NAMED);
+    text_append(&text, " can %s", what);
+    return text;
 }
 
 static char *describe_permission(const struct check_result *result, const char *who,
                                  const char *what)
 {
     char *text = text_format("%s can %s", who, what);
-    if (result->verdict.blocker_count > 0)
-        text_append(&text, " after a chmod of %s, which they own",
-                    result->verdict.blockers[0].object->path);
+    const struct blocker *own = NULL;
+    for (size_t i = 0; own == NULL && i < result->verdict.blocker_count; i++)
+        if (result->verdict.blockers[i].rule == RULE_MODE_OWNER)
+            own = &result->verdict.blockers[i];
+    if (own != NULL)
+        text_append(&text, " after a chmod of %s, which they own", own->object->path);
     else if (result->choice.strategy == STRATEGY_INPLACE)
         text_append(&text, ", in place: %s", reason_text(result->choice.reason));
     else if (result->choice.strategy == STRATEGY_ATOMIC)
@@ -75,20 +118,63 @@ static char *describe_insecurity(const struct check_result *result)
 }
 
 /* Shows the parts that `asked` names. */
-static char *owner_text(struct owner asked, uid_t uid, gid_t gid)
+static char *owner_text(const struct accounts *accounts, struct owner asked, uid_t uid, gid_t gid)
 {
-    char *text = asked.uid != NO_UID ? user_label(uid) : NULL;
+    char *text = asked.uid != NO_UID ? user_label_in(accounts, uid) : NULL;
     if (asked.gid != NO_GID) {
-        AUTO_FREE char *group = group_label(gid);
+        AUTO_FREE char *group = group_label_in(accounts, gid);
         text_append(&text, ":%s", group);
     }
     return text;
+}
+
+static void compare_owners(const struct accounts *accounts, struct check_result *result)
+{
+    const struct owners *owners = &result->question->owners;
+    struct owner asked = {NO_UID, NO_GID};
+    for (size_t i = 0; i < owners->count; i++) {
+        const struct owner owner = owners->items[i];
+        AUTO_FREE char *text = owner_text(accounts, owner, owner.uid, owner.gid);
+        text_append(&result->expected, "%s%s", i > 0 ? "," : "", text);
+        asked.uid = owner.uid != NO_UID ? owner.uid : asked.uid;
+        asked.gid = owner.gid != NO_GID ? owner.gid : asked.gid;
+    }
+    const struct node *node = &result->walk->target.node;
+    result->actual = owner_text(accounts, asked, node->uid, node->gid);
+}
+
+static char *describe_presence(const struct subject *subject, struct check_result *result)
+{
+    if (result->code == CODE_OK)
+        return text_format("%s does not exist", subject->path);
+    const mode_t mode = result->walk->target.node.mode;
+    result->expected = copy_string("absent");
+    result->actual = copy_string(file_type_names[file_type_of(mode)]);
+    return text_format("%s exists: it is a %s", subject->path, node_type_text(mode));
+}
+
+static char *describe_known_owner(const struct subject *subject, struct check_result *result)
+{
+    const struct node *node = &result->walk->target.node;
+    const bool user = site_knows_user(subject->request->site, node->uid);
+    const bool group = site_knows_group(subject->request->site, node->gid);
+    result->expected = copy_string("known");
+    result->actual = owner_text(subject->user->accounts, (struct owner){0}, node->uid, node->gid);
+    return text_format("%s has owner %s%s", subject->path, result->actual,
+                       user && group ? ""
+                       : user        ? ", and there is no such group"
+                       : group       ? ", and there is no such user"
+                                     : ", and there is no such user or group");
 }
 
 static char *describe_assertion(const struct subject *subject, struct check_result *result)
 {
     const struct question *question = result->question;
     const struct node *node = &result->walk->target.node;
+    if (question->kind == ASK_ABSENT)
+        return describe_presence(subject, result);
+    if (question->kind == ASK_KNOWN_OWNER)
+        return describe_known_owner(subject, result);
     const char *property = "mode";
     if (question->kind == ASK_TYPE) {
         property = "type";
@@ -96,10 +182,11 @@ static char *describe_assertion(const struct subject *subject, struct check_resu
         result->actual = copy_string(file_type_names[file_type_of(node->mode)]);
     } else if (question->kind == ASK_OWNER) {
         property = "owner";
-        result->expected = owner_text(question->owner, question->owner.uid, question->owner.gid);
-        result->actual = owner_text(question->owner, node->uid, node->gid);
+        compare_owners(subject->user->accounts, result);
     } else {
-        result->expected = text_format("%04o", asserted_mode(question, node));
+        result->expected =
+            text_format("%04o", question->kind == ASK_STICKY ? (node->mode & ALLPERMS) | S_ISVTX
+                                                             : asserted_mode(question, node));
         result->actual = text_format("%04o", node->mode & ALLPERMS);
     }
 
@@ -111,6 +198,8 @@ static char *describe_assertion(const struct subject *subject, struct check_resu
         text_append(&text, ", of which %04o is not allowed", node->mode & ALLPERMS & ~bound);
     else if (question->kind == ASK_MIN_MODE)
         text_append(&text, ", which lacks %04o", bound & ~node->mode);
+    else if (question->kind == ASK_STICKY)
+        text_append(&text, ": anyone can write it, and it is not sticky");
     else
         text_append(&text, ", not %s", result->expected);
     return text;
@@ -143,15 +232,21 @@ static char *details(const struct subject *subject, struct check_result *result)
     AUTO_FREE char *user = request->user_name != NULL ? copy_string(request->user_name)
                                                       : text_format("uid %u", request->user.uid);
     AUTO_FREE char *what = deed(subject, result);
-    const char *who = is_about_user(result) || request->user_is_caller ? user : "the caller";
+    const bool about_others = kind == ASK_DENY && request->all_but != NULL;
+    const char *who = about_others                                       ? "somebody else"
+                      : is_about_user(result) || request->user_is_caller ? user
+                                                                         : "the caller";
 
     switch (result->code) {
     case CODE_MISSING:
         return describe_absence(subject, result, user);
     case CODE_DENIED:
-        return describe_refusal(result, who, what);
+        return describe_denial(subject, result, who, what);
     case CODE_ALLOWED:
-        return describe_permission(result, who, what);
+        return about_others ? describe_intruders(subject, result, what)
+                            : describe_permission(result, who, what);
+    case CODE_NOTHING_CHECKED:
+        return copy_string(result->cause);
     case CODE_MISMATCH:
         return describe_assertion(subject, result);
     case CODE_INSECURE:
@@ -162,14 +257,19 @@ static char *details(const struct subject *subject, struct check_result *result)
         return text_format("a write to %s was interrupted: run safewrite --recover on it",
                            subject->path);
     case CODE_OS_ERROR:
+        if (result->errnum == ESRCH && request->site->view.pid != 0)
+            return text_format("cannot %s: process %d has ended", what, request->site->view.pid);
         return text_format("cannot %s: %s", what, strerror(result->errnum));
     case CODE_OK:
         break;
     }
-    if (result->errnum == ENOENT)
+    if (result->errnum == ENOENT && result->verdict.blocker_count == 0)
         return text_format("%s does not exist, and is optional", subject->path);
     if (kind == ASK_NEED)
         return describe_permission(result, who, what);
+    if (about_others)
+        return text_format("nobody but root%s%s can %s", request->all_but[0] != '\0' ? " and " : "",
+                           request->all_but, what);
     if (kind == ASK_DENY)
         return describe_refusal(result, who, what);
     if (kind == ASK_SECURE)
@@ -181,7 +281,7 @@ void describe_result(const struct subject *subject, struct check_result *result)
 {
     verdict_merge_repeats(&result->verdict);
     if (result->question->need == NEED_SAVE && result->stopped_by == 0 &&
-        result->verdict.blocker_count == 0)
+        result->verdict.blocker_count == 0 && result->intruders.count == 0)
         result->choice = save_predict(subject);
     result->details = details(subject, result);
 }

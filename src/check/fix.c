@@ -1,190 +1,154 @@
 #include "check/fix.h"
 
-#include "access/explain.h"
-#include "base/text.h"
+#include "check/assertions.h"
+#include "check/settle.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* All that the needs ask of one inode. */
-struct demand {
-    const struct object *object;
-    unsigned rights;
-};
-
-struct demands {
-    struct demand *items;
-    size_t count;
-};
-
-static void add_demand(struct demands *demands, const struct object *object, unsigned rights)
+/* Whether the request's assertions are about this object too: the path, or a directory of its tree.
+ */
+static bool is_asserted(const struct subject *subject, const struct object *object)
 {
-    size_t i = 0;
-    while (i < demands->count && !node_same(&demands->items[i].object->node, &object->node))
-        i++;
-    if (i == demands->count) {
-        demands->items = resize(demands->items, ++demands->count, sizeof *demands->items);
-        demands->items[i] = (struct demand){object, 0};
-    }
-    demands->items[i].rights |= rights;
-}
-
-/* Returns false if no change of modes and ACLs is sure to meet the need. */
-static bool gather(const struct check_result *result, struct demands *demands)
-{
-    const struct verdict *verdict = &result->verdict;
-    for (size_t i = 0; i < verdict->blocker_count; i++) {
-        const struct blocker *blocker = &verdict->blockers[i];
-        if (!rule_is_permission(blocker->rule))
-            return false;
-        add_demand(demands, blocker->object, blocker->wanted);
-    }
-    if (verdict->doubt == DOUBT_SCRIPT)
-        add_demand(demands, verdict->doubted, R_OK);
-    else if (verdict->doubt != DOUBT_NONE && verdict->doubt != DOUBT_HIDDEN)
+    const struct walk *walk = subject->walk;
+    if (walk->end == WALK_FOUND && node_same(&walk->target.node, &object->node))
+        return true;
+    if (subject->top == NULL)
         return false;
-    return result->stopped_by == 0 || result->stopped_by == EACCES;
+    const char *below = path_below(walk->steps[subject->top_step].object.path, object->path);
+    const char *slash = strrchr(object->path, '/');
+    return below != NULL && slash != NULL && S_ISDIR(object->node.mode) &&
+           request_selects(
+               subject->request, object->node.mode,
+               (struct candidate){slash + 1, below[1] != '\0' ? below + 1 : slash + 1, true});
 }
 
-/* Leaves out the words that are NULL. */
-static void add_command(struct fix *fix, const char *const words[MAX_COMMAND_WORDS])
+/* The mask of an ACL shows as the group's bits. */
+static bool breaks_assertion(const struct subject *subject, const struct object *from,
+                             const struct object *to)
 {
-    fix->commands = resize(fix->commands, fix->count + 1, sizeof *fix->commands);
-    struct command *command = &fix->commands[fix->count++];
-    *command = (struct command){0};
-    for (size_t i = 0, count = 0; i < MAX_COMMAND_WORDS; i++)
-        if (words[i] != NULL)
-            command->words[count++] = copy_string(words[i]);
-}
-
-/* Whether somebody other than root can change a directory that the walk passes on its way there. */
-static bool is_swappable(const struct walk *walk, const struct object *object)
-{
-    for (size_t i = 0; i < walk->step_count; i++) {
-        const struct node *node = &walk->steps[i].object.node;
-        if (node_same(node, &object->node))
-            break;
-        const bool guarded = (node->mode & S_ISVTX) && object->node.uid == 0;
-        if (S_ISDIR(node->mode) &&
-            (node->uid != 0 || ((node->mode & (S_IWGRP | S_IWOTH)) && !guarded)))
+    const mode_t added = to->node.mode & ~from->node.mode;
+    for (size_t i = 0; i < subject->request->question_count; i++) {
+        const struct question *question = &subject->request->questions[i];
+        if ((question->kind == ASK_MODE || question->kind == ASK_MAX_MODE) &&
+            (added & ~asserted_mode(question, &from->node)) && is_asserted(subject, from))
             return true;
     }
     return false;
 }
 
-/* It does not if, say, the current directory has been mounted over. */
-static bool path_names_object(const struct object *object)
+/* Adds the commands for one inode, which meet all of the demands that name it. */
+static bool change_inode(struct fix *fix, const struct subject *subject,
+                         const struct check_result *result, const struct demands *all,
+                         const struct object *object)
 {
-    struct node node;
-    if (object->path[0] != '/')
+    AUTO(demands_release) struct demands own = {0};
+    for (size_t i = 0; i < all->count; i++)
+        if (node_same(&all->items[i].object->node, &object->node))
+            demands_add(&own, all->items[i]);
+    const struct address address = address_of(subject, result, object);
+    AUTO_FREE char *path = address.path;
+    AUTO(object_release) struct object settled = {0};
+    if (path == NULL || !settle(object, &own, subject->protections, &settled) ||
+        (result->question->kind == ASK_NEED && breaks_assertion(subject, object, &settled)))
         return false;
-    return node_at(AT_FDCWD, object->path, &node) == 0 ? node_same(&node, &object->node)
-                                                       : errno == EACCES;
+    fix_add_change(fix, address, object, &settled);
+    return true;
 }
 
-/* Adds "u:33" or the like to a list for setfacl. */
-static void list_entry(char **list, const struct acl_entry *entry)
+static bool is_first_for_inode(const struct demands *demands, size_t index)
 {
-    text_append(list, "%s%s:", *list != NULL ? "," : "", entry->tag == ACL_USER ? "u" : "g");
-    if (entry->tag != ACL_GROUP_OBJ)
-        text_append(list, "%u", entry->id);
+    for (size_t i = 0; i < index; i++)
+        if (node_same(&demands->items[i].object->node, &demands->items[index].object->node))
+            return false;
+    return true;
 }
 
-/* The mask shows as the group's bits, and the kernel reads those for other purposes too. */
-static bool mask_has_side_effects(const struct subject *subject, mode_t mode, unsigned added)
+static bool is_on_way(const struct walk *walk, const struct node *directory)
 {
-    if (S_ISDIR(mode))
-        return (added & W_OK) && (mode & S_ISVTX) && !(mode & S_IWOTH) &&
-               (subject->protections->regular > 1 || subject->protections->fifos > 1);
-    return (added & X_OK) && (mode & S_ISGID);
+    for (size_t i = 0; i < walk->step_count; i++)
+        if (node_same(&walk->steps[i].object.node, directory))
+            return true;
+    return false;
 }
 
-/*
- * Gives the user an ACL entry. It replaces whatever applied before, so it includes that. The mask
- * must grow to let it through, so entries that the old mask held back are cut to what they grant.
- */
-static bool grant_by_acl(const struct subject *subject, struct demand demand, struct fix *fix)
+static struct earlier_fix *find_earlier(const struct earlier_fixes *earlier,
+                                        const struct node *node)
 {
-    const struct user *user = &subject->request->user;
-    const struct object *object = demand.object;
-    const unsigned rights = demand.rights | rights_granted(user, object);
-    const unsigned mask = (object->node.mode >> 3) & S_IRWXO;
-    const unsigned added = rights & ~mask;
-    if (object->acl.unreadable || object->acl.unsupported ||
-        mask_has_side_effects(subject, object->node.mode, added))
-        return false;
+    for (size_t i = 0; earlier != NULL && i < earlier->count; i++)
+        if (node_same(&earlier->items[i].directory, node))
+            return &earlier->items[i];
+    return NULL;
+}
 
-    /* Under a zero mask the ACL is off, and those whom it names have the rights of others. */
-    const bool names_would_lose = mask == 0 && (object->node.mode & S_IRWXO);
-    AUTO_FREE char *changed = text_format("u:%u:%s", user->uid, explain_rights(rights));
-    AUTO_FREE char *removed = NULL;
-    for (size_t i = 0; i < object->acl.count; i++) {
-        const struct acl_entry *entry = &object->acl.entries[i];
-        const bool named = entry->tag == ACL_USER || entry->tag == ACL_GROUP;
-        if (named && entry->id == NO_UID)
-            return false; /* an unmapped id cannot be written back */
-        if (entry->tag == ACL_USER && entry->id == user->uid)
-            continue;
-        if (named && names_would_lose) {
-            list_entry(&removed, entry);
-        } else if ((named || entry->tag == ACL_GROUP_OBJ) && (entry->rights & added)) {
-            const unsigned kept = entry->rights & mask;
-            list_entry(&changed, entry);
-            text_append(&changed, ":%s", kept != 0 ? explain_rights(kept) : "-");
+/* A directory that the tree has left is not met again, so the list stays as short as the way. */
+static void remember(struct earlier_fixes *earlier, const struct walk *walk,
+                     const struct demands *demands)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < earlier->count; i++)
+        if (is_on_way(walk, &earlier->items[i].directory))
+            earlier->items[kept++] = earlier->items[i];
+    earlier->count = kept;
+
+    for (size_t i = 0; i < demands->count; i++) {
+        const struct demand *demand = &demands->items[i];
+        struct earlier_fix *known = find_earlier(earlier, &demand->object->node);
+        if (known != NULL) {
+            known->rights |= demand->rights;
+        } else if (S_ISDIR(demand->object->node.mode)) {
+            earlier->items = resize(earlier->items, earlier->count + 1, sizeof *earlier->items);
+            earlier->items[earlier->count++] =
+                (struct earlier_fix){demand->object->node, demand->rights};
         }
     }
-    text_append(&changed, ",m::%s", explain_rights(mask | rights));
-
-    /* -P follows no link that has taken the object's place. */
-    add_command(fix,
-                (const char *[MAX_COMMAND_WORDS]){
-                    "setfacl", is_swappable(subject->walk, object) ? "-P" : NULL, "-n",
-                    removed != NULL ? "-x" : NULL, removed, "-m", changed, "--", object->path});
-    return true;
 }
 
-static bool grant(const struct subject *subject, struct demand demand, struct fix *fix)
-{
-    const struct object *object = demand.object;
-    if (object->node.immutable || object->node.append_only || object->mount.read_only ||
-        !path_names_object(object))
-        return false;
-    fix->swappable |= is_swappable(subject->walk, object);
-    if (object->node.uid != subject->request->user.uid)
-        return grant_by_acl(subject, demand, fix);
-
-    const unsigned lacking = demand.rights & ~(object->node.mode >> 6);
-    AUTO_FREE char *change = text_format("u+%s", explain_rights(lacking));
-    add_command(fix, (const char *[MAX_COMMAND_WORDS]){"chmod", change, "--", object->path});
-    return true;
-}
-
-struct fix fix_plan(const struct subject *subject, const struct check_result *results, size_t count)
+struct fix fix_plan(const struct subject *subject, const struct check_result *results, size_t count,
+                    struct earlier_fixes *earlier)
 {
     struct fix fix = {0};
-    struct demands demands = {0};
+    AUTO(demands_release) struct demands demands = {0};
+    AUTO_FREE size_t *ends = resize(NULL, count, sizeof *ends); /* of each result's demands */
     bool possible = true;
     for (size_t i = 0; possible && i < count; i++) {
         if (results[i].question->kind == ASK_NEED) {
-            possible = gather(&results[i], &demands);
+            possible = demands_gather(&demands, subject, &results[i]);
             fix.partial |= results[i].verdict.doubt == DOUBT_HIDDEN;
         }
+        ends[i] = demands.count;
     }
-    for (size_t i = 0; possible && i < demands.count; i++)
-        possible = grant(subject, demands.items[i], &fix);
-    free(demands.items);
+    for (size_t i = 0; i < demands.count; i++) {
+        const struct earlier_fix *known = find_earlier(earlier, &demands.items[i].object->node);
+        demands.items[i].rights |= known != NULL ? known->rights : 0;
+    }
+    for (size_t i = 0, next = 0; possible && i < count; i++)
+        for (; possible && next < ends[i]; next++)
+            possible =
+                !is_first_for_inode(&demands, next) ||
+                change_inode(&fix, subject, &results[i], &demands, demands.items[next].object);
     if (!possible)
         fix_release(&fix);
+    else if (earlier != NULL)
+        remember(earlier, subject->walk, &demands);
     return fix;
 }
 
-void fix_release(struct fix *fix)
+void earlier_fixes_release(struct earlier_fixes *earlier)
 {
-    for (size_t i = 0; i < fix->count; i++)
-        for (char **word = fix->commands[i].words; *word != NULL; word++)
-            free(*word);
-    free(fix->commands);
-    *fix = (struct fix){0};
+    free(earlier->items);
+    *earlier = (struct earlier_fixes){0};
+}
+
+struct fix repair_plan(const struct subject *subject, const struct check_result *result)
+{
+    struct fix repair = {0};
+    AUTO(demands_release) struct demands demands = {0};
+    bool possible = result->question->kind != ASK_NEED && demands_gather(&demands, subject, result);
+    for (size_t i = 0; possible && i < demands.count; i++)
+        possible = !is_first_for_inode(&demands, i) ||
+                   change_inode(&repair, subject, result, &demands, demands.items[i].object);
+    if (!possible)
+        fix_release(&repair);
+    return repair;
 }

@@ -1,26 +1,26 @@
-/*
- * Commands that lift every blocker of a path's needs. Run by root, they give the user the rights
- * that are lacking, give nobody else any, and take none away. Nothing here runs them.
- */
+/* The commands that are offered with the results of one path, for root to run. */
 #pragma once
 
-#include "check/result.h"
+#include "check/commands.h"
 
-enum {
-    MAX_COMMAND_WORDS = 9
-};
-
-struct command {
-    char *words[MAX_COMMAND_WORDS + 1]; /* NULL-terminated */
-};
-
-struct fix {
-    struct command *commands; /* none if there is no such fix */
+/* What the fixes in a tree have given on the directories above the current path. Start from zeros.
+ */
+struct earlier_fixes {
+    struct earlier_fix {
+        struct node directory;
+        unsigned rights;
+    } * items;
     size_t count;
-    bool partial;   /* they lift all that the caller can see, and more may lie beyond */
-    bool swappable; /* somebody other than root could swap what they name before they are run */
 };
 
-struct fix fix_plan(const struct subject *subject, const struct check_result *results,
-                    size_t count);
-void fix_release(struct fix *fix);
+/*
+ * Lifts every blocker of the path's needs. It gives the user the rights that are lacking, gives
+ * nobody else any, takes none away, and breaks no mode that the request asserts. It also keeps what
+ * the `earlier` ones gave, which may be NULL, and joins them.
+ */
+struct fix fix_plan(const struct subject *subject, const struct check_result *results, size_t count,
+                    struct earlier_fixes *earlier);
+void earlier_fixes_release(struct earlier_fixes *earlier);
+
+/* Meets one failed assertion or denial, at the cost of others' access. */
+struct fix repair_plan(const struct subject *subject, const struct check_result *result);

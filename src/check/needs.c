@@ -1,6 +1,8 @@
 #include "check/needs.h"
 
 #include "base/fd.h"
+#include "check/interpreter.h"
+#include "check/listing.h"
 #include "check/peek.h"
 #include "check/save.h"
 #include "check/sqlite.h"
@@ -9,7 +11,7 @@
 #include <string.h>
 
 /* The interpreter of a script opens it with the user's own rights. */
-static void may_run(const struct user *user, const struct walk *walk, struct verdict *verdict)
+static void may_exec(const struct user *user, const struct walk *walk, struct verdict *verdict)
 {
     const struct object *file = &walk->target;
     may_execute(user, file, verdict);
@@ -41,12 +43,14 @@ static void may_use_file(const struct subject *subject, const struct question *q
                          struct verdict *verdict)
 {
     const enum need need = question->need;
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *walk = subject->walk;
     if (need == NEED_READ) {
         may_open(user, &walk->target, R_OK, false, verdict);
     } else if (need == NEED_EXEC) {
-        may_run(user, walk, verdict);
+        may_exec(user, walk, verdict);
+    } else if (need == NEED_WRITE && S_ISSOCK(walk->target.node.mode)) {
+        may_connect(user, &walk->target, verdict);
     } else {
         /* What stops only `>` is no protection: the user can open the file without O_CREAT. */
         if (question->kind != ASK_DENY)
@@ -56,15 +60,22 @@ static void may_use_file(const struct subject *subject, const struct question *q
     }
 }
 
+static bool ends_in_parent(const char *path)
+{
+    size_t end = strlen(path);
+    while (end > 0 && path[end - 1] == '/')
+        end--;
+    return end >= 2 && strncmp(path + end - 2, "..", 2) == 0;
+}
+
 /* For `create` and `delete`. Returns the errno of a name that nobody can make or remove. */
 static int may_change_name(const struct subject *subject, enum need need, struct verdict *verdict)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *entry = subject->entry;
-    if (strcmp(entry->name, ".") == 0)
-        return need == NEED_CREATE ? EEXIST : EINVAL;
-    if (strcmp(entry->name, "..") == 0)
-        return need == NEED_CREATE ? EEXIST : ENOTEMPTY;
+    /* In an image, the walk takes ".." for "../.". */
+    if (name_is_dots(entry->name))
+        return need == NEED_CREATE ? EEXIST : ends_in_parent(subject->path) ? ENOTEMPTY : EINVAL;
 
     if (need == NEED_CREATE)
         may_create(user, walk_directory(entry), verdict);
@@ -83,10 +94,14 @@ static bool ends_in_live_directory(const struct walk *walk)
 /* Gathers all that is in the way, and returns the errno that would remain without it. */
 static int attempt(const struct subject *subject, struct check_result *result)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *walk = result->walk;
     const enum need need = result->question->need;
     struct verdict *verdict = &result->verdict;
+    /* Others do not share our current directory. */
+    if (subject->request->all_but != NULL && result->question->kind == ASK_DENY &&
+        subject->approach != NULL && subject->approach->end == WALK_FOUND)
+        may_reach(user, subject->approach, 0, subject->protections, verdict);
     if (need == NEED_SQLITE)
         may_reach_database(subject, result);
     else
@@ -102,8 +117,12 @@ static int attempt(const struct subject *subject, struct check_result *result)
         return EISDIR;
     if (need == NEED_SQLITE)
         return may_use_database(subject, result);
+    if (need == NEED_RUN)
+        return may_run(subject, result);
     if (need == NEED_SAVE)
         may_save(subject, result);
+    else if (need == NEED_CONNECT)
+        may_connect(user, &walk->target, verdict);
     else if (S_ISDIR(walk->target.node.mode))
         may_use_directory(user, &walk->target, need, verdict);
     else
@@ -130,7 +149,7 @@ static enum code decide(const struct subject *subject, const struct check_result
     }
     /* When the user is the caller, the walk was a real attempt. */
     if (result->stopped_by == EACCES)
-        return subject->request->user_is_caller && !refused_as_it_stands ? CODE_DENIED
+        return subject_is_about_caller(subject) && !refused_as_it_stands ? CODE_DENIED
                                                                          : CODE_UNCERTAIN;
     if (result->stopped_by != 0)
         return code_for_failure(result->stopped_by);
@@ -166,7 +185,18 @@ bool could_create(const struct subject *subject, const struct walk *walk)
     if (!ends_in_live_directory(walk))
         return false;
     AUTO(verdict_release) struct verdict verdict = {0};
-    may_reach(&subject->request->user, walk, 0, subject->protections, &verdict);
-    may_create(&subject->request->user, walk_directory(walk), &verdict);
+    may_reach(subject->user, walk, 0, subject->protections, &verdict);
+    may_create(subject->user, walk_directory(walk), &verdict);
     return verdict.blocker_count == 0;
+}
+
+struct gate need_gate(const struct check_result *result)
+{
+    const struct walk *walk = result->walk;
+    const enum need need = result->question->need;
+    if (need == NEED_CREATE || need == NEED_DELETE || walk->end != WALK_FOUND)
+        return (struct gate){walk_directory(walk), W_OK};
+    if (need == NEED_EXEC || need == NEED_RUN)
+        return (struct gate){&walk->target, X_OK};
+    return (struct gate){&walk->target, need == NEED_READ ? R_OK : W_OK};
 }

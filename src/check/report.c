@@ -3,6 +3,7 @@
 #include "check/assertions.h"
 #include "check/describe.h"
 #include "check/needs.h"
+#include "check/others.h"
 #include "check/secure.h"
 
 #include <bsd/string.h>
@@ -20,6 +21,8 @@ static enum status status_of(const struct check_request *request, const struct c
                    : STATUS_ERROR;
     case CODE_UNCERTAIN:
         return kind == ASK_DENY || kind == ASK_SECURE ? STATUS_ERROR : STATUS_WARN;
+    case CODE_NOTHING_CHECKED:
+        return request->require_match ? STATUS_ERROR : STATUS_WARN;
     default:
         return STATUS_ERROR;
     }
@@ -28,7 +31,9 @@ static enum status status_of(const struct check_request *request, const struct c
 static void judge(const struct subject *subject, struct check_result *result)
 {
     const enum question_kind kind = result->question->kind;
-    if (kind == ASK_NEED || kind == ASK_DENY)
+    if (kind == ASK_DENY && subject->request->all_but != NULL)
+        judge_others(subject, result);
+    else if (kind == ASK_NEED || kind == ASK_DENY)
         judge_need(subject, result);
     else if (kind == ASK_SECURE)
         judge_secure(subject, result);
@@ -56,6 +61,22 @@ size_t commands_for(const struct report *report, const struct check_result *resu
     return result_is_fixable(result) && !report->fix.partial ? report->fix.count : 0;
 }
 
+const struct fix *repair_for(const struct report *report, const struct check_result *result)
+{
+    return &report->repairs[result - report->results];
+}
+
+static void show(struct reporter *reporter, struct report *report)
+{
+    AUTO_FREE struct fix *repairs = resize(NULL, report->count, sizeof *repairs);
+    for (size_t i = 0; i < report->count; i++)
+        repairs[i] = repair_plan(report->subject, &report->results[i]);
+    report->repairs = repairs;
+    reporter->show(reporter->context, report);
+    for (size_t i = 0; i < report->count; i++)
+        fix_release(&repairs[i]);
+}
+
 /* Takes over the results, though not their array. */
 static void deliver(struct reporter *reporter, const struct subject *subject,
                     struct check_result *results, size_t count)
@@ -63,7 +84,8 @@ static void deliver(struct reporter *reporter, const struct subject *subject,
     struct report report = {.subject = subject, .results = results};
     for (size_t i = 0; i < count; i++) {
         if (result_is_fixable(&results[i])) {
-            report.fix = fix_plan(subject, results, count);
+            report.fix = fix_plan(subject, results, count,
+                                  subject->request->recursive ? &reporter->earlier : NULL);
             break;
         }
     }
@@ -72,13 +94,14 @@ static void deliver(struct reporter *reporter, const struct subject *subject,
         reporter->totals[results[i].status]++;
         if (results[i].status == STATUS_OK && subject->request->recursive && !reporter->show_all) {
             check_result_release(&results[i]);
+            reporter->unlisted++;
         } else {
             describe_result(subject, &results[i]);
             results[report.count++] = results[i];
         }
     }
     if (report.count > 0)
-        reporter->show(reporter->context, &report);
+        show(reporter, &report);
     for (size_t i = 0; i < report.count; i++)
         check_result_release(&results[i]);
     fix_release(&report.fix);
@@ -88,11 +111,62 @@ void report_subject(struct reporter *reporter, const struct subject *subject)
 {
     const struct check_request *request = subject->request;
     AUTO_FREE struct check_result *results = resize(NULL, request->question_count, sizeof *results);
+    size_t count = 0;
     for (size_t i = 0; i < request->question_count; i++) {
-        results[i] = (struct check_result){.question = &request->questions[i]};
-        judge(subject, &results[i]);
+        if (subject->is_link_in_tree && request->questions[i].kind != ASK_ABSENT)
+            continue;
+        results[count] = (struct check_result){.question = &request->questions[i]};
+        judge(subject, &results[count++]);
     }
-    deliver(reporter, subject, results, request->question_count);
+    deliver(reporter, subject, results, count);
+}
+
+bool subject_passes(const struct subject *subject)
+{
+    for (size_t i = 0; i < subject->request->question_count; i++) {
+        AUTO(check_result_release)
+        struct check_result result = {.question = &subject->request->questions[i]};
+        judge(subject, &result);
+        if (result.status != STATUS_OK)
+            return false;
+    }
+    return true;
+}
+
+void report_passed(struct reporter *reporter, const struct check_request *request)
+{
+    reporter->totals[STATUS_OK] += request->question_count;
+    reporter->unlisted += request->question_count;
+}
+
+void report_end_of_tree(struct reporter *reporter, const struct subject *top)
+{
+    if (reporter->unlisted > 0)
+        reporter->show(reporter->context,
+                       &(struct report){.subject = top, .unlisted = reporter->unlisted});
+    reporter->unlisted = 0;
+    earlier_fixes_release(&reporter->earlier);
+}
+
+void report_nothing_checked(struct reporter *reporter, const struct subject *subject,
+                            unsigned repeat, char *cause)
+{
+    const struct question question = {.kind = ASK_COMPLETE, .name = "match", .repeat = repeat};
+    struct check_result result = {
+        .question = &question, .walk = subject->walk, .code = CODE_NOTHING_CHECKED};
+    result.cause = cause;
+    result.status = status_of(subject->request, &result);
+    deliver(reporter, subject, &result, 1);
+}
+
+void report_interrupted(struct reporter *reporter, const struct subject *subject)
+{
+    const struct question question = {.kind = ASK_COMPLETE, .name = "recursive"};
+    struct check_result result = {.question = &question,
+                                  .walk = subject->walk,
+                                  .status = STATUS_ERROR,
+                                  .code = CODE_NEEDS_RECOVERY};
+    deliver(reporter, subject, &result, 1);
 }
 
 void report_incomplete(struct reporter *reporter, const struct subject *subject, const char *name,

@@ -1,41 +1,69 @@
 #include "check/request.h"
 
+#include "base/text.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-const char *const need_names[] = {"read",   "write", "append", "exec", "create",
-                                  "delete", "save",  "sqlite", NULL};
+const char *const need_names[] = {"read", "write",  "append",  "exec", "create", "delete",
+                                  "save", "sqlite", "connect", "run",  NULL};
 const char *const file_type_names[] = {"file",   "directory", "symlink", "fifo",
                                        "socket", "device",    NULL};
 
 void request_ask(struct check_request *request, struct question question)
 {
     for (size_t i = 0; i < request->question_count; i++)
-        if ((question.kind == ASK_NEED || question.kind == ASK_DENY) &&
-            strcmp(request->questions[i].name, question.name) == 0)
-            return;
+        question.repeat += strcmp(request->questions[i].name, question.name) == 0;
+    if (question.repeat > 0 && (question.kind == ASK_NEED || question.kind == ASK_DENY))
+        return;
     request->questions = resize(request->questions, request->question_count + 1, sizeof question);
     request->questions[request->question_count++] = question;
 }
 
-bool request_is_about_access(const struct check_request *request)
+bool request_asks(const struct check_request *request, enum question_kind kind)
+{
+    for (size_t i = 0; i < request->question_count; i++)
+        if (request->questions[i].kind == kind)
+            return true;
+    return false;
+}
+
+bool request_names_need(const struct check_request *request, enum need need)
 {
     for (size_t i = 0; i < request->question_count; i++) {
-        const enum question_kind kind = request->questions[i].kind;
-        if (kind == ASK_NEED || kind == ASK_DENY || kind == ASK_SECURE)
+        const struct question *question = &request->questions[i];
+        if ((question->kind == ASK_NEED || question->kind == ASK_DENY) && question->need == need)
             return true;
     }
     return false;
 }
 
+bool request_is_about_access(const struct check_request *request)
+{
+    return request_asks(request, ASK_NEED) || request_asks(request, ASK_DENY) ||
+           request_asks(request, ASK_SECURE);
+}
+
 bool request_starts_at_root(const struct check_request *request)
 {
-    for (size_t i = 0; i < request->question_count; i++)
-        if (request->questions[i].kind == ASK_SECURE || request->questions[i].need == NEED_SQLITE)
-            return true;
-    return false;
+    return request_asks(request, ASK_SECURE) || request_names_need(request, NEED_SQLITE) ||
+           request->all_but != NULL;
+}
+
+char *request_title(const struct check_request *request, const struct question *question,
+                    const char *path)
+{
+    char *title = request->label != NULL ? text_format("%s: ", request->label) : NULL;
+    text_append(&title, "%s", question->name);
+    if (question->repeat > 0)
+        text_append(&title, "#%u", question->repeat + 1);
+    if (path != NULL)
+        text_append(&title, " %s", path);
+    if (request->policy != NULL)
+        text_append(&title, " (%s:%zu)", request->policy, request->line);
+    return title;
 }
 
 static void patterns_release(struct patterns *patterns)
@@ -47,7 +75,10 @@ static void patterns_release(struct patterns *patterns)
 
 void check_request_release(struct check_request *request)
 {
+    for (size_t i = 0; i < request->question_count; i++)
+        owners_release(&request->questions[i].owners);
     free(request->questions);
+    owners_release(&request->exempt);
     user_release(&request->user);
     free(request->user_name);
     patterns_release(&request->include);
@@ -57,22 +88,57 @@ void check_request_release(struct check_request *request)
 
 void patterns_add(struct patterns *patterns, const char *glob)
 {
-    /* No relative path looks like "./build" or "build/", yet both plainly mean "build". */
-    char *bare = copy_string(strncmp(glob, "./", 2) == 0 ? glob + 2 : glob);
+    /* No relative path looks like "./build", yet that plainly means the "build" at the top. */
+    const bool from_top = strncmp(glob, "./", 2) == 0;
+    char *bare = copy_string(from_top ? glob + 2 : glob);
     for (char *end = strchr(bare, '\0'); end > bare && end[-1] == '/';)
         *--end = '\0';
     patterns->items = resize(patterns->items, patterns->count + 1, sizeof *patterns->items);
-    patterns->items[patterns->count++] = (struct pattern){bare, strchr(glob, '/') != NULL};
+    patterns->items[patterns->count++] = (struct pattern){
+        bare, from_top || strchr(bare, '/') != NULL, strchr(glob, '\0')[-1] == '/'};
 }
 
-bool patterns_match(const struct patterns *patterns, const char *name, const char *relative_path)
+bool pattern_matches(const struct pattern *pattern, struct candidate candidate)
 {
-    for (size_t i = 0; i < patterns->count; i++) {
-        const struct pattern *pattern = &patterns->items[i];
-        if (fnmatch(pattern->glob, pattern->matches_path ? relative_path : name, FNM_PATHNAME) == 0)
+    const char *text = pattern->matches_path ? candidate.relative_path : candidate.name;
+    return (candidate.is_directory || !pattern->only_directories) &&
+           fnmatch(pattern->glob, text, FNM_PATHNAME) == 0;
+}
+
+bool patterns_match(const struct patterns *patterns, struct candidate candidate)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (pattern_matches(&patterns->items[i], candidate))
+            return true;
+    return false;
+}
+
+bool request_selects(const struct check_request *request, mode_t mode, struct candidate candidate)
+{
+    return (request->only_types == 0 || (request->only_types >> file_type_of(mode)) & 1) &&
+           (request->include.count == 0 || patterns_match(&request->include, candidate));
+}
+
+void owners_add(struct owners *owners, struct owner owner)
+{
+    owners->items = resize(owners->items, owners->count + 1, sizeof owner);
+    owners->items[owners->count++] = owner;
+}
+
+bool owners_match(const struct owners *owners, uid_t uid, gid_t gid)
+{
+    for (size_t i = 0; i < owners->count; i++) {
+        const struct owner owner = owners->items[i];
+        if ((owner.uid == NO_UID || owner.uid == uid) && (owner.gid == NO_GID || owner.gid == gid))
             return true;
     }
     return false;
+}
+
+void owners_release(struct owners *owners)
+{
+    free(owners->items);
+    *owners = (struct owners){0};
 }
 
 enum file_type file_type_of(mode_t mode)

@@ -1,7 +1,7 @@
 /* What checkperm is asked about a path: the command line, or one line of a policy. */
 #pragma once
 
-#include "access/user.h"
+#include "check/site.h"
 
 enum need {
     NEED_READ,
@@ -12,6 +12,8 @@ enum need {
     NEED_DELETE,
     NEED_SAVE,
     NEED_SQLITE,
+    NEED_CONNECT,
+    NEED_RUN,
 };
 
 enum file_type {
@@ -36,22 +38,33 @@ enum question_kind {
     ASK_MAX_MODE,
     ASK_MIN_MODE,
     ASK_SECURE,
+    ASK_ABSENT,
+    ASK_KNOWN_OWNER,
+    ASK_STICKY,
     ASK_COMPLETE, /* never asked for: it names a failure to find the paths to check */
 };
 
-/* Of the members after `name`, only the one that suits the kind is set. */
+/* Any one of them will do. */
+struct owners {
+    struct owner *items;
+    size_t count;
+};
+
+/* Of the members after `repeat`, only the one that suits the kind is set. */
 struct question {
     enum question_kind kind;
-    char name[sizeof "deny:sqlite"];
+    char name[sizeof "deny:connect"];
+    unsigned repeat; /* how many before it have the same name */
     enum need need;
     enum file_type type;
-    struct owner owner;
+    struct owners owners;
     mode_t file_mode, directory_mode; /* a symbolic X makes them differ */
 };
 
 struct pattern {
     char *glob;
     bool matches_path; /* below the top of the tree; otherwise it matches the name */
+    bool only_directories;
 };
 
 struct patterns {
@@ -65,11 +78,17 @@ struct check_request {
     size_t question_count;
     bool implied; /* nothing was asked, so the questions are the default ones */
 
+    struct site *site;
     struct user user;
     char *user_name; /* or NULL */
     bool user_is_caller;
 
-    bool optional, recursive, one_file_system;
+    /* With --all-but, the denials are about everybody but root and these users and groups. */
+    const char *all_but; /* as it was written, or NULL */
+    struct owners exempt;
+
+    const char *label; /* or NULL */
+    bool optional, require_match, recursive, one_file_system;
     struct patterns include, exclude;
     unsigned only_types; /* a bit for each file_type, or 0 for all */
 
@@ -77,15 +96,34 @@ struct check_request {
     size_t line;
 };
 
-/* Adds a question, unless it is a need or a denial that is there already. */
+/* Adds a question, unless it is a need or a denial that is there already. Takes over its owners. */
 void request_ask(struct check_request *request, struct question question);
+bool request_asks(const struct check_request *request, enum question_kind kind);
+/* Whether it is asked for, or denied. */
+bool request_names_need(const struct check_request *request, enum need need);
 /* Whether any question is about access, and so depends on ACLs and mounts. */
 bool request_is_about_access(const struct check_request *request);
 /* Whether any question depends on the directories above the current one. */
 bool request_starts_at_root(const struct check_request *request);
+/* "CIS 6.1.3: mode /etc/shadow (audit.policy:12)", with the parts that there are. */
+MUST_USE char *request_title(const struct check_request *request, const struct question *question,
+                             const char *path);
 void check_request_release(struct check_request *request);
 
 void patterns_add(struct patterns *patterns, const char *glob);
-bool patterns_match(const struct patterns *patterns, const char *name, const char *relative_path);
+/* An entry of a tree, as patterns see it. */
+struct candidate {
+    const char *name, *relative_path;
+    bool is_directory;
+};
+
+bool pattern_matches(const struct pattern *pattern, struct candidate candidate);
+bool patterns_match(const struct patterns *patterns, struct candidate candidate);
+/* Whether --include and --only-type let an object with this mode be checked. */
+bool request_selects(const struct check_request *request, mode_t mode, struct candidate candidate);
+
+void owners_add(struct owners *owners, struct owner owner);
+bool owners_match(const struct owners *owners, uid_t uid, gid_t gid);
+void owners_release(struct owners *owners);
 
 enum file_type file_type_of(mode_t mode);

@@ -3,6 +3,16 @@
 #include <errno.h>
 #include <stdlib.h>
 
+bool subject_is_about_caller(const struct subject *subject)
+{
+    return subject->request->user_is_caller && subject->user == &subject->request->user;
+}
+
+bool result_fails(const struct check_result *result, bool strict)
+{
+    return result->status == STATUS_ERROR || (result->status == STATUS_WARN && strict);
+}
+
 const char *status_name(enum status status)
 {
     static const char *const names[] = {"ok", "warn", "error"};
@@ -21,6 +31,7 @@ const char *code_name(enum code code)
         [CODE_UNCERTAIN] = "uncertain",
         [CODE_NEEDS_RECOVERY] = "needs_recovery",
         [CODE_OS_ERROR] = "os_error",
+        [CODE_NOTHING_CHECKED] = "nothing_checked",
     };
     return names[code];
 }
@@ -41,6 +52,14 @@ void check_result_release(struct check_result *result)
     for (size_t i = 0; result->side_files != NULL && i < SQLITE_SIDE_FILES; i++)
         object_release(&result->side_files[i]);
     free(result->side_files);
+    for (size_t i = 0; result->interpreters != NULL && i < MAX_INTERPRETERS; i++)
+        walk_release(&result->interpreters[i]);
+    free(result->interpreters);
+    free(result->cause);
+    users_release(&result->intruders);
+    for (size_t i = 0; i < result->opening_count; i++)
+        free(result->openings[i].path);
+    free(result->openings);
     verdict_release(&result->verdict);
     free(result->details);
     free(result->expected);

@@ -4,11 +4,15 @@
 #include "access/strategy.h"
 #include "check/request.h"
 
+struct overhaul;
+
 /* One path, as it was found. Every answer about it comes from these same facts. */
 struct subject {
     const char *path; /* as the user would write it */
     const struct check_request *request;
+    const struct user *user; /* that of the request or, for --all-but, each of the others in turn */
     const struct user *caller;
+    const struct overhaul *overhaul; /* whose changes count as made already, or NULL */
     const struct protections *protections;
 
     const struct walk *walk;     /* to what the path leads to */
@@ -16,6 +20,12 @@ struct subject {
     const struct walk *approach; /* from / to where a relative path starts, if that matters */
     size_t steps_cleared;        /* this many first steps are known to let the user pass */
     bool needs_recovery;
+    bool is_rule;         /* it stands for all that a rule, list or policy has named */
+    bool is_link_in_tree; /* and so only --absent is asked of it */
+
+    size_t serial;   /* counts the paths that were named; a tree has that of its top */
+    const char *top; /* of the tree that it lies in, or NULL */
+    size_t top_step; /* the step that searches that top */
 };
 
 enum status {
@@ -34,10 +44,19 @@ enum code {
     CODE_UNCERTAIN,
     CODE_NEEDS_RECOVERY,
     CODE_OS_ERROR,
+    CODE_NOTHING_CHECKED,
 };
 
 enum {
-    SQLITE_SIDE_FILES = 3
+    SQLITE_SIDE_FILES = 3,
+    MAX_INTERPRETERS = 6, /* the kernel's limit */
+};
+
+/* A part of a mode or ACL that lets somebody in, against --all-but. */
+struct opening {
+    char *path;
+    enum rule rule;
+    uint32_t id; /* of the user or group that the rule is about */
 };
 
 /* It points into its subject, and must not outlive it. */
@@ -53,6 +72,13 @@ struct check_result {
 
     const char *link_refusal;  /* why `save` would not follow the link among the blockers */
     struct object *side_files; /* for `sqlite`: SQLITE_SIDE_FILES of them, or NULL */
+    struct walk *interpreters; /* for `run`: MAX_INTERPRETERS of them, or NULL */
+    char *cause;               /* what is wrong with an interpreter, or why nothing was checked */
+
+    /* For a failed --all-but: who gets in, and through what. */
+    struct users intruders;
+    struct opening *openings;
+    size_t opening_count;
 
     /* These are filled in only for a result that is shown. */
     struct choice choice; /* for a `save` that would succeed */
@@ -60,6 +86,10 @@ struct check_result {
     char *expected, *actual; /* for CODE_MISMATCH */
 };
 
+/* Whether the walk was a real attempt by the user who is asked about. */
+bool subject_is_about_caller(const struct subject *subject);
+/* Whether it makes the run fail. */
+bool result_fails(const struct check_result *result, bool strict);
 const char *status_name(enum status status);
 const char *code_name(enum code code);
 /* Records that the caller could not get to the end of `walk`, so that nothing is known beyond. */

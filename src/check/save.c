@@ -11,7 +11,7 @@
 
 void may_save(const struct subject *subject, struct check_result *result)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *walk = subject->walk;
     const struct object *file = &walk->target;
     struct verdict *verdict = &result->verdict;
@@ -55,7 +55,7 @@ static void narrow_to_user(struct identity *identity, const struct user *user,
 
 struct choice save_predict(const struct subject *subject)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *walk = subject->walk;
     if (walk->end == WALK_MISSING)
         return (struct choice){STRATEGY_ATOMIC, REASON_NONE};
@@ -70,6 +70,7 @@ struct choice save_predict(const struct subject *subject)
     narrow_to_user(&identity, user, &walk->target);
 
     struct obstacles obstacles = obstacles_in_place(user, walk, true);
+    obstacles.directory |= !mount_maps(walk_directory(walk), user->uid, user->gid);
     obstacles.lost = predict_lost_aspects(user, &walk_directory(walk)->node, &identity);
     return choose_strategy(STRATEGY_AUTO, false, obstacles);
 }

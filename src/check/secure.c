@@ -2,14 +2,26 @@
 
 #include <errno.h>
 
+struct owners secure_trusted(const struct check_request *request)
+{
+    struct owners trusted = {0};
+    for (size_t i = 0; i < request->question_count; i++) {
+        const struct owners *asserted = &request->questions[i].owners;
+        for (size_t j = 0; j < asserted->count; j++)
+            if (asserted->items[j].uid != NO_UID)
+                owners_add(&trusted, (struct owner){asserted->items[j].uid, NO_GID});
+    }
+    owners_add(&trusted, (struct owner){0, NO_GID});
+    owners_add(&trusted, (struct owner){request->user.uid, NO_GID});
+    return trusted;
+}
+
 static bool is_trusted(const struct check_request *request, uid_t uid)
 {
-    for (size_t i = 0; i < request->question_count; i++) {
-        const struct question *question = &request->questions[i];
-        if (question->kind == ASK_OWNER && question->owner.uid == uid && uid != NO_UID)
-            return true;
-    }
-    return uid == 0 || uid == request->user.uid;
+    if (uid == 0)
+        return true;
+    AUTO(owners_release) struct owners trusted = secure_trusted(request);
+    return owners_match(&trusted, uid, NO_GID);
 }
 
 static void add_weak_point(struct verdict *verdict, const struct object *object, enum rule rule)

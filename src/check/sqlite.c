@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "check/overhaul.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -20,7 +21,7 @@ enum {
 
 void may_reach_database(const struct subject *subject, struct check_result *result)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct protections none = {0};
     if (subject->approach != NULL) {
         may_reach(user, subject->approach, 0, &none, &result->verdict);
@@ -31,21 +32,25 @@ void may_reach_database(const struct subject *subject, struct check_result *resu
 }
 
 /* Leaves `file` without a path if there is no such file. */
-static int find_side_file(const struct walk *walk, const char *suffix, struct object *file)
+static int find_side_file(const struct subject *subject, const char *suffix, struct object *file)
 {
+    const struct walk *walk = subject->walk;
     AUTO_FREE char *name = text_format("%s%s", walk->name, suffix);
-    AUTO_FREE char *path = text_format("%s%s", walk->target.path, suffix);
     AUTO_CLOSE int fd = fd_open(walk->directory_fd, name, O_PATH | O_NOFOLLOW, 0);
     if (fd < 0)
         return errno == ENOENT ? 0 : -1;
-    return object_of(fd, path, true, file);
+    if (object_describe(fd, walk_directory(walk), true, file) < 0)
+        return -1;
+    file->path = text_format("%s%s", walk->target.path, suffix);
+    overhaul_pretend(subject->overhaul, file);
+    return 0;
 }
 
 /* SQLite opens each of its files with O_RDWR | O_CREAT | O_NOFOLLOW. */
 static void may_open_for_sqlite(const struct subject *subject, const struct object *file,
                                 struct verdict *verdict)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const mode_t mode = file->node.mode;
     if (!S_ISREG(mode)) {
         verdict_refuse(verdict, file, RULE_WRONG_TYPE, R_OK | W_OK,
@@ -60,7 +65,7 @@ static void may_open_for_sqlite(const struct subject *subject, const struct obje
 
 int may_use_database(const struct subject *subject, struct check_result *result)
 {
-    const struct user *user = &subject->request->user;
+    const struct user *user = subject->user;
     const struct walk *walk = subject->walk;
     const struct object *directory = walk_directory(walk);
     struct verdict *verdict = &result->verdict;
@@ -74,7 +79,7 @@ int may_use_database(const struct subject *subject, struct check_result *result)
     const struct object absent[SQLITE_SIDE_FILES] = {0};
     struct object *files = result->side_files = copy_bytes(absent, sizeof absent);
     for (size_t i = 0; i < SQLITE_SIDE_FILES; i++) {
-        if (find_side_file(walk, suffixes[i], &files[i]) < 0)
+        if (find_side_file(subject, suffixes[i], &files[i]) < 0)
             return errno;
         if (files[i].path != NULL)
             may_open_for_sqlite(subject, &files[i], verdict);

@@ -3,8 +3,12 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "check/listing.h"
+#include "check/overhaul.h"
 #include "check/partner.h"
 #include "check/peek.h"
+#include "check/screen.h"
+#include "fs/tempfile.h"
+#include "journal/evidence.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,11 +30,13 @@ struct trail {
 struct level {
     struct listing listing;
     size_t path_length; /* below the top, with its slash */
+    bool has_marker;    /* of a set of writes, which may have been interrupted */
 };
 
 /* The walk is kept as if it had been made to the current entry, with a step for each level. */
 struct tree {
     struct reporter *reporter;
+    struct selection *selection;
     struct subject subject;
     struct walk walk;
     struct level *levels;
@@ -38,16 +44,12 @@ struct tree {
     struct trail shown, absolute;
     int top_fd;
     dev_t top_device;
-    bool about_access;
+    bool about_access; /* so ACLs and mounts matter */
+    bool screening;    /* though one look by name may show that they do not */
+    bool wants_links;
+    struct screen screen;
     struct partner partner;
 };
-
-bool tree_selects(const struct check_request *request, mode_t mode, const char *name,
-                  const char *relative_path)
-{
-    return (request->only_types == 0 || (request->only_types >> file_type_of(mode)) & 1) &&
-           (request->include.count == 0 || patterns_match(&request->include, name, relative_path));
-}
 
 static struct trail trail_start(const char *top)
 {
@@ -105,7 +107,7 @@ static void enter(struct tree *tree, int path_fd)
         listing_suspend(&tree->levels[tree->depth - OPEN_LEVELS].listing);
     const size_t path_length = tree->depth > 0 ? strlen(relative_path(tree)) + 1 : 0;
     tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
-    *current_level(tree) = (struct level){{.fd = fd}, path_length};
+    *current_level(tree) = (struct level){{.fd = fd}, path_length, false};
 
     /* Whole paths for all the steps of a very deep tree would take the square of its depth. */
     struct object directory = walk->target;
@@ -115,11 +117,12 @@ static void enter(struct tree *tree, int path_fd)
     walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
     walk->steps[walk->step_count++] = (struct step){STEP_SEARCH, directory, false};
 
+    tree->screen = (struct screen){0};
+
     struct subject *subject = &tree->subject;
     AUTO(verdict_release) struct verdict verdict = {0};
     if (tree->about_access)
-        may_reach(&subject->request->user, walk, subject->steps_cleared, subject->protections,
-                  &verdict);
+        may_reach(subject->user, walk, subject->steps_cleared, subject->protections, &verdict);
     if (verdict_allows(&verdict))
         subject->steps_cleared = walk->step_count;
 }
@@ -170,6 +173,7 @@ static void leave(struct tree *tree)
     struct walk *walk = &tree->walk;
     AUTO(listing_release) struct listing left = tree->levels[--tree->depth].listing;
     object_release(&walk->steps[--walk->step_count].object);
+    tree->screen = (struct screen){0};
     tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
 
     if (tree->depth > 0 && current_level(tree)->listing.fd < 0 &&
@@ -184,10 +188,37 @@ static bool is_wanted(struct tree *tree, const struct dirent64 *entry)
     const struct check_request *request = tree->subject.request;
     const char *name = entry->d_name;
     trail_set(&tree->shown, current_level(tree)->path_length, name);
-    return entry->d_type != DT_LNK &&
-           !patterns_match(&request->exclude, name, relative_path(tree)) &&
+    const struct candidate candidate = {name, relative_path(tree), entry->d_type == DT_DIR};
+    return (entry->d_type != DT_LNK || tree->wants_links) &&
+           !patterns_match(&request->exclude, candidate) &&
            (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN || request->include.count == 0 ||
-            patterns_match(&request->include, name, relative_path(tree)));
+            patterns_match(&request->include, candidate));
+}
+
+static bool is_marker(const char *name)
+{
+    return name[0] == '.' && text_starts_with(name, TEMP_PREFIX) &&
+           strcmp(strrchr(name, '-'), "-set") == 0;
+}
+
+/* A marker does not name its file, and may be listed after it, so this takes a second listing. */
+static void find_interrupted_writes(struct tree *tree)
+{
+    const struct level *level = current_level(tree);
+    AUTO(listing_release) struct listing listing = {.fd = peek_directory(level->listing.fd)};
+    tree->walk.directory_fd = level->listing.fd;
+    while (listing_read(&listing) == 0 && listing.count > 0) {
+        for (const struct listed *listed; (listed = listing_take(&listing)) != NULL;) {
+            if (!is_wanted(tree, listed->entry))
+                continue;
+            AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, listed->entry->d_name);
+            struct subject subject = tree->subject;
+            subject.path = tree->shown.text;
+            subject.walk = subject.entry = &walk;
+            if (recovery_is_needed(subject.caller, &walk))
+                report_interrupted(tree->reporter, &subject);
+        }
+    }
 }
 
 /* It may run on either thread. A look that fails is made again, and reported, in its turn. */
@@ -207,10 +238,12 @@ static const struct listed *next_entry(struct tree *tree)
     if (listing->taken == listing->count) {
         if (listing_read(listing) < 0)
             report_cut_short(tree, errno);
-        for (size_t i = 0; i < listing->count; i++)
+        for (size_t i = 0; i < listing->count; i++) {
             listing->batch[i].wanted = is_wanted(tree, listing->batch[i].entry);
+            current_level(tree)->has_marker |= is_marker(listing->batch[i].entry->d_name);
+        }
         /* A listing that was suspended once may be again, and each time would waste the looks. */
-        if (!tree->about_access && !listing->resumed && listing->count > 0)
+        if ((!tree->about_access || tree->screening) && !listing->resumed && listing->count > 0)
             partner_share(&tree->partner, look_ahead, listing, listing->count);
     }
     return listing_take(listing);
@@ -225,18 +258,40 @@ static int examine(struct tree *tree, const struct listed *listed)
         *node = listed->node;
         if (node->mode == 0 && node_at(walk->directory_fd, walk->name, node) < 0)
             return -1;
+        walk->target.root = walk_directory(walk)->root;
+        if (!node_crosses_mount(node, &walk_directory(walk)->node))
+            walk->target.mount = walk_directory(walk)->mount;
         if (!S_ISDIR(node->mode))
             return 0;
     }
     walk->fd = fd_open(walk->directory_fd, walk->name, O_PATH | O_NOFOLLOW, 0);
     if (walk->fd < 0)
         return -1;
-    return object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target);
+    if (object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target) < 0)
+        return -1;
+    overhaul_pretend(tree->subject.overhaul, &walk->target);
+    return 0;
+}
+
+/* Checks the entry that is the walk's target, and goes into it. */
+static void check_entry(struct tree *tree, const struct dirent64 *entry)
+{
+    const struct check_request *request = tree->subject.request;
+    const struct node *node = &tree->walk.target.node;
+    const struct candidate candidate = {entry->d_name, relative_path(tree), S_ISDIR(node->mode)};
+    tree->subject.is_link_in_tree = S_ISLNK(node->mode);
+    if ((S_ISLNK(node->mode) && !tree->wants_links) ||
+        (S_ISDIR(node->mode) && entry->d_type != DT_DIR &&
+         patterns_match(&request->exclude, candidate)))
+        return;
+    if (selection_takes(tree->selection, node->mode, candidate))
+        report_subject(tree->reporter, &tree->subject);
+    if (S_ISDIR(node->mode) && (!request->one_file_system || node->device == tree->top_device))
+        enter(tree, tree->walk.fd);
 }
 
 static void visit(struct tree *tree, const struct listed *listed)
 {
-    const struct check_request *request = tree->subject.request;
     const struct level *level = current_level(tree);
     struct walk *walk = &tree->walk;
     const char *name = listed->entry->d_name;
@@ -244,34 +299,41 @@ static void visit(struct tree *tree, const struct listed *listed)
     walk->directory_fd = level->listing.fd;
     *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
     walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
+    if (tree->screening && screen_passes(&tree->screen, &tree->subject, listed)) {
+        if (selection_takes(tree->selection, listed->node.mode,
+                            (struct candidate){name, relative_path(tree), false}))
+            report_passed(tree->reporter, tree->subject.request);
+        return;
+    }
     walk->errnum = examine(tree, listed) < 0 ? errno : 0;
     walk->end = walk->errnum == 0 ? WALK_FOUND : WALK_FAILED;
 
-    const struct node *node = &walk->target.node;
-    if (walk->end == WALK_FOUND && !S_ISLNK(node->mode)) {
-        if (tree_selects(request, node->mode, name, relative_path(tree)))
-            report_subject(tree->reporter, &tree->subject);
-        if (S_ISDIR(node->mode) && (!request->one_file_system || node->device == tree->top_device))
-            enter(tree, walk->fd);
-    } else if (walk->end == WALK_FAILED && walk->errnum != ENOENT) {
+    if (walk->end == WALK_FOUND)
+        check_entry(tree, listed->entry);
+    else if (walk->errnum != ENOENT)
         report_incomplete(tree->reporter, &tree->subject, "recursive", walk->errnum);
-    }
     acl_release(&walk->target.acl);
     fd_release(&walk->fd);
 }
 
-void tree_check(struct reporter *reporter, struct subject top, struct walk *walk)
+void tree_check(struct reporter *reporter, struct selection *selection, struct subject top,
+                struct walk *walk)
 {
     struct tree tree = {
         .reporter = reporter,
+        .selection = selection,
         .subject = top,
         .walk = *walk,
         .shown = trail_start(top.path),
         .absolute = trail_start(walk->target.path),
         .top_fd = walk->fd,
         .top_device = walk->target.node.device,
-        .about_access = request_is_about_access(top.request),
+        .about_access = request_is_about_access(top.request) || top.overhaul != NULL,
+        .screening = !reporter->show_all && screen_suits(&top),
+        .wants_links = request_asks(top.request, ASK_ABSENT),
     };
+    tree.subject.top = top.path;
+    tree.subject.top_step = walk->step_count;
     tree.subject.walk = tree.subject.entry = &tree.walk;
     tree.walk.fd = -1;
     tree.walk.wants_directory = tree.walk.nameless = false;
@@ -279,6 +341,8 @@ void tree_check(struct reporter *reporter, struct subject top, struct walk *walk
     enter(&tree, tree.top_fd);
     while (tree.depth > 0) {
         const struct listed *listed = next_entry(&tree);
+        if (listed == NULL && current_level(&tree)->has_marker)
+            find_interrupted_writes(&tree);
         if (listed == NULL)
             leave(&tree);
         else if (listed->wanted)

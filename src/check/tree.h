@@ -6,10 +6,8 @@
  */
 #pragma once
 
-#include "check/report.h"
+#include "check/selection.h"
 
-/* Whether --include and --only-type let an object with this mode be checked. */
-bool tree_selects(const struct check_request *request, mode_t mode, const char *name,
-                  const char *relative_path);
 /* `walk` is that of `top`, and has found a directory. Afterwards it is fit only to be released. */
-void tree_check(struct reporter *reporter, struct subject top, struct walk *walk);
+void tree_check(struct reporter *reporter, struct selection *selection, struct subject top,
+                struct walk *walk);

@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "check/listing.h"
+#include "check/peek.h"
+#include "fs/walk.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,9 +16,9 @@ static void add_match(struct matches *matches, char *path)
     matches->paths[matches->count++] = path;
 }
 
-static bool errno_is_absence(void)
+static bool means_absence(int errnum)
 {
-    return errno == ENOENT || errno == ENOTDIR;
+    return errnum == ENOENT || errnum == ENOTDIR;
 }
 
 /* The one name that a component stands for, or NULL if it has a wildcard. */
@@ -35,23 +36,44 @@ static char *literal_name(const char *component)
     return TAKE(name);
 }
 
-static void add_entries(struct matches *matches, const char *directory, const char *component,
-                        const char *slashes)
+static int open_directory(const struct root *root, const char *path)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    const int count = scandir(directory[0] != '\0' ? directory : ".", &entries, NULL, alphasort);
-    if (count < 0 && !errno_is_absence())
+    AUTO_FREE char *directory = path_join(path[0] != '\0' ? path : ".", "");
+    struct walk walk = walk_path(directory, (struct walk_options){.root = root});
+    const int fd = walk.end == WALK_FOUND ? peek_directory(walk.fd) : -1;
+    const int errnum = walk.end == WALK_FOUND ? errno : walk.errnum;
+    walk_release(&walk);
+    errno = errnum;
+    return fd;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static void add_entries(const struct root *root, struct matches *matches, const char *directory,
+                        const char *component, const char *slashes)
+{
+    AUTO(matches_release) struct matches names = {0};
+    AUTO(listing_release) struct listing listing = {.fd = open_directory(root, directory)};
+    int result = listing.fd;
+    while (result >= 0 && (result = listing_read(&listing)) >= 0 && listing.count > 0)
+        for (const struct listed *listed; (listed = listing_take(&listing)) != NULL;)
+            if (fnmatch(component, listed->entry->d_name, FNM_PERIOD) == 0)
+                add_match(&names, copy_string(listed->entry->d_name));
+    if (result < 0 && !means_absence(errno))
         matches->errnum = errno;
-    for (int i = 0; i < count; i++) {
-        const char *name = entries[i]->d_name;
-        if (!name_is_dots(name) && fnmatch(component, name, FNM_PERIOD) == 0)
-            add_match(matches, text_format("%s%s%s", directory, name, slashes));
-        free(entries[i]);
-    }
+
+    if (names.count > 0)
+        qsort(names.paths, names.count, sizeof *names.paths, compare_names);
+    for (size_t i = 0; i < names.count; i++)
+        add_match(matches, text_format("%s%s%s", directory, names.paths[i], slashes));
 }
 
 /* Replaces each path by those that go on from it with the component. */
-static void extend(struct matches *matches, const char *component, const char *slashes)
+static void extend(const struct root *root, struct matches *matches, const char *component,
+                   const char *slashes)
 {
     AUTO(matches_release) struct matches shorter = *matches;
     *matches = (struct matches){.errnum = shorter.errnum};
@@ -60,16 +82,18 @@ static void extend(struct matches *matches, const char *component, const char *s
         if (name != NULL)
             add_match(matches, text_format("%s%s%s", shorter.paths[i], name, slashes));
         else
-            add_entries(matches, shorter.paths[i], component, slashes);
+            add_entries(root, matches, shorter.paths[i], component, slashes);
     }
 }
 
-static void drop_absent(struct matches *matches)
+static void drop_absent(const struct root *root, struct matches *matches)
 {
     size_t kept = 0;
     for (size_t i = 0; i < matches->count; i++) {
-        struct node node;
-        if (node_at(AT_FDCWD, matches->paths[i], &node) < 0 && errno_is_absence())
+        AUTO(walk_release)
+        struct walk walk = walk_path(matches->paths[i],
+                                     (struct walk_options){.keep_last_link = true, .root = root});
+        if (means_absence(walk.errnum))
             free(matches->paths[i]);
         else
             matches->paths[kept++] = matches->paths[i];
@@ -77,7 +101,7 @@ static void drop_absent(struct matches *matches)
     matches->count = kept;
 }
 
-struct matches wildcards_expand(const char *pattern)
+struct matches wildcards_expand(const struct root *root, const char *pattern)
 {
     struct matches matches = {0};
     add_match(&matches, copy_string(""));
@@ -86,9 +110,9 @@ struct matches wildcards_expand(const char *pattern)
         pattern += strlen(component);
         AUTO_FREE char *slashes = text_format("%.*s", (int)strspn(pattern, "/"), pattern);
         pattern += strlen(slashes);
-        extend(&matches, component, slashes);
+        extend(root, &matches, component, slashes);
     }
-    drop_absent(&matches);
+    drop_absent(root, &matches);
     return matches;
 }
 

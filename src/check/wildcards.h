@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include "fs/root.h"
 
 struct matches {
     char **paths; /* sorted; no wildcard matches "." or ".." */
@@ -14,5 +14,5 @@ struct matches {
     int errnum; /* why a directory could not be listed, or 0 */
 };
 
-struct matches wildcards_expand(const char *pattern);
+struct matches wildcards_expand(const struct root *root, const char *pattern);
 void matches_release(struct matches *matches);

@@ -2,6 +2,7 @@
 
 #include "access/explain.h"
 #include "base/text.h"
+#include "check/others.h"
 
 enum {
     SCHEMA = 1
@@ -47,17 +48,19 @@ static void put_blockers(struct json *json, const struct verdict *verdict)
         json_path(json, "path", blocker->object->path);
         json_string(json, "rule", rule_name(blocker->rule));
         json_string(json, "lacks", explain_rights(blocker->lacks));
+        if (explain_mount_point(blocker) != NULL)
+            json_path(json, "mount_point", explain_mount_point(blocker));
         json_end_object(json);
     }
     json_end_array(json);
 }
 
 /* Returns whether every word was UTF-8. */
-static bool put_commands(struct json *json, const struct command *commands, size_t count,
-                         bool in_base64)
+static bool put_commands(struct json *json, const char *key, const struct fix_command *commands,
+                         size_t count, bool in_base64)
 {
     bool exact = true;
-    json_begin_array(json, in_base64 ? "fix_base64" : "fix");
+    json_begin_array(json, key);
     for (size_t i = 0; i < count; i++) {
         json_begin_array(json, NULL);
         for (char *const *word = commands[i].words; *word != NULL; word++) {
@@ -69,6 +72,22 @@ static bool put_commands(struct json *json, const struct command *commands, size
     }
     json_end_array(json);
     return exact;
+}
+
+static void put_openings(struct json *json, const struct accounts *accounts,
+                         const struct check_result *result)
+{
+    json_begin_array(json, "granted_by");
+    for (size_t i = 0; i < result->opening_count; i++) {
+        const struct opening *opening = &result->openings[i];
+        AUTO_FREE char *who = opening_who(accounts, opening);
+        json_begin_object(json, NULL);
+        json_path(json, "path", opening->path);
+        json_string(json, "rule", rule_name(opening->rule));
+        json_string(json, "who", who);
+        json_end_object(json);
+    }
+    json_end_array(json);
 }
 
 void check_json_result(struct json *json, const struct report *report,
@@ -85,9 +104,16 @@ void check_json_result(struct json *json, const struct report *report,
     put_user(json, request);
     put_file(json, result->walk);
     put_blockers(json, &result->verdict);
-    if (!put_commands(json, report->fix.commands, commands_for(report, result), false))
-        put_commands(json, report->fix.commands, report->fix.count, true);
+    if (!put_commands(json, "fix", report->fix.commands, commands_for(report, result), false))
+        put_commands(json, "fix_base64", report->fix.commands, report->fix.count, true);
+    const struct fix *repair = repair_for(report, result);
+    if (!put_commands(json, "repair", repair->commands, repair->count, false))
+        put_commands(json, "repair_base64", repair->commands, repair->count, true);
 
+    if (request->label != NULL)
+        json_string(json, "label", request->label);
+    if (result->opening_count > 0)
+        put_openings(json, request->user.accounts, result);
     if (result->code == CODE_MISSING)
         json_bool(json, "creatable", result->creatable);
     if (result->code == CODE_MISMATCH) {

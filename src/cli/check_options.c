@@ -1,7 +1,9 @@
 #include "cli/check_options.h"
 
 #include "base/mode.h"
+#include "base/parse.h"
 #include "base/text.h"
+#include "check/ls_mode.h"
 #include "cli/options.h"
 
 #include <stdlib.h>
@@ -11,15 +13,23 @@
 enum {
     OPTION_NEED,
     OPTION_DENY,
+    OPTION_ALL_BUT,
     OPTION_USER,
     OPTION_GROUPS,
+    OPTION_ROOT,
+    OPTION_PID,
     OPTION_TYPE,
     OPTION_OWNER,
+    OPTION_KNOWN_OWNER,
     OPTION_MODE,
     OPTION_MAX_MODE,
     OPTION_MIN_MODE,
+    OPTION_STICKY,
     OPTION_SECURE,
+    OPTION_ABSENT,
     OPTION_OPTIONAL,
+    OPTION_REQUIRE_MATCH,
+    OPTION_LABEL,
     OPTION_RECURSIVE,
     OPTION_ONE_FILE_SYSTEM,
     OPTION_INCLUDE,
@@ -32,6 +42,7 @@ enum {
     OPTION_POLICY,
     OPTION_FORMAT,
     OPTION_JSON,
+    OPTION_REPORT,
     OPTION_STRICT,
     OPTION_HELP,
     OPTION_VERSION,
@@ -40,16 +51,26 @@ enum {
 static const struct option_spec specs[] = {
     [OPTION_NEED] = {"need", 0, "LIST", "what the user must be able to do", "Access"},
     [OPTION_DENY] = {"deny", 0, "LIST", "what the user must not be able to do", NULL},
+    [OPTION_ALL_BUT] = {"all-but", 0, "WHO", "deny it to all but root and these users and :groups",
+                        NULL},
     [OPTION_USER] = {"user", 'u', "USER[:GROUP]", "whom to ask about (default: you)", NULL},
     [OPTION_GROUPS] = {"groups", 0, "LIST", "that user's supplementary groups", NULL},
+    [OPTION_ROOT] = {"root", 0, "DIR", "judge an unpacked image from inside", NULL},
+    [OPTION_PID] = {"pid", 0, "PID", "ask about a running process, with its mounts", NULL},
     [OPTION_TYPE] = {"type", 0, "TYPE", "file, directory, symlink, fifo, socket or device",
                      "Assertions"},
-    [OPTION_OWNER] = {"owner", 0, "USER[:GROUP]", "it has this owner", NULL},
+    [OPTION_OWNER] = {"owner", 0, "USER[:GROUP]", "it has this owner, or one in a list", NULL},
+    [OPTION_KNOWN_OWNER] = {"known-owner", 0, NULL, "its uid and gid are in the user database",
+                            NULL},
     [OPTION_MODE] = {"mode", 0, "MODE", "it has exactly this mode", NULL},
     [OPTION_MAX_MODE] = {"max-mode", 0, "MODE", "it has no bit beyond these (0640, o-w)", NULL},
     [OPTION_MIN_MODE] = {"min-mode", 0, "MODE", "it has all these bits (0400, u+x)", NULL},
+    [OPTION_STICKY] = {"sticky", 0, NULL, "a directory that all can write is sticky", NULL},
     [OPTION_SECURE] = {"secure", 0, NULL, "only root, the user and --owner can change it", NULL},
-    [OPTION_OPTIONAL] = {"optional", 0, NULL, "a missing path is ok", NULL},
+    [OPTION_ABSENT] = {"absent", 0, NULL, "nothing has this name", NULL},
+    [OPTION_OPTIONAL] = {"optional", 0, NULL, "a missing path is ok", "Rules"},
+    [OPTION_REQUIRE_MATCH] = {"require-match", 0, NULL, "to select nothing is an error", NULL},
+    [OPTION_LABEL] = {"label", 0, "TEXT", "name the rule in every format", NULL},
     [OPTION_RECURSIVE] = {"recursive", 'R', NULL, "also all that lies below, but for links",
                           "Trees"},
     [OPTION_ONE_FILE_SYSTEM] = {"one-file-system", 0, NULL, "enter no other file system", NULL},
@@ -60,9 +81,10 @@ static const struct option_spec specs[] = {
     [OPTION_PATHS_FROM] = {"paths-from", 0, "FILE", "read paths, one a line; - is stdin", "Input"},
     [OPTION_NULL] = {"null", '0', NULL, "those paths end in NUL instead", NULL},
     [OPTION_POLICY] = {"policy", 0, "FILE", "read lines of PATH KEYWORD[=VALUE]...", NULL},
-    [OPTION_FORMAT] = {"format", 0, "FORMAT", "json (default), jsonl, text, github or junit",
+    [OPTION_FORMAT] = {"format", 0, "FORMAT", "json (default), jsonl, text, github, junit or sh",
                        "Output"},
     [OPTION_JSON] = {"json", 0, NULL, "the same as --format=json", NULL},
+    [OPTION_REPORT] = {"report", 0, "FORMAT:FILE", "also write this format to FILE", NULL},
     [OPTION_STRICT] = {"strict", 0, NULL, "warnings fail too", NULL},
     [OPTION_HELP] = {"help", 'h', NULL, "show this help", NULL},
     [OPTION_VERSION] = {"version", 'V', NULL, "show the version", NULL},
@@ -79,13 +101,15 @@ void check_options_print_help(FILE *stream)
                 "  safewrite checkperm --format=text -u www-data --need=write /srv/app/data\n"
                 "  safewrite checkperm -u app --need=sqlite /var/lib/app/app.db\n"
                 "  safewrite checkperm --secure --max-mode=0600 /etc/app/tls.key\n"
-                "  safewrite checkperm -R --max-mode=o-w --exclude=.git .\n",
+                "  safewrite checkperm -R --max-mode=o-w --exclude=.git .\n"
+                "  safewrite checkperm --root=rootfs --deny=read --all-but=:shadow /etc/shadow\n",
                 stream);
     options_print(table, stream);
     (void)fputs("\n"
-                "Needs are read, write, append, exec, create, delete, save (safewrite PATH would\n"
-                "succeed) and sqlite. If nothing is asked, they are read and write.\n"
-                "Exit status: 0 no error, 1 a check failed, 2 bad usage or policy.\n",
+                "Needs are read, write, append, exec, run (with its interpreter), create, delete,\n"
+                "connect, save (safewrite PATH would succeed) and sqlite. If nothing is asked,\n"
+                "they are read and write.\n"
+                "Exit status: 0 no error, 1 a check failed, 2 bad usage or policy, or no memory.\n",
                 stream);
 }
 
@@ -116,6 +140,30 @@ static void add_source(struct check_options *options, enum source_kind kind, con
     options->sources[options->source_count++] = (struct source){kind, name};
 }
 
+static void add_destination(struct check_options *options, struct destination destination)
+{
+    options->destinations =
+        resize(options->destinations, options->destination_count + 1, sizeof destination);
+    options->destinations[options->destination_count++] = destination;
+}
+
+static bool add_report(struct check_options *options, const char *value, struct error *error)
+{
+    const char *path = strchrnul(value, ':');
+    AUTO_FREE char *name = text_format("%.*s", (int)(path - value), value);
+    if (*path++ == '\0' || *path == '\0' || strcmp(path, "-") == 0)
+        return fail(error, ERROR_USAGE, 0,
+                    "bad --report '%s': use FORMAT:FILE, such as junit:checks.xml", value);
+    size_t format = 0;
+    if (!options_choose("report", name, format_names, &format, error))
+        return false;
+    for (size_t i = 1; i < options->destination_count; i++)
+        if (strcmp(options->destinations[i].path, path) == 0)
+            return fail(error, ERROR_USAGE, 0, "two reports would go to %s", path);
+    add_destination(options, (struct destination){(enum format)format, path});
+    return true;
+}
+
 static void take_option(struct check_options *options, struct argument argument,
                         struct error *error)
 {
@@ -137,7 +185,10 @@ static void take_option(struct check_options *options, struct argument argument,
     case OPTION_JSON:
         if (argument.value == NULL ||
             options_choose("format", argument.value, format_names, &format, error))
-            options->format = (enum format)format;
+            options->destinations[0].format = (enum format)format;
+        break;
+    case OPTION_REPORT:
+        (void)add_report(options, argument.value, error);
         break;
     case OPTION_STRICT:
         options->strict = true;
@@ -153,10 +204,13 @@ static void take_option(struct check_options *options, struct argument argument,
     }
 }
 
-/* A filter with nothing to narrow is a mistake, and ignoring it would check the wrong files. */
-static bool refuse_idle_filters(const struct settings *settings, bool recursive,
-                                struct error *error)
+/* An option with nothing to act on is a mistake, and ignoring it would check the wrong thing. */
+static bool refuse_idle(const struct settings *settings, const struct settings *all,
+                        struct error *error)
 {
+    const bool recursive = find_setting(all, OPTION_RECURSIVE) != NULL;
+    if (find_setting(settings, OPTION_ALL_BUT) != NULL && find_setting(all, OPTION_DENY) == NULL)
+        return fail(error, ERROR_USAGE, 0, "--all-but needs --deny");
     for (size_t option = OPTION_ONE_FILE_SYSTEM; option <= OPTION_ONLY_TYPE; option++)
         if (!recursive && find_setting(settings, option) != NULL)
             return fail(error, ERROR_USAGE, 0, "--%s needs --recursive", specs[option].name);
@@ -166,6 +220,7 @@ static bool refuse_idle_filters(const struct settings *settings, bool recursive,
 bool check_options_parse(char **arguments, struct check_options *options, struct error *error)
 {
     struct scanner scanner = {.table = table, .next = arguments};
+    add_destination(options, (struct destination){FORMAT_JSON, NULL});
     for (struct argument next; (next = scanner_next(&scanner, error)).kind != ARGUMENT_END;) {
         if (next.kind == ARGUMENT_OPTION)
             take_option(options, next, error);
@@ -190,15 +245,14 @@ bool check_options_parse(char **arguments, struct check_options *options, struct
         return fail(error, ERROR_USAGE, 0, "stdin can be read only once");
     if (options->null_separated && counts[SOURCE_LIST] == 0)
         return fail(error, ERROR_USAGE, 0, "-0 needs --paths-from");
-    return counts[SOURCE_POLICY] > 0 ||
-           refuse_idle_filters(&options->settings,
-                               find_setting(&options->settings, OPTION_RECURSIVE) != NULL, error);
+    return counts[SOURCE_POLICY] > 0 || refuse_idle(&options->settings, &options->settings, error);
 }
 
 void check_options_release(struct check_options *options)
 {
     settings_release(&options->settings);
     free(options->sources);
+    free(options->destinations);
 }
 
 static struct question question_for(enum question_kind kind, const char *name)
@@ -251,22 +305,49 @@ static bool ask_mode(enum question_kind kind, struct setting setting, struct che
 {
     struct question question = question_for(kind, specs[setting.option].name);
     const mode_t base = kind == ASK_MAX_MODE ? ALLPERMS : 0;
-    if (!parse_mode(setting.value, S_IFREG | base, 0, &question.file_mode) ||
-        !parse_mode(setting.value, S_IFDIR | base, 0, &question.directory_mode))
+    /* First, since "-rwxr-xr-x" is also a symbolic change, which nobody means. */
+    if (parse_ls_mode(setting.value, &question.file_mode))
+        question.directory_mode = question.file_mode;
+    else if (!parse_mode(setting.value, S_IFREG | base, 0, &question.file_mode) ||
+             !parse_mode(setting.value, S_IFDIR | base, 0, &question.directory_mode))
         return fail(error, ERROR_USAGE, 0,
-                    "bad --%s '%s': use a mode such as 0640 or u=rw,g=r,o=", question.name,
-                    setting.value);
+                    "bad --%s '%s': use a mode such as 0640, rw-r----- or u=rw,g=r,o=",
+                    question.name, setting.value);
     request_ask(request, question);
+    return true;
+}
+
+static bool read_owners(const struct accounts *accounts, const char *value, struct owners *owners,
+                        struct error *error)
+{
+    AUTO_FREE char *list = copy_string(value);
+    for (char *rest = list; rest != NULL;) {
+        struct owner owner;
+        if (!owner_parse_in(accounts, strsep(&rest, ","), &owner, error))
+            return false;
+        owners_add(owners, owner);
+    }
+    return true;
+}
+
+static bool add_exempt(const char *value, struct check_request *request, struct error *error)
+{
+    request->all_but = value;
+    if (value[0] != '\0' && !read_owners(request->user.accounts, value, &request->exempt, error))
+        return false;
+    for (size_t i = 0; i < request->exempt.count; i++)
+        if (request->exempt.items[i].uid != NO_UID && request->exempt.items[i].gid != NO_GID)
+            return fail(error, ERROR_USAGE, 0,
+                        "bad --all-but '%s': name users and groups apart, as in app,:staff", value);
     return true;
 }
 
 static bool ask_owner(const char *value, struct check_request *request, struct error *error)
 {
     struct question question = question_for(ASK_OWNER, specs[OPTION_OWNER].name);
-    if (!owner_parse(value, &question.owner, error))
-        return false;
+    const bool understood = read_owners(request->user.accounts, value, &question.owners, error);
     request_ask(request, question);
-    return true;
+    return understood;
 }
 
 static bool add_pattern(struct setting setting, struct patterns *patterns, struct error *error)
@@ -276,6 +357,13 @@ static bool add_pattern(struct setting setting, struct patterns *patterns, struc
                     "bad --%s '%s': use a name, or a path relative to the top of the tree",
                     specs[setting.option].name, setting.value);
     patterns_add(patterns, setting.value);
+    return true;
+}
+
+static bool ask_plainly(enum question_kind kind, struct setting setting,
+                        struct check_request *request)
+{
+    request_ask(request, question_for(kind, specs[setting.option].name));
     return true;
 }
 
@@ -300,9 +388,20 @@ static bool apply(struct setting setting, struct check_request *request, struct 
     case OPTION_EXCLUDE:
         return add_pattern(setting, &request->exclude, error);
     case OPTION_SECURE:
-        request_ask(request, question_for(ASK_SECURE, specs[OPTION_SECURE].name));
+        return ask_plainly(ASK_SECURE, setting, request);
+    case OPTION_KNOWN_OWNER:
+        return ask_plainly(ASK_KNOWN_OWNER, setting, request);
+    case OPTION_STICKY:
+        return ask_plainly(ASK_STICKY, setting, request);
+    case OPTION_ABSENT:
+        return ask_plainly(ASK_ABSENT, setting, request);
+    case OPTION_ALL_BUT:
+        return add_exempt(setting.value, request, error);
+    case OPTION_LABEL:
+        request->label = setting.value[0] != '\0' ? setting.value : NULL;
         return true;
     default:
+        request->require_match |= setting.option == OPTION_REQUIRE_MATCH;
         request->optional |= setting.option == OPTION_OPTIONAL;
         request->recursive |= setting.option == OPTION_RECURSIVE;
         request->one_file_system |= setting.option == OPTION_ONE_FILE_SYSTEM;
@@ -323,17 +422,34 @@ static bool replace_groups(const char *value, struct user *user, struct error *e
     return true;
 }
 
-static bool choose_user(const struct settings *settings, const struct user *caller,
+static bool choose_site(const struct settings *settings, struct sites *sites,
                         struct check_request *request, struct error *error)
 {
-    /* Letting the last one win would leave a user unchecked without a word. */
+    const struct setting *root = find_setting(settings, OPTION_ROOT);
+    const struct setting *process = find_setting(settings, OPTION_PID);
     for (size_t i = 0; i < settings->count; i++) {
         const size_t option = settings->items[i].option;
-        if ((option == OPTION_USER || option == OPTION_GROUPS) &&
-            find_setting(settings, option) != &settings->items[i])
+        if (option < OPTION_ALL_BUT || option > OPTION_PID)
+            continue;
+        /* Letting the last one win would leave a user or a place unchecked without a word. */
+        if (find_setting(settings, option) != &settings->items[i])
             return fail(error, ERROR_USAGE, 0, "--%s can be given only once", specs[option].name);
+        if (process != NULL && option != OPTION_PID && option != OPTION_ALL_BUT)
+            return fail(error, ERROR_USAGE, 0, "--pid excludes --%s: the process has its own",
+                        specs[option].name);
     }
+    long long pid = 0;
+    if (process != NULL && (!parse_number(process->value, INT_MAX, &pid) || pid == 0))
+        return fail(error, ERROR_USAGE, 0, "bad --pid '%s': use the number of one process",
+                    process->value);
+    request->site = sites_open(sites, root != NULL ? root->value : NULL, (pid_t)pid, error);
+    return request->site != NULL;
+}
 
+static bool choose_user(const struct settings *settings, struct check_request *request,
+                        struct error *error)
+{
+    const struct user *caller = &request->site->view.user;
     const struct setting *user = find_setting(settings, OPTION_USER);
     const struct setting *groups = find_setting(settings, OPTION_GROUPS);
     if (user == NULL) {
@@ -342,7 +458,7 @@ static bool choose_user(const struct settings *settings, const struct user *call
     } else if (!user_parse(caller, user->value, &request->user, &request->user_name, error)) {
         return false;
     }
-    request->user_is_caller = user == NULL && groups == NULL;
+    request->user_is_caller = user == NULL && groups == NULL && request->site->view.pid == 0;
     return groups == NULL || replace_groups(groups->value, &request->user, error);
 }
 
@@ -393,8 +509,7 @@ static bool read_keywords(const struct policy_line *line, struct settings *setti
 }
 
 bool check_options_request(const struct check_options *options, const struct policy_line *line,
-                           const struct user *caller, struct check_request *request,
-                           struct error *error)
+                           struct sites *sites, struct check_request *request, struct error *error)
 {
     AUTO(settings_release) struct settings own = {0};
     if (line != NULL && !read_keywords(line, &own, error))
@@ -407,6 +522,8 @@ bool check_options_request(const struct check_options *options, const struct pol
     for (size_t i = 0; i < own.count; i++)
         add_setting(&all, own.items[i]);
 
+    if (!choose_site(&all, sites, request, error) || !choose_user(&all, request, error))
+        return false;
     for (size_t i = 0; i < all.count; i++)
         if (!apply(all.items[i], request, error))
             return false;
@@ -415,6 +532,5 @@ bool check_options_request(const struct check_options *options, const struct pol
         ask_need(request, ASK_NEED, NEED_READ);
         ask_need(request, ASK_NEED, NEED_WRITE);
     }
-    return refuse_idle_filters(&own, request->recursive, error) &&
-           choose_user(&all, caller, request, error);
+    return refuse_idle(&own, &all, error);
 }

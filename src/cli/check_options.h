@@ -35,7 +35,8 @@ struct check_options {
     struct settings settings;
     struct source *sources; /* where the paths come from, in the order given */
     size_t source_count;
-    enum format format;
+    struct destination *destinations; /* stdout first */
+    size_t destination_count;
     bool null_separated, all, strict, help, version;
 };
 
@@ -46,8 +47,8 @@ void check_options_print_help(FILE *stream);
 
 /*
  * Makes the request of a policy line, whose keywords replace the options of the same name, or with
- * NULL that of the command line. Release `request`, which starts as zeros, in any case.
+ * NULL that of the command line. The request points into both. Release `request`, which starts as
+ * zeros, in any case.
  */
 bool check_options_request(const struct check_options *options, const struct policy_line *line,
-                           const struct user *caller, struct check_request *request,
-                           struct error *error);
+                           struct sites *sites, struct check_request *request, struct error *error);

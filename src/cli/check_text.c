@@ -3,6 +3,8 @@
 #include "access/explain.h"
 #include "base/text.h"
 #include "check/describe.h"
+#include "check/others.h"
+#include "cli/check_shell.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,39 +19,6 @@
 static const char *paint(const struct output *output, const char *colour)
 {
     return output->colour ? colour : "";
-}
-
-static void append_quoted(char **line, const char *word)
-{
-    static const char harmless[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
-    if (word[strspn(word, harmless)] == '\0') {
-        text_append(line, "%s", word);
-        return;
-    }
-    AUTO_FREE char *printable = text_escape(word);
-    const bool is_printable = strcmp(printable, word) == 0;
-    text_append(line, "%s'", is_printable ? "" : "$");
-    for (const unsigned char *byte = (const unsigned char *)word; *byte != '\0'; byte++) {
-        /* A backslash too goes outside the quotes, since fish gives it a meaning inside. */
-        if (is_printable && (*byte == '\'' || *byte == '\\'))
-            text_append(line, "'\\%c'", *byte);
-        else if (!is_printable && (*byte < ' ' || *byte > '~' || *byte == '\'' || *byte == '\\'))
-            text_append(line, "\\%03o", *byte);
-        else
-            text_append(line, "%c", *byte);
-    }
-    text_append(line, "'");
-}
-
-char *command_for_shell(const struct command *command)
-{
-    char *line = copy_string(command->words[0]);
-    for (char *const *word = command->words + 1; *word != NULL; word++) {
-        text_append(&line, " ");
-        append_quoted(&line, *word);
-    }
-    return line;
 }
 
 /* The path, one component a row. */
@@ -172,7 +141,7 @@ static void print_fix(const struct output *output, const struct report *report)
     (void)fputs(fix->partial ? "  To get past this, run as root:\n" : "  To fix it, run as root:\n",
                 output->stream);
     for (size_t i = 0; i < fix->count; i++) {
-        AUTO_FREE char *command = command_for_shell(&fix->commands[i]);
+        AUTO_FREE char *command = command_for_terminal(&fix->commands[i]);
         (void)fprintf(output->stream, "    %s%s%s\n", paint(output, BOLD), command,
                       paint(output, PLAIN));
     }
@@ -186,7 +155,27 @@ static void print_fix(const struct output *output, const struct report *report)
     (void)fputc('\n', output->stream);
 }
 
-void check_text_report(const struct output *output, const struct report *report)
+static void print_remedies(const struct output *output, const struct report *report,
+                           const struct check_result *result)
+{
+    for (size_t i = 0; i < result->opening_count; i++) {
+        const struct opening *opening = &result->openings[i];
+        AUTO_FREE char *who = opening_who(report->subject->user->accounts, opening);
+        AUTO_FREE char *text =
+            text_format("%s lets in %s (%s)", opening->path, who, rule_name(opening->rule));
+        AUTO_FREE char *line = text_escape(text);
+        (void)fprintf(output->stream, "      %s\n", line);
+    }
+    const struct fix *repair = repair_for(report, result);
+    for (size_t i = 0; i < repair->count; i++) {
+        AUTO_FREE char *command = command_for_terminal(&repair->commands[i]);
+        (void)fprintf(output->stream, "      repair: %s%s%s%s\n", paint(output, BOLD), command,
+                      paint(output, PLAIN),
+                      repair->swappable ? "  # not only root can change this path" : "");
+    }
+}
+
+void check_text_report(struct output *output, const struct report *report)
 {
     static const char *const colours[] = {GREEN, YELLOW, RED};
     bool any_faults = false;
@@ -194,25 +183,33 @@ void check_text_report(const struct output *output, const struct report *report)
         const struct check_result *result = &report->results[i];
         AUTO_FREE char *path = text_escape(report->subject->path);
         AUTO_FREE char *details = text_escape(result->details);
-        (void)fprintf(output->stream, "%s%-5s%s %s", paint(output, colours[result->status]),
-                      status_name(result->status), paint(output, PLAIN), result->question->name);
+        (void)fprintf(output->stream, "%s%-5s%s ", paint(output, colours[result->status]),
+                      status_name(result->status), paint(output, PLAIN));
+        if (report->subject->request->label != NULL) {
+            AUTO_FREE char *label = text_escape(report->subject->request->label);
+            (void)fprintf(output->stream, "[%s] ", label);
+        }
+        (void)fputs(result->question->name, output->stream);
         if (strstr(details, path) != NULL && !has_faults(result))
             (void)fprintf(output->stream, ": %s\n", details);
         else
             (void)fprintf(output->stream, " %s\n      %s\n", path, details);
+        print_remedies(output, report, result);
         any_faults |= has_faults(result);
     }
     if (any_faults)
         print_ladder(output, report);
     if (report->fix.count > 0)
         print_fix(output, report);
+    output->fixes += report->fix.count > 0;
 }
 
 void check_text_summary(const struct output *output, const size_t totals[])
 {
     if (output->fixes > 1)
         (void)fputs(
-            "Each fix is for the present state: if two name one file, run one and check again.\n",
+            "Each fix is for the present state: if two name one file, run one and check again,\n"
+            "or let --format=sh merge them.\n",
             output->stream);
     (void)fprintf(output->stream, "%zu ok, %zu warning%s, %zu error%s\n", totals[STATUS_OK],
                   totals[STATUS_WARN], totals[STATUS_WARN] == 1 ? "" : "s", totals[STATUS_ERROR],

@@ -3,7 +3,5 @@
 
 #include "cli/check_output.h"
 
-void check_text_report(const struct output *output, const struct report *report);
+void check_text_report(struct output *output, const struct report *report);
 void check_text_summary(const struct output *output, const size_t totals[]);
-/* One printable line that a shell reads back as the same words. */
-MUST_USE char *command_for_shell(const struct command *command);

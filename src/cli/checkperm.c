@@ -13,13 +13,18 @@
 /* A source, made ready before any check runs, so that a bad one stops the run with no output. */
 struct input {
     FILE *stream; /* of a list */
-    char *text;   /* of a policy */
+    char *text;   /* of a policy; or the paths of a list, each with its NUL, for the next round */
     size_t size;
 };
 
 struct run {
     struct check_options options;
+    struct sites sites;
+    const struct viewpoint *host;
     struct checker checker;
+    struct overhaul overhaul; /* used if some output is a script */
+    struct output *outputs;
+    size_t output_count;
     struct check_request request; /* the command line's */
     struct input *inputs;
     size_t input_count;
@@ -40,7 +45,12 @@ static void run_release(struct run *run)
         free(run->inputs[i].text);
     }
     free(run->inputs);
+    for (size_t i = 0; i < run->output_count; i++)
+        output_release(&run->outputs[i]);
+    free(run->outputs);
+    overhaul_release(&run->overhaul);
     check_request_release(&run->request);
+    sites_release(&run->sites);
     user_release(&run->checker.caller);
     check_options_release(&run->options);
     error_clear(&run->error);
@@ -66,33 +76,55 @@ static bool follow_policy(struct run *run, const char *name, const struct input 
 {
     struct policy_reader reader = {.rest = input->text, .size = input->size};
     AUTO(error_clear) struct error cause = {0};
-    for (;;) {
+    for (size_t rules = 0;; rules++) {
         AUTO(policy_line_release) struct policy_line line = {0};
         if (!policy_next(&reader, &line, &cause))
             break;
+        if (line.path == NULL && rules == 0 && checking)
+            check_nothing(
+                &run->checker, &run->request, name,
+                text_format("the policy %s has no rule: %s", name,
+                            input->size == 0 ? "it is empty" : "every line is blank or a comment"));
         if (line.path == NULL)
             return true;
         AUTO(check_request_release)
         struct check_request request = {.policy = name, .line = reader.line};
-        if (!check_options_request(&run->options, &line, &run->checker.caller, &request, &cause))
+        if (!check_options_request(&run->options, &line, &run->sites, &request, &cause))
             break;
-        if (checking && line.pattern != NULL)
+        if (checking)
             check_glob(&run->checker, &request, line.pattern, line.path);
-        else if (checking)
-            check_path(&run->checker, &request, line.path);
     }
     return fail(&run->error, ERROR_USAGE, 0, "%s:%zu: %s", name, reader.line, cause.message);
 }
 
-static bool follow_list(struct run *run, const char *name, FILE *stream)
+static void keep_path(struct input *input, const char *path)
 {
+    const size_t size = strlen(path) + 1;
+    input->text = resize(input->text, input->size + size, 1);
+    memcpy(input->text + input->size, path, size);
+    input->size += size;
+}
+
+/* The first round reads the list, and later ones go by what it kept. */
+static void follow_list(struct run *run, const char *name, struct input *input)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < input->size; at += strlen(input->text + at) + 1, count++)
+        check_path(&run->checker, &run->request, input->text + at);
+
     AUTO(path_list_release)
-    struct path_list list = {stream, name, .null_separated = run->options.null_separated};
-    for (const char *path; (path = path_list_next(&list, &run->error)) != NULL;) {
+    struct path_list list = {input->stream, name, .null_separated = run->options.null_separated};
+    for (const char *path;
+         input->stream != NULL && (path = path_list_next(&list, &run->error)) != NULL; count++) {
         check_path(&run->checker, &run->request, path);
         (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
+        if (run->checker.overhaul != NULL)
+            keep_path(input, path);
     }
-    return run->error.code == ERROR_NONE;
+    input_close(input);
+    if (count == 0 && run->request.require_match)
+        check_nothing(&run->checker, &run->request, name,
+                      text_format("the list %s names no path", name));
 }
 
 static bool prepare_input(struct run *run, const struct source *source, struct input *input)
@@ -106,13 +138,31 @@ static bool prepare_input(struct run *run, const struct source *source, struct i
                                            follow_policy(run, source->name, input, false));
 }
 
+static bool prepare_outputs(struct run *run)
+{
+    const struct check_options *options = &run->options;
+    run->outputs = resize(NULL, options->destination_count, sizeof *run->outputs);
+    for (size_t i = 0; i < options->destination_count; i++) {
+        if (options->destinations[i].format == FORMAT_SH)
+            run->checker.overhaul = &run->overhaul;
+        if (!output_open(&run->outputs[run->output_count++], options->destinations[i],
+                         options->strict, &run->error))
+            return false;
+    }
+    return true;
+}
+
 static bool prepare(struct run *run)
 {
     struct checker *checker = &run->checker;
-    if (user_of_caller(&checker->caller) < 0)
-        return fail_errno(&run->error, ERROR_IO, "cannot learn the caller's credentials");
+    const struct site *host = sites_open(&run->sites, NULL, 0, &run->error);
+    if (host == NULL)
+        return false;
+    run->host = &host->view;
+    checker->caller = user_copy(&host->view.user);
     checker->protections = protections_read();
-    if (!check_options_request(&run->options, NULL, &checker->caller, &run->request, &run->error))
+    run->overhaul.protections = &checker->protections;
+    if (!check_options_request(&run->options, NULL, &run->sites, &run->request, &run->error))
         return false;
 
     run->inputs = resize(NULL, run->options.source_count, sizeof *run->inputs);
@@ -121,36 +171,58 @@ static bool prepare(struct run *run)
         if (!prepare_input(run, &run->options.sources[i], &run->inputs[i]))
             return false;
     }
-    return true;
+    return prepare_outputs(run);
 }
 
-/* Returns whether the checks pass. The output is complete even if a source fails half way. */
-static bool check_all(struct run *run)
+static void show_everywhere(void *context, const struct report *report)
 {
-    struct output output = output_begin(stdout, run->options.format, run->options.strict);
-    struct reporter *reporter = &run->checker.reporter;
-    *reporter =
-        (struct reporter){.show = output_report, .context = &output, .show_all = run->options.all};
+    struct run *run = context;
+    for (size_t i = 0; i < run->output_count; i++)
+        output_report(&run->outputs[i], report);
+    if (run->checker.overhaul != NULL)
+        overhaul_note(&run->overhaul, report);
+}
 
+/* Returns the reporter, with its totals. */
+static struct reporter check_sources(struct run *run, struct reporter reporter)
+{
+    run->checker.reporter = reporter;
     for (size_t i = 0; i < run->options.source_count; i++) {
         const struct source *source = &run->options.sources[i];
         if (source->kind == SOURCE_PATH)
             check_path(&run->checker, &run->request, source->name);
         else if (source->kind == SOURCE_LIST)
-            follow_list(run, source->name, run->inputs[i].stream);
+            follow_list(run, source->name, &run->inputs[i]);
         else
             follow_policy(run, source->name, &run->inputs[i], true);
     }
-    output_end(&output, reporter->totals, run->error.code != ERROR_NONE);
-    reporter->context = NULL;
-    return reporter->totals[STATUS_ERROR] == 0 &&
-           (reporter->totals[STATUS_WARN] == 0 || !run->options.strict);
+    return run->checker.reporter;
+}
+
+/* Returns whether the checks pass. The output is complete even if a source fails half way. */
+static bool check_all(struct run *run)
+{
+    for (size_t i = 0; i < run->output_count; i++)
+        output_begin(&run->outputs[i]);
+    const struct reporter first = check_sources(
+        run,
+        (struct reporter){.show = show_everywhere, .context = run, .show_all = run->options.all});
+    while (run->checker.overhaul != NULL && run->error.code == ERROR_NONE &&
+           overhaul_next_round(&run->overhaul))
+        check_sources(run, (struct reporter){.show = overhaul_note, .context = &run->overhaul});
+
+    const struct ending ending = {first.totals, &run->overhaul, run->error.code != ERROR_NONE};
+    for (size_t i = 0; i < run->output_count; i++)
+        output_end(&run->outputs[i], ending, run->host, &run->error);
+    return first.totals[STATUS_ERROR] == 0 &&
+           (first.totals[STATUS_WARN] == 0 || !run->options.strict);
 }
 
 int checkperm_main(char **arguments)
 {
     AUTO(run_release) struct run run = {0};
     bool passed = true;
+    memory_set_exit_status(EXIT_USAGE); /* as with bad usage, there is no answer */
     if (check_options_parse(arguments, &run.options, &run.error)) {
         if (run.options.help)
             check_options_print_help(stdout);

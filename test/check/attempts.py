@@ -5,6 +5,7 @@ import errno
 import itertools
 import json
 import os
+import socket
 import stat
 import struct
 import subprocess
@@ -87,6 +88,16 @@ def open_and_close(path: str, flags: int) -> None:
     os.close(os.open(path, flags | os.O_NONBLOCK))
 
 
+def connect(path: str, kind: int) -> None:
+    """A socket to which nobody listens is refused only after every permission check."""
+    with socket.socket(socket.AF_UNIX) as client:
+        try:
+            client.connect(path)
+        except ConnectionRefusedError:
+            if kind != stat.S_IFSOCK or os.path.basename(path).startswith("listener"):
+                raise
+
+
 def execute(path: str) -> None:
     quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
     _, status = os.waitpid(os.posix_spawn(path, [path], os.environ, file_actions=quiet), 0)
@@ -131,6 +142,8 @@ def attempt(actor: Actor, tree: Tree, need: str, path: str) -> int:
             return make_entry(actor, path)
         listing = errno_of(actor, lambda: os.listdir(path)) if need == "read" else 0
         return listing or errno_of(actor, lambda: os.stat(f"{path}/keep"))
+    if need == "write" and kind == stat.S_IFSOCK:
+        return errno_of(actor, lambda: connect(path, kind))
     if need == "exec":
         return errno_of(actor, lambda: execute(path), errno.ENOEXEC)
 

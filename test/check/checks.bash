@@ -44,3 +44,25 @@ assert_fix() {
 apply_fix() {
     jq -r '.checks[0].fix[] | @sh' <<<"$output" | sh -e
 }
+
+# assert_repair COMMAND...: the first check's repair, with $WORK shown as a dot.
+assert_repair() {
+    output=$(jq '.checks[0] |= (.fix = .repair)' <<<"$output") assert_fix "$@"
+}
+
+# make_root: the directory `image`, where app is Alice, and bob is Bob and in the group team.
+make_root() {
+    require_root
+    mkdir -p image/etc
+    printf '%s:x:%s:%s::/:/bin/sh\n' root 0 0 app "$ALICE" "$ALICE" bob "$BOB" "$BOB" >image/etc/passwd
+    printf '%s\n' root:x:0: "app:x:$ALICE:" "bob:x:$BOB:" "team:x:$TEAM:bob" >image/etc/group
+}
+
+check_image() {
+    check --root=image "$@"
+}
+
+make_socket() {
+    python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).bind(sys.argv[1])' "$1"
+    chmod "$2" "$1"
+}

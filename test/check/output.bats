@@ -100,18 +100,18 @@ EOF
     make_file 'a,b:c%' 666
     run check --format=github --max-mode=o-w --type=file './a,b:c%'
     assert_failure 1
-    assert_output '::error file=a%2Cb%3Ac%25,title=checkperm max-mode::./a,b:c%25 has mode 0666, of which 0002 is not allowed'
-    run check --format=github --deny=read "$ODD"
+    assert_output '::error file=a%2Cb%3Ac%25,title=checkperm max-mode::./a,b:c%25 has mode 0666, of which 0002 is not allowed'"%0Arepair: chmod o-w -- $WORK/a,b:c%25"
+    run check --format=github --deny=read "${ODD/,/}"
     assert_success
     assert_output --regexp '^::warning file=[^:,]*,title=checkperm deny%3Aread::'
     assert_equal "${#lines[@]}" 1
 }
 
-# junit_summary: the name and the children of each test case in $output.
+# junit_summary: the question and the children of each test case in $output.
 junit_summary() {
     python3 -c 'import sys, xml.etree.ElementTree as xml
 for case in xml.parse(sys.stdin.buffer).iter("testcase"):
-    print(case.get("name"), *(child.tag for child in case))' <<<"$output"
+    print(case.get("name").split()[0], *(child.tag for child in case))' <<<"$output"
 }
 
 @test "junit is well-formed whatever the name, and an error is a failure" {

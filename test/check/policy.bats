@@ -158,12 +158,10 @@ assert_refused() {
     assert_check ok ok
 }
 
-@test "an empty list or policy passes" {
-    for option in --paths-from --policy; do
-        run check --strict "$option=/dev/null"
-        assert_success
-        assert_fields 'checks=[]' status=ok
-    done
+@test "an empty list passes" {
+    run check --strict --paths-from=/dev/null
+    assert_success
+    assert_fields 'checks=[]' status=ok
 }
 
 @test "a list that fails half way is exit 2, and the output is whole" {

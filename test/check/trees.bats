@@ -65,7 +65,9 @@ list() {
     setfacl -m "u:$ALICE:rw" t/a.sh
     local ask=(check_alice --format=jsonl --secure '--need=read,write,delete,save,sqlite')
     run "${ask[@]}" -R --all t
-    assert_equal "$(sort <<<"$output")" "$(find t ! -type l | "${ask[@]}" --paths-from=- | sort)"
+    # In a tree, a fix also keeps what those before it gave.
+    assert_equal "$(jq -c '.fix |= length' <<<"$output" | sort)" \
+        "$(find t ! -type l | "${ask[@]}" --paths-from=- | jq -c '.fix |= length' | sort)"
 }
 
 @test "a directory that cannot be listed is an error, and the rest is checked" {
@@ -120,4 +122,21 @@ PYTHON
     assert_check error mismatch
     assert_fields "summary.ok=$((2 * (1000 + 998 * 2 + 2000 + 1) - 1))"
     assert_json '.checks[0].path == "directory/" * 1000 + "last"'
+}
+
+@test "each file of an interrupted set is an error in a tree, and its neighbours are not" {
+    mkdir t
+    for name in a b c; do make_file "t/$name"; done
+    start writer safewrite --verify="$GATE" --filter t/a t/b -- sed s/old/new/
+    await_gate
+    run check -R --max-mode=o-w t
+    assert_success
+    kill -KILL -- "-$(pid_of writer)"
+    finish writer
+    run check -R --max-mode=o-w t
+    assert_failure 1
+    assert_paths t/a t/b
+    assert_each .code needs_recovery{,}
+    safewrite --quiet --recover t/a
+    check -R --max-mode=o-w t
 }

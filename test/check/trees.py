@@ -46,6 +46,21 @@ def set_flags(path: str, flags: int) -> None:
         os.close(fd)
 
 
+def random_rights(random: Random, kind: int) -> int:
+    """Mostly open, or little would lie within anybody's reach."""
+    usual = (7, 7, 5) if kind == stat.S_IFDIR else (7, 6, 4)
+    return random.choice(usual) if random.random() < 0.65 else random.randrange(8)
+
+
+def random_acl(random: Random, kind: int, mode: int) -> bytes:
+    entries = [(USER_OBJ, mode >> 6 & 7, -1)]
+    entries += [(USER, random_rights(random, kind), uid) for uid in UIDS if random.random() < 0.3]
+    entries += [(GROUP_OBJ, random_rights(random, kind), -1)]
+    entries += [(GROUP, random.randrange(8), gid) for gid in GIDS if random.random() < 0.4]
+    entries += [(MASK, mode >> 3 & 7, -1), (OTHER, mode & 7, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
 @cache
 def database(journal_mode: str) -> bytes:
     with TemporaryDirectory() as folder:
@@ -167,17 +182,7 @@ class Tree:
         return self.random.random() < probability
 
     def rights(self, kind: int) -> int:
-        """Mostly open, or little would lie within anybody's reach."""
-        usual = (7, 7, 5) if kind == stat.S_IFDIR else (7, 6, 4)
-        return self.random.choice(usual) if self.chance(0.65) else self.random.randrange(8)
-
-    def random_acl(self, kind: int, mode: int) -> bytes:
-        entries = [(USER_OBJ, mode >> 6 & 7, -1)]
-        entries += [(USER, self.rights(kind), uid) for uid in UIDS if self.chance(0.3)]
-        entries += [(GROUP_OBJ, self.rights(kind), -1)]
-        entries += [(GROUP, self.random.randrange(8), gid) for gid in GIDS if self.chance(0.4)]
-        entries += [(MASK, mode >> 3 & 7, -1), (OTHER, mode & 7, -1)]
-        return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        return random_rights(self.random, kind)
 
     def add(self, parent: Node, name: str, kind: int, plain: bool, content: bytes = b"") -> Node:
         """A `plain` node has no flags, mounts or attributes."""
@@ -189,7 +194,7 @@ class Tree:
         node = Node(f"{parent.path}/{name}", kind, choice(UIDS), choice(GIDS), mode)
         node.content = content
         if kind != stat.S_IFLNK and self.chance(0.4):
-            node.acl = self.random_acl(kind, mode)
+            node.acl = random_acl(self.random, kind, mode)
         if kind in (stat.S_IFDIR, stat.S_IFREG) and not plain:
             if self.chance(0.12):
                 node.flags = choice((IMMUTABLE, APPEND_ONLY))

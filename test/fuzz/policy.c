@@ -17,12 +17,16 @@ static void require(bool condition)
 
 static void make_request(const struct policy_line *line)
 {
-    gid_t no_groups[1] = {0};
-    const struct user caller = {.groups = no_groups};
+    static struct sites sites;
+    /* These would look at whatever directory or process the bytes happen to name. */
+    for (size_t i = 0; i < line->keyword_count; i++)
+        if (strcmp(line->keywords[i].name, "root") == 0 ||
+            strcmp(line->keywords[i].name, "pid") == 0)
+            return;
     const struct check_options options = {0};
     AUTO(check_request_release) struct check_request request = {0};
     AUTO(error_clear) struct error error = {0};
-    const bool made = check_options_request(&options, line, &caller, &request, &error);
+    const bool made = check_options_request(&options, line, &sites, &request, &error);
     require(made ? request.question_count > 0 : error.message != NULL);
 }
 

@@ -364,3 +364,41 @@ assert_counts() {
     assert_line --regexp '^::error file=scripts/build.sh,'
     assert_line --regexp '^::error file=deploy.key,'
 }
+
+# The installed files of some Debian packages, with their owners and modes.
+unpack_packages() {
+    mkdir -p rootfs/usr/{bin,sbin,lib,lib64}
+    ln -s usr/{bin,sbin,lib,lib64} rootfs
+    dpkg-query --listfiles "$@" | grep -E '^/' | grep -vE '^/(s?bin|lib(64)?|\.)$|^/usr/share/|gconv' |
+        tar -c -C / --no-recursion --ignore-failed-read --absolute-names -T - 2>/dev/null |
+        tar -x -C rootfs --keep-directory-symlink 2>/dev/null
+    install -m 644 /usr/share/base-passwd/passwd.master rootfs/etc/passwd
+    install -m 644 /usr/share/base-passwd/group.master rootfs/etc/group
+}
+
+@test "Audit a root file system" {
+    require_root
+    unpack_packages base-files base-passwd dash libc6
+    install -m 640 -g 42 /dev/null rootfs/etc/shadow
+    printf '#!/bin/sh\necho started\n' | install /dev/stdin rootfs/entrypoint
+    block 1 >image.policy
+    run recipe 2
+    assert_success
+    assert_equal "$(chroot --userspec=33:33 rootfs /entrypoint)" started
+
+    chmod 644 rootfs/etc/shadow
+    chmod 700 rootfs/usr/bin/dash
+    mkdir -m 777 rootfs/srv
+    install -o "$ALICE" /dev/null rootfs/etc/app.conf
+    run ! chroot --userspec=33:33 rootfs /entrypoint
+    run -1 recipe 2
+    for label in passwords 'no stray owner' 'shared directories' 'only root configures' 'it starts'; do
+        assert_line --partial "error [$label] "
+    done
+    grep -q 'failures="5"' audit.xml
+
+    sh mend.sh
+    run recipe 2
+    assert_success
+    assert_equal "$(chroot --userspec=33:33 rootfs /entrypoint)" started
+}

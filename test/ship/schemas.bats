@@ -199,7 +199,8 @@ sample_privileges() {
 
 @test "checkperm: every name, code, type and key" {
     require_root
-    local needs=read,write,append,exec,create,delete,save,sqlite check='."$defs".check.properties'
+    local needs=read,write,append,exec,run,create,delete,connect,save,sqlite
+    local check='."$defs".check.properties'
     interrupt_write
     make_file "$NOT_UTF8" 600
     make_file open 666
@@ -216,7 +217,21 @@ sample_privileges() {
     sample safewrite checkperm --type=symlink --owner=0:0 --{,max-,min-}mode=644 --secure "${paths[@]}"
     printf '%s\n' 'closed/* optional' '. recursive' >"policy-$NOT_UTF8"
     sample as_alice safewrite checkperm --all --policy="policy-$NOT_UTF8"
-    sample safewrite checkperm --paths-from=/dev/null
+    sample safewrite checkperm --paths-from=/dev/null --policy=/dev/null
+    sample safewrite checkperm --label=audit --known-owner --sticky --absent "${paths[@]}"
+    mkdir "mount-$NOT_UTF8"
+    mount -t tmpfs -o ro none "mount-$NOT_UTF8"
+    sample safewrite checkperm --need=write --deny=read --all-but= "mount-$NOT_UTF8"
+    umount "mount-$NOT_UTF8"
+    start process sleep 600
+    start_fed late safewrite checkperm --pid="$(pid_of process)" --paths-from=-
+    feed open
+    kill "$(pid_of process)"
+    finish process
+    feed open
+    end_input
+    finish late
+    sample echo "$output"
     safewrite --quiet --recover f
 
     assert_valid checkperm

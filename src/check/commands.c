@@ -1,0 +1,202 @@
+#include "check/commands.h"
+
+#include "access/explain.h"
+#include "base/text.h"
+#include "check/settle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+
+/* Whether somebody other than root can change a directory that the walk passes on its way there. */
+static bool is_swappable(const struct walk *walk, const struct object *object)
+{
+    for (size_t i = 0; i < walk->step_count; i++) {
+        const struct node *node = &walk->steps[i].object.node;
+        if (node_same(node, &object->node))
+            break;
+        const struct object *entry =
+            i + 1 < walk->step_count ? &walk->steps[i + 1].object : &walk->target;
+        const bool guarded = (node->mode & S_ISVTX) && entry->node.uid == 0;
+        if (S_ISDIR(node->mode) &&
+            (node->uid != 0 || ((node->mode & (S_IWGRP | S_IWOTH)) && !guarded)))
+            return true;
+    }
+    return false;
+}
+
+/* It does not if, say, the current directory has been mounted over. */
+static bool path_names_object(const char *path, const struct object *object, bool if_refused)
+{
+    struct node node;
+    return node_at(AT_FDCWD, path, &node) == 0 ? node_same(&node, &object->node)
+                                               : if_refused && errno == EACCES;
+}
+
+static bool can_be_changed(const struct object *object)
+{
+    const struct root *root = object->root;
+    struct mount mount = object->mount;
+    /* The mount that holds an image counts for no check, but it does for a command. */
+    if (root_is_image(root) && !node_crosses_mount(&root->node, &object->node) &&
+        mount_of(root->fd, &mount) < 0)
+        return false;
+    return !object->node.immutable && !object->node.append_only && !mount.read_only &&
+           mount_maps(object, NO_UID, NO_GID);
+}
+
+static char *real_path_of(const struct object *object)
+{
+    if (object->path[0] != '/')
+        return NULL;
+    /* The way through /proc lasts only as long as the process. */
+    if (object->root != NULL && !root_is_image(object->root) &&
+        path_names_object(object->path, object, false))
+        return copy_string(object->path);
+    AUTO_FREE char *path = root_real_path(object->root, object->path);
+    if (object->root != NULL && object->path[1] == '\0')
+        text_append(&path, "/."); /* the root's own path may end in a link of /proc */
+    return path_names_object(path, object, true) ? TAKE(path) : NULL;
+}
+
+struct address address_of(const struct subject *subject, const struct check_result *result,
+                          const struct object *object)
+{
+    struct address address = {can_be_changed(object) ? real_path_of(object) : NULL,
+                              is_swappable(result->walk, object)};
+    if (subject->approach != NULL)
+        address.swappable |= is_swappable(subject->approach, object);
+    for (size_t i = 0; result->interpreters != NULL && i < MAX_INTERPRETERS; i++)
+        address.swappable |= is_swappable(&result->interpreters[i], object);
+    return address;
+}
+
+/* Leaves out the words that are NULL. */
+static void add_command(struct fix *fix, const char *const words[MAX_COMMAND_WORDS])
+{
+    fix->commands = resize(fix->commands, fix->count + 1, sizeof *fix->commands);
+    struct fix_command *command = &fix->commands[fix->count++];
+    *command = (struct fix_command){0};
+    for (size_t i = 0, count = 0; i < MAX_COMMAND_WORDS; i++)
+        if (words[i] != NULL)
+            command->words[count++] = copy_string(words[i]);
+}
+
+static void add_clauses(char **clauses, char operation, mode_t bits)
+{
+    static const struct {
+        char letter;
+        unsigned shift;
+        mode_t special;
+    } classes[] = {{'u', 6, S_ISUID}, {'g', 3, S_ISGID}, {'o', 0, 0}};
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        const unsigned rights = (bits >> classes[i].shift) & S_IRWXO;
+        if (rights != 0 || (bits & classes[i].special))
+            text_append(clauses, "%s%c%c%s%s", *clauses != NULL ? "," : "", classes[i].letter,
+                        operation, explain_rights(rights), bits & classes[i].special ? "s" : "");
+    }
+    if (bits & S_ISVTX)
+        text_append(clauses, "%sa%ct", *clauses != NULL ? "," : "", operation);
+}
+
+/* Each of the three steps brings `state` to where its command would. */
+static void add_chmod(struct fix *fix, struct address address, struct object *state, mode_t mode)
+{
+    AUTO_FREE char *clauses = NULL;
+    add_clauses(&clauses, '-', state->node.mode & ~mode & ALLPERMS);
+    add_clauses(&clauses, '+', mode & ~state->node.mode & ALLPERMS);
+    if (clauses != NULL)
+        add_command(fix, (const char *[MAX_COMMAND_WORDS]){"chmod", clauses, "--", address.path});
+    settle_mode(state, mode);
+}
+
+static void add_chown(struct fix *fix, struct address address, struct object *state,
+                      const struct node *to)
+{
+    AUTO_FREE char *owner = to->uid != state->node.uid ? text_format("%u", to->uid) : NULL;
+    if (to->gid != state->node.gid)
+        text_append(&owner, ":%u", to->gid);
+    /* -h, like the -P of setfacl, follows no link that has taken the object's place. */
+    add_command(fix, (const char *[MAX_COMMAND_WORDS]){
+                         "chown", address.swappable || S_ISLNK(to->mode) ? "-h" : NULL, owner, "--",
+                         address.path});
+    if (!S_ISDIR(to->mode))
+        state->node.mode &= (mode_t) ~(S_ISUID | S_ISGID);
+}
+
+/* Its rights; or -1 if there is no such entry. */
+static int rights_in(const struct object *object, const struct acl_entry *wanted)
+{
+    if (object->acl.count == 0 && wanted->tag == ACL_GROUP_OBJ)
+        return (int)(object->node.mode >> 3) & S_IRWXO;
+    for (size_t i = 0; i < object->acl.count; i++)
+        if (object->acl.entries[i].tag == wanted->tag && object->acl.entries[i].id == wanted->id)
+            return object->acl.entries[i].rights;
+    return -1;
+}
+
+static bool is_under_mask(const struct acl_entry *entry)
+{
+    return entry->tag == ACL_USER || entry->tag == ACL_GROUP || entry->tag == ACL_GROUP_OBJ;
+}
+
+/* Adds "u:33" or the like to a list for setfacl. */
+static void list_entry(char **list, const struct acl_entry *entry)
+{
+    text_append(list, "%s%s:", *list != NULL ? "," : "", entry->tag == ACL_USER ? "u" : "g");
+    if (entry->tag != ACL_GROUP_OBJ)
+        text_append(list, "%u", entry->id);
+}
+
+static const char *rights_text(unsigned rights)
+{
+    return rights != 0 ? explain_rights(rights) : "-";
+}
+
+static void add_setfacl(struct fix *fix, struct address address, struct object *state,
+                        const struct object *to)
+{
+    AUTO_FREE char *removed = NULL;
+    AUTO_FREE char *changed = NULL;
+    for (size_t i = 0; i < state->acl.count; i++)
+        if (is_under_mask(&state->acl.entries[i]) && rights_in(to, &state->acl.entries[i]) < 0)
+            list_entry(&removed, &state->acl.entries[i]);
+    for (size_t i = 0; i < to->acl.count; i++) {
+        const struct acl_entry *entry = &to->acl.entries[i];
+        if (is_under_mask(entry) && rights_in(state, entry) != entry->rights) {
+            list_entry(&changed, entry);
+            text_append(&changed, ":%s", rights_text(entry->rights));
+        }
+    }
+    if (removed == NULL && changed == NULL)
+        return;
+    text_append(&changed, "%sm::%s", changed != NULL ? "," : "",
+                rights_text((to->node.mode >> 3) & S_IRWXO));
+    add_command(fix, (const char *[MAX_COMMAND_WORDS]){"setfacl", address.swappable ? "-P" : NULL,
+                                                       "-n", removed != NULL ? "-x" : NULL, removed,
+                                                       "-m", changed, "--", address.path});
+    state->node.mode = (state->node.mode & (mode_t)~S_IRWXG) | (to->node.mode & S_IRWXG);
+}
+
+void fix_add_change(struct fix *fix, struct address address, const struct object *from,
+                    const struct object *to)
+{
+    const size_t count = fix->count;
+    AUTO(object_release) struct object state = object_copy(from);
+    if (from->node.uid != to->node.uid || from->node.gid != to->node.gid) {
+        add_chmod(fix, address, &state, from->node.mode & to->node.mode);
+        add_chown(fix, address, &state, &to->node);
+    }
+    add_setfacl(fix, address, &state, to);
+    add_chmod(fix, address, &state, to->node.mode);
+    fix->swappable |= address.swappable && fix->count > count;
+}
+
+void fix_release(struct fix *fix)
+{
+    for (size_t i = 0; i < fix->count; i++)
+        for (char **word = fix->commands[i].words; *word != NULL; word++)
+            free(*word);
+    free(fix->commands);
+    *fix = (struct fix){0};
+}

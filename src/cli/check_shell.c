@@ -1,0 +1,144 @@
+#include "cli/check_shell.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static bool is_harmless(const char *word)
+{
+    static const char harmless[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+    return word[strspn(word, harmless)] == '\0';
+}
+
+static bool is_printable(const char *word)
+{
+    AUTO_FREE char *printable = text_escape(word);
+    return strcmp(printable, word) == 0;
+}
+
+static void append_printable(char **line, const char *word)
+{
+    text_append(line, "'");
+    /* A backslash too goes outside the quotes, since fish gives it a meaning inside. */
+    for (; *word != '\0'; word++)
+        text_append(line, *word == '\'' || *word == '\\' ? "'\\%c'" : "%c", *word);
+    text_append(line, "'");
+}
+
+static bool needs_escape(unsigned char byte)
+{
+    return byte < ' ' || byte > '~' || byte == '\'' || byte == '\\';
+}
+
+static void append_with_dollar_quotes(char **line, const char *word)
+{
+    text_append(line, "$'");
+    for (const unsigned char *byte = (const unsigned char *)word; *byte != '\0'; byte++)
+        text_append(line, needs_escape(*byte) ? "\\%03o" : "%c", *byte);
+    text_append(line, "'");
+}
+
+/* Not every sh has $'...', and $(...) would lose a line end. */
+static void append_with_printf(char **line, const char *word)
+{
+    AUTO_FREE char *run = NULL; /* of printable characters */
+    for (size_t length = 0; *word != '\0'; word += length) {
+        length = MAX(utf8_length(word), 1);
+        AUTO_FREE char *character = text_format("%.*s", (int)length, word);
+        if (is_printable(character)) {
+            text_append(&run, "%s", character);
+            continue;
+        }
+        if (run != NULL)
+            append_printable(line, run);
+        free(TAKE(run));
+        for (size_t i = 0; i < length; i++)
+            text_append(line, word[i] == '\n' ? "\"$newline\"" : "\"$(printf '\\%03o')\"",
+                        (unsigned char)word[i]);
+    }
+    if (run != NULL)
+        append_printable(line, run);
+}
+
+static char *command_line(const struct fix_command *command,
+                          void (*append_unprintable)(char **line, const char *word))
+{
+    char *line = copy_string(command->words[0]);
+    for (char *const *word = command->words + 1; *word != NULL; word++) {
+        text_append(&line, " %s", is_harmless(*word) ? *word : "");
+        if (!is_harmless(*word))
+            (is_printable(*word) ? append_printable : append_unprintable)(&line, *word);
+    }
+    return line;
+}
+
+char *command_for_terminal(const struct fix_command *command)
+{
+    return command_line(command, append_with_dollar_quotes);
+}
+
+PRINTF_LIKE(2, 3) static void print_comment(FILE *stream, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    AUTO_FREE char *line = text_escape(text);
+    (void)fprintf(stream, "# %s\n", line);
+}
+
+static void print_inode(FILE *stream, const struct overhauled *inode)
+{
+    if (inode->in_conflict) {
+        (void)fputc('\n', stream);
+        print_comment(stream,
+                      "CONFLICT: %s is left alone. No change was found that meets all of: %s",
+                      inode->address.path, inode->askers);
+        return;
+    }
+    AUTO(fix_release) struct fix fix = {0};
+    fix_add_change(&fix, inode->address, &inode->found, &inode->wanted);
+    if (fix.count == 0)
+        return;
+    (void)fputc('\n', stream);
+    print_comment(stream, "%s", inode->askers);
+    if (fix.swappable)
+        print_comment(stream,
+                      "Not only root can change this path: be sure that it has not been swapped.");
+    for (size_t i = 0; i < fix.count; i++) {
+        AUTO_FREE char *line = command_line(&fix.commands[i], append_with_printf);
+        (void)fprintf(stream, "%s\n", line);
+    }
+}
+
+static bool needs_newline(const struct overhaul *overhaul)
+{
+    for (size_t i = 0; i < overhaul->inode_count; i++)
+        if (strchr(overhaul->inodes[i]->address.path, '\n') != NULL)
+            return true;
+    return false;
+}
+
+void check_script_print(FILE *stream, const struct overhaul *overhaul, bool cut_short)
+{
+    (void)fputs(
+        "#!/bin/sh\n"
+        "# Made by safewrite checkperm for the files as they were. Read it, then run it as root.\n"
+        "set -eu\n",
+        stream);
+    if (cut_short) {
+        print_comment(stream, "UNMET: not all paths could be read, so nothing is changed.");
+        return;
+    }
+    if (needs_newline(overhaul))
+        (void)fputs("newline='\n'\n", stream);
+    for (size_t i = 0; i < overhaul->inode_count; i++)
+        print_inode(stream, overhaul->inodes[i]);
+    if (overhaul->leftover_count > 0)
+        (void)fputc('\n', stream);
+    for (size_t i = 0; i < overhaul->leftover_count; i++)
+        print_comment(stream, "UNMET: %s", overhaul->leftovers[i]);
+}

@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+# JUnit as a consumer reads it, labels, and --report.
+
+load checks
+
+# junit_cases: each case of $output as junitparser sees it, which must agree with the stated counts.
+junit_cases() {
+    /usr/bin/python3 -c 'import sys, junitparser
+(suite,) = junitparser.JUnitXml.fromstring(sys.stdin.buffer.read())
+stated = suite.tests, suite.failures, suite.errors, suite.skipped
+suite.update_statistics()
+assert stated == (suite.tests, suite.failures, suite.errors, suite.skipped), stated
+for case in suite:
+    print(case.name, *(type(result).__name__ for result in case.result))' <<<"$output"
+}
+
+@test "no two JUnit cases have the same name" {
+    mkdir t
+    make_file t/f
+    printf '%s\n' 't/f max-mode=600 max-mode=644' 't/f max-mode=644' >policy
+    run check --format=junit --all -R --type=file --policy=policy t t/f t/f
+    assert_equal "$(junit_cases)" "type t/f (policy:1)
+max-mode t/f (policy:1) Failure
+max-mode#2 t/f (policy:1)
+type t/f (policy:2)
+max-mode t/f (policy:2)
+type t Failure
+type t/f [in t]
+type t/f
+type t/f [2]"
+}
+
+@test "a passing tree has a JUnit case, and so has a run with nothing to check" {
+    mkdir t
+    touch t/{a,b}
+    run check --format=junit -R --max-mode=o-w t
+    assert_equal "$(junit_cases)" 'tree t'
+    assert_output --partial '3 ok'
+    run check --format=junit --paths-from=/dev/null
+    assert_equal "$(junit_cases)" 'input Skipped'
+}
+
+@test "a label names its rule in every format" {
+    make_file f 666
+    for format in json jsonl text github junit sh; do
+        run check --format="$format" --policy=- <<<'f max-mode=644 label="CIS 6.1.3"'
+        assert_output --partial 'CIS 6.1.3'
+    done
+    run check --label=$'a\n<b>' --format=junit --type=file f
+    assert_equal "$(junit_cases)" 'a\n<b>: type f'
+}
+
+@test "one run writes each report as that format would print it" {
+    make_file f 666
+    local format reports=()
+    for format in json jsonl text github junit sh; do
+        reports+=("--report=$format:out:$format")
+    done
+    run check --max-mode=644 "${reports[@]}" f
+    assert_check error mismatch
+    for format in json jsonl text github junit sh; do
+        assert_equal "$(cat "out:$format")" "$(check --max-mode=644 --format="$format" f)"
+    done
+}
+
+@test "a report keeps the identity of its file, and may be empty" {
+    make_file report 600
+    ln report other
+    check --type=directory --report=github:report .
+    assert_stat other '%a %s' '600 0'
+}
+
+@test "a report that cannot be written fails the run, and the others are still written" {
+    run --separate-stderr check --type=directory --report=text:absent/log --report=text:log .
+    assert_failure 1
+    # shellcheck disable=SC2154  # bats sets $stderr.
+    assert_regex "$stderr" '^safewrite: cannot write the report absent/log: '
+    assert_content log 'ok    type: . has type directory' '1 ok, 0 warnings, 0 errors'
+}
+
+@test "a bad policy leaves an old report alone, and a bad --report is refused" {
+    make_file report
+    run check --report=json:report --policy=- <<<'f bogus'
+    assert_failure 2
+    assert_content report old
+    for value in junit junit: junit:- xml:f; do
+        run check --report="$value" .
+        assert_message 2 'bad --report'
+    done
+    run check --report=json:r --report=text:r .
+    assert_message 2 'two reports'
+}
