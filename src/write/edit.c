@@ -188,8 +188,15 @@ static bool matches(const regex_t *pattern, const struct line *line)
 /* One search of a whole run costs far less than one of each line. A CR would hide a line's end. */
 static bool may_match(const regex_t *pattern, const struct line_reader *reader)
 {
-    return pattern != NULL &&
-           (memchr(reader->text, '\r', reader->size) != NULL || search(pattern, reader->text));
+    if (pattern == NULL)
+        return false;
+    if (memchr(reader->text, '\r', reader->size) == NULL)
+        return search(pattern, reader->text);
+    AUTO_FREE char *text = copy_string(reader->text);
+    for (char *cr = text; (cr = strchr(cr, '\r')) != NULL; cr++)
+        if (cr[1] == '\n' || cr[1] == '\0')
+            *cr = '\n';
+    return search(pattern, text);
 }
 
 static bool scan_run(struct editor *editor, const struct line_reader *reader)

@@ -10,6 +10,9 @@ BOM='\xef\xbb\xbf'
     assert_edit 'a\r\nb\r\n' 'a\n' 'a\r\nb\r\n' --line
     assert_edit 'a\r\n' 'b\n' 'a\r\nb\r\n' --line
     assert_edit 'a\r\nb\r\n' 'c\n' 'c\r\nb\r\n' --line='^a$'
+    assert_edit 'a\r\nb\r' 'c\n' 'a\r\nc\r' --line='^b$'
+    assert_edit 'a\rb\r\n' 'c\n' 'c\r\n' --line='^a.b$'
+    assert_edit 'a\r\n' 'c\n' 'a\r\nc\r\n' --line='^$'
     assert_edit 'a\r\nb\r\n' '' 'b\r\n' --line='^a$' --allow-empty
     assert_edit 'a\r\n' '1\n2\n' 'a\r\n# BEGIN b\r\n1\r\n2\r\n# END b\r\n' --block=b
 }
