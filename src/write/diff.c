@@ -100,8 +100,13 @@ bool diff_start(struct update *update)
     AUTO_CLOSE int old = has_old ? walk_open(&target->at.walk, O_RDONLY | O_NONBLOCK) : -1;
     /* Not the stage's own descriptor, which carries a lock. */
     AUTO_CLOSE int reader = new < 0 ? -1 : fd_open(AT_FDCWD, fd_path(new).text, O_RDONLY, 0);
-    if (reader < 0 || (has_old && old < 0))
-        return fail_system(&target->error, ERROR_IO, "cannot open the two versions for --diff");
+    if (reader < 0 || (has_old && old < 0)) {
+        const bool lacks_proc = new >= 0 && reader < 0 && errno == ENOENT;
+        (void)fail_system(&target->error, ERROR_IO, "cannot open the two versions for --diff");
+        if (lacks_proc)
+            error_hint(&target->error, "--diff needs /proc to be mounted");
+        return false;
+    }
 
     AUTO_FREE char *label = label_of(target->path);
     char nothing[] = "/dev/null";

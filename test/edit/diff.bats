@@ -123,7 +123,8 @@ $OLD_TO_NEW"
 @test "the diff is made under the lock" {
     make_file f
     mkdir bin
-    printf '#!/bin/sh\nflock -n f true || echo locked >seen\nexec %s "$@"\n' "$(type -P diff)" >bin/diff
+    printf '#!/bin/sh\nflock -n f true || echo locked >seen\nexec %s "$@"\n' \
+        "$(type -P diff)" >bin/diff
     chmod +x bin/diff
     PATH=$WORK/bin:$PATH run safewrite --diff f <<<new
     assert_output "$OLD_TO_NEW"
@@ -160,6 +161,15 @@ $OLD_TO_NEW"
     done
     assert_content f old
     assert_entries f
+}
+
+# bats test_tags=release-only
+@test "where /proc is not mounted, --diff says so and nothing is written" {
+    require_root
+    make_file f
+    run without_proc safewrite --diff f <<<new
+    assert_message 1 'needs /proc'
+    assert_content f old
 }
 
 @test "--diff reveals nothing of a file that the caller may not read" {
