@@ -201,8 +201,9 @@ static bool check_targets(const struct words *words, struct error *error)
     if (words->target_count <= 1 || (words->given & (SET(OPT_FILTER) | SET(OPT_RECOVER))))
         return true;
     return fail(error, ERROR_USAGE, 0, "extra argument '%s': %s", words->targets[1],
-                words->given & SET(OPT_EXEC)
-                    ? "the order is TARGET -- COMMAND"
+                words->given & SET(OPT_EXEC) ? "the order is TARGET -- COMMAND"
+                : (words->given & SET(OPT_LINE)) && words->values[OPT_LINE] == NULL
+                    ? "--line takes one TARGET, the line on stdin, and a pattern only as --line=ERE"
                     : "there can be only one TARGET here; for several, use --from=FILE A --and "
                       "--from=FILE B, --from=DIR TARGET, or --filter A B -- COMMAND");
 }

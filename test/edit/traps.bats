@@ -173,6 +173,12 @@ start_script() {
     assert_content f old new
 }
 
+@test "a pattern or a line that follows --line as a word of its own is explained" {
+    run safewrite --line '^x=' f <<<x=1
+    assert_message 2 'the line on stdin, and a pattern only as --line=ERE'
+    assert_entries
+}
+
 @test "a lone newline passes the guard against empty input, and --min-size stops it" {
     refute_edit 'old\n' '\n' 4 too_small --min-size=2
     edit 'old\n' '\n'
