@@ -51,7 +51,8 @@ least_memory() {
     make_file f
     run with_memory 16384 safewrite --filter --targets-from=<(seq 1000000) -- echo new
     assert_message 1 'out of memory'
-    run with_memory 16384 safewrite --filter --targets-from=<(head -c 50M /dev/zero | tr '\0' x) -- cat
+    run with_memory 16384 safewrite --filter \
+        --targets-from=<(head -c 50M /dev/zero | tr '\0' x) -- cat
     assert_message 1 'out of memory'
     mkdir bin && printf '#!/bin/sh\nexec yes\n' >bin/diff && chmod +x bin/diff
     PATH=$WORK/bin:$PATH run with_memory 16384 safewrite --diff f <<<new

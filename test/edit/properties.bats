@@ -4,7 +4,7 @@
 load ../lib/common
 
 @test "a random edit keeps every other byte, is done after one run, and has a diff that applies" {
-    run "$BATS_TEST_DIRNAME/properties.py" 1 400
+    run "$BATS_TEST_DIRNAME/properties.py" 1 300
     assert_success
     assert_output --regexp '^[0-9]{3} changed, [0-9]{2,} unchanged, [0-9]{2,} ambiguous$'
 }

@@ -130,7 +130,8 @@ assert_set_is_new() {
 
 @test "--on-rollback finds the old file under the lock, and its failure is a warning" {
     make_file f
-    run put --verify='exit 9' --on-rollback='! flock -n "$1" true && cat "$1" >seen; exit 3' f <<<new
+    run put --verify='exit 9' --on-rollback='! flock -n "$1" true && cat "$1" >seen; exit 3' \
+        f <<<new
     assert_error verification_failed error.exit_status=9 warnings.0.code=on_rollback_failed
     assert_content seen old
     assert_content f old

@@ -81,7 +81,8 @@ in_image() {
 @test "a .. stops at the root, in a target and in a link" {
     mkdir image/outside
     ln -s ../../outside image/etc/link
-    for target in ../outside/f /../outside/f etc/../../outside/f etc/link/f etc/link/../../outside/f; do
+    for target in ../outside/f /../outside/f etc/../../outside/f etc/link/f \
+        etc/link/../../outside/f; do
         in_image "$target" <<<"$target"
         assert_content image/outside/f "$target"
     done
@@ -219,7 +220,8 @@ in_image() {
     make_versions
     for target in /etc/link/f /etc/link; do
         cat "$OLD" >"$INSIDE/f"
-        kill_at ftruncate -P "$INSIDE/f" safewrite --root=image --strategy=inplace /etc/link/f <"$NEW"
+        kill_at ftruncate -P "$INSIDE/f" \
+            safewrite --root=image --strategy=inplace /etc/link/f <"$NEW"
         run in_image --recover "$target"
         assert_success
         assert_output --partial '"action":"recovered"'
@@ -299,7 +301,8 @@ while True:
 
 @test "links that are swapped in all the time never lead a write out of the root" {
     mkdir -p image/{d,e,outside} tree/sub
-    make_file image/d/f && make_file image/e/f && make_file tree/f && make_file tree/sub/f
+    make_file image/d/f && make_file image/e/f
+    echo new | tee tree/f tree/sub/f >image/etc/f
     ln -s "$OUTSIDE" image/absolute && ln -s ../outside image/relative
     ln -s "$OUTSIDE/f" image/e/link
     start swapper swap_links
