@@ -45,6 +45,7 @@ struct abilities abilities_of(const struct object *object)
         can.local_locks = has_option(options, "nobrl");
         can.one_lock_table = can.mandatory_locks = !can.local_locks;
         can.passing_inodes = !has_option(options, "serverino");
+        can.unsteady_times = true;
     }
     return can;
 }

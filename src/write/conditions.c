@@ -78,6 +78,11 @@ bool conditions_check_before_input(struct update *update)
 
 bool conditions_check_under_lock(struct update *update)
 {
+    const struct write_request *request = update->target.request;
+    const bool asks_to_rename =
+        request->strategy == STRATEGY_ATOMIC || request->strategy == STRATEGY_RENAME;
+    if (request_depends_on_old(request) || (request->append && asks_to_rename))
+        target_remember_content(&update->target);
     return check_target_and_permission(update) &&
            (update->state == UPDATE_UNCHANGED || lock_check_strength(&update->target));
 }

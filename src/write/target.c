@@ -5,6 +5,7 @@
 #include "base/mode.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "fs/copy.h"
 #include "write/permission.h"
 
 #include <errno.h>
@@ -314,6 +315,29 @@ mode_t target_tolerated_rights(const struct target *target)
     return otherwise.mode & target_attributes(target, otherwise).mode;
 }
 
+/* Empty if the file cannot be read. */
+static struct digest digest_of_content(const struct target *target)
+{
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    return target->at.readable && content_hash(target->at.fd, &hash) == 0 ? digest_of(&hash)
+                                                                          : (struct digest){0};
+}
+
+void target_remember_content(struct target *target)
+{
+    target->content =
+        target->at.can.unsteady_times ? digest_of_content(target) : (struct digest){0};
+}
+
+static bool has_remembered_content(const struct target *target, const struct node *now)
+{
+    if (!digest_present(&target->content) || now->size != target_node(target)->size)
+        return false;
+    const struct digest content = digest_of_content(target);
+    return digest_equal(&content, &target->content);
+}
+
 static bool check_sameness(struct target *target, const struct node *now, enum sameness sameness)
 {
     struct node before = *target_node(target);
@@ -326,6 +350,7 @@ static bool check_sameness(struct target *target, const struct node *now, enum s
          before.links != now->links))
         return look_again(target, "its owner, mode or links are no longer the same");
     return sameness < SAME_CONTENT || node_untouched(&before, now) ||
+           has_remembered_content(target, now) ||
            look_again(target, "it was modified without the lock");
 }
 

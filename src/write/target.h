@@ -52,6 +52,7 @@ struct target {
     bool linked_by_us; /* so its link count and change time say nothing of other programs */
     bool recovered;    /* --recover has found an interrupted write, and dealt with it */
     struct lock lock;
+    struct digest content; /* see target_remember_content() */
 
     const char *moved; /* how it has changed under us, so that it must be looked at again */
     struct error error;
@@ -81,6 +82,9 @@ enum sameness {
     SAME_CONTENT,    /* and size and times */
 };
 
+/* Where times can change by themselves, lets SAME_CONTENT go by the content that the file has now.
+ */
+void target_remember_content(struct target *target);
 /* Updates the facts if the path leads to the same place; else sets `moved`. */
 bool target_confirm(struct target *target, enum sameness sameness);
 /* Whether the name is seen to hold something other than at the last look. */
