@@ -84,10 +84,11 @@ int copy_reserve(const struct copy *copy)
 {
     for (struct extent data = {0}; data.end < copy->length;) {
         data = next_data(copy, data.end);
+        /* CIFS says EACCES if it would have to look for holes through a write-only descriptor. */
         if (data.end > data.start &&
             RETRY(fallocate(copy->to, FALLOC_FL_KEEP_SIZE, copy->to_offset + data.start,
                             data.end - data.start)) < 0)
-            return errno == EOPNOTSUPP || errno == ENOSYS ? 0 : -1;
+            return errno == EOPNOTSUPP || errno == ENOSYS || errno == EACCES ? 0 : -1;
     }
     return 0;
 }
