@@ -72,7 +72,7 @@ void output_report(struct output *output, const struct report *report)
     }
 }
 
-bool output_end(struct output *output, struct ending ending, const struct viewpoint *host,
+bool output_end(struct output *output, struct ending ending, struct viewpoint *host,
                 struct error *error)
 {
     if (output->format == FORMAT_JSON)

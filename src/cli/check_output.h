@@ -51,6 +51,6 @@ bool output_open(struct output *output, struct destination destination, bool str
 void output_begin(struct output *output);
 void output_report(struct output *output, const struct report *report);
 /* A file is written only now, and whole, from the viewpoint of the `host`. */
-bool output_end(struct output *output, struct ending ending, const struct viewpoint *host,
+bool output_end(struct output *output, struct ending ending, struct viewpoint *host,
                 struct error *error);
 void output_release(struct output *output);

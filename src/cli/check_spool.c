@@ -56,7 +56,7 @@ static void ignore_files(void *context, const char *verb, size_t done, size_t to
     (void)context, (void)verb, (void)done, (void)total;
 }
 
-bool spool_save(FILE *spool, const char *path, const struct viewpoint *host, struct error *error)
+bool spool_save(FILE *spool, const char *path, struct viewpoint *host, struct error *error)
 {
     if (go_to_start(spool) < 0 || RETRY(dup2(fileno(spool), STDIN_FILENO)) < 0 ||
         lseek(STDIN_FILENO, 0, SEEK_SET) < 0)

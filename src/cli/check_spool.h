@@ -10,4 +10,4 @@ MUST_USE FILE *spool_open(struct error *error);
 /* Copies all that has been written to it. Write errors stick to `to`. */
 MUST_USE int spool_copy(FILE *spool, FILE *to);
 /* Writes it to `path` as `safewrite PATH` would. This takes over stdin, and catches signals. */
-bool spool_save(FILE *spool, const char *path, const struct viewpoint *host, struct error *error);
+bool spool_save(FILE *spool, const char *path, struct viewpoint *host, struct error *error);

@@ -20,7 +20,7 @@ struct input {
 struct run {
     struct check_options options;
     struct sites sites;
-    const struct viewpoint *host;
+    struct viewpoint *host;
     struct checker checker;
     struct overhaul overhaul; /* used if some output is a script */
     struct output *outputs;
@@ -155,7 +155,7 @@ static bool prepare_outputs(struct run *run)
 static bool prepare(struct run *run)
 {
     struct checker *checker = &run->checker;
-    const struct site *host = sites_open(&run->sites, NULL, 0, &run->error);
+    struct site *host = sites_open(&run->sites, NULL, 0, &run->error);
     if (host == NULL)
         return false;
     run->host = &host->view;

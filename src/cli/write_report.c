@@ -17,8 +17,8 @@ static const char *state_of_target(const struct write_result *result)
 {
     static const char *const aftermaths[] = {
         [AFTERMATH_UNTOUCHED] = "the target is unchanged",
-        [AFTERMATH_ALTERED] = "safewrite wrote nothing, but the command or some other program has "
-                              "changed the target",
+        [AFTERMATH_ALTERED] = ("safewrite wrote nothing, but the command or some other program has "
+                               "changed the target"),
         [AFTERMATH_ROLLED_BACK] = "the write was rolled back, and the target is unchanged",
         [AFTERMATH_CONTENT_BACK] = "the old content is back, but not the old owner or mode",
     };
