@@ -31,6 +31,7 @@ struct accounts {
     struct entries users, groups, members;
     char *unread; /* the real path of a file that could not be read, or NULL */
     int errnum;
+    const char *flaw; /* in that file, or NULL if `errnum` says why */
 };
 
 static void add_entry(struct entries *entries, const char *name, uid_t uid, gid_t gid)
@@ -50,12 +51,23 @@ static const struct entry *find_name(const struct entries *entries, const char *
     return NULL;
 }
 
+/* The C library would lose an account or a member without a word, and an audit would pass. */
+static void note_flaw(struct accounts *accounts, const char *flaw)
+{
+    if (accounts->unread == NULL)
+        accounts->flaw = flaw;
+}
+
 static bool take_user(struct accounts *accounts, FILE *file)
 {
     const struct passwd *user = fgetpwent(file);
-    if (user != NULL)
-        add_entry(&accounts->users, user->pw_name, user->pw_uid, user->pw_gid);
-    return user != NULL;
+    if (user == NULL)
+        return false;
+    add_entry(&accounts->users, user->pw_name, user->pw_uid, user->pw_gid);
+    const char *carriage_return = user->pw_shell != NULL ? strchr(user->pw_shell, '\r') : NULL;
+    if (carriage_return != NULL && carriage_return[1] != '\0')
+        note_flaw(accounts, "its lines end in a carriage return, not in LF");
+    return true;
 }
 
 static bool take_group(struct accounts *accounts, FILE *file)
@@ -64,8 +76,13 @@ static bool take_group(struct accounts *accounts, FILE *file)
     if (group == NULL)
         return false;
     add_entry(&accounts->groups, group->gr_name, 0, group->gr_gid);
-    for (char **member = group->gr_mem; member != NULL && *member != NULL; member++)
+    for (char **member = group->gr_mem; member != NULL && *member != NULL; member++) {
         add_entry(&accounts->members, *member, 0, group->gr_gid);
+        const size_t length = strlen(*member);
+        if (strchr(*member, '\r') != NULL ||
+            (length > 0 && strchr(" \t", (*member)[length - 1]) != NULL))
+            note_flaw(accounts, "a list of members has a carriage return, or a space after a name");
+    }
     return true;
 }
 
@@ -94,8 +111,8 @@ static void read_database(struct accounts *accounts, const struct root *root, co
     while (file != NULL && take(accounts, file))
         continue;
     const bool whole = file != NULL ? feof(file) : errno == ENOENT;
-    if (!whole && accounts->unread == NULL) {
-        accounts->errnum = errno;
+    if ((!whole || accounts->flaw != NULL) && accounts->unread == NULL) {
+        accounts->errnum = whole ? 0 : errno;
         accounts->unread = root_real_path(root, path);
     }
     if (file != NULL)
@@ -114,8 +131,9 @@ bool accounts_are_whole(const struct accounts *accounts, struct error *error)
 {
     return accounts == NULL || accounts->unread == NULL ||
            fail(error, ERROR_USAGE, accounts->errnum, "cannot read %s: %s", accounts->unread,
-                accounts->errnum == EINVAL ? "it is not a regular file"
-                                           : strerror(accounts->errnum));
+                accounts->flaw != NULL       ? accounts->flaw
+                : accounts->errnum == EINVAL ? "it is not a regular file"
+                                             : strerror(accounts->errnum));
 }
 
 static void entries_release(struct entries *entries)

@@ -15,7 +15,7 @@ struct account {
 
 /* Reads both files as the C library would inside the root. One that is missing has no entries. */
 MUST_USE struct accounts *accounts_read(const struct root *root);
-/* Fails if one of them was there, but could not be read. */
+/* Fails if one of them was there, but could not be read, or would be misread. */
 bool accounts_are_whole(const struct accounts *accounts, struct error *error);
 void accounts_free(struct accounts *accounts);
 

@@ -64,6 +64,18 @@ setup() {
     assert_message 2 "bad --root 'absent': No such file"
 }
 
+@test "a user database whose line ends would hide somebody is refused" {
+    cp image/etc/group "$SCRATCH"
+    for end in '\r' ' '; do
+        sed "s/\$/$end/" "$SCRATCH/group" >image/etc/group
+        run check_image --deny=read --all-but= /
+        assert_message 2 'image/etc/group: a list of members has a carriage return, or a space'
+    done
+    printf 'root:x:0:0::/:/bin/sh\rbob:x:1:1::/:/bin/sh\r' >image/etc/passwd
+    run check_image /
+    assert_message 2 'image/etc/passwd: its lines end in a carriage return'
+}
+
 @test "one policy can cover the host and an image" {
     make_file image/f
     run check --policy=- <<<$'f type=file root=image\nf absent'
