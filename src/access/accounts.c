@@ -100,7 +100,7 @@ static FILE *open_database(const struct root *root, const char *path)
     AUTO_CLOSE int fd = errno == 0 ? walk_open(&walk, O_RDONLY | O_NONBLOCK) : -1;
     FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
     if (stream != NULL)
-        fd = -1;
+        (void)fd_take(&fd);
     return stream;
 }
 

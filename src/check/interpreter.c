@@ -144,7 +144,9 @@ static bool follow(struct chain *chain)
     AUTO(program_release) struct program program = read_current(chain);
     if (program.kind == PROGRAM_NONE)
         refuse(chain, file, ENOEXEC, text_format("%s %s", file->path, program.flaw));
-    else if (program.kind == PROGRAM_ELF && program.interpreter != NULL)
+    if (program.interpreter == NULL)
+        return false;
+    if (program.kind == PROGRAM_ELF)
         add_loader(chain, program.interpreter);
     else if (program.carriage_return)
         refuse_carriage_return(chain, program.interpreter);

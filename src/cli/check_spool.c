@@ -20,7 +20,7 @@ FILE *spool_open(struct error *error)
     if (spool == NULL)
         error_set_errno(error, ERROR_IO, "cannot make a temporary file for the results");
     else
-        fd = -1;
+        (void)fd_take(&fd);
     return spool;
 }
 

@@ -68,7 +68,7 @@ static char *find_line(int directory, const char *table_name, uint64_t mount_id)
     FILE *table = fd >= 0 ? fdopen(fd, "r") : NULL;
     if (table == NULL)
         return NULL;
-    fd = -1;
+    (void)fd_take(&fd); /* the stream has it now */
     AUTO_FREE char *line = NULL;
     bool found = false;
     for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
