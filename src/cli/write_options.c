@@ -95,6 +95,8 @@ static const char *take_value(enum write_option option, const char *value,
         order->jobs = parse_number(value, MOST_JOBS, &number) ? (size_t)number : 0;
         return order->jobs > 0 ? NULL : "a number from 1 to 1024";
     case OPT_MODE:
+        if (mode_lacks_comma(value))
+            return "a comma between its clauses, as in u=rw,go=";
         return parse_mode(value, 0, 0, &mode) ? NULL : "a mode such as 0640 or u+x,go-w";
     case OPT_LINE:
     case OPT_BLOCK:
@@ -195,9 +197,15 @@ static bool check_targets(const struct words *words, struct error *error)
     if (words->target_count == 0 && !(words->given & SET(OPT_TARGETS_FROM)))
         return fail(error, ERROR_USAGE, 0, "missing TARGET%s",
                     words->given & SET(OPT_AND) ? ": each side of --and needs one" : "");
-    for (size_t i = 0; i < words->target_count; i++)
-        if (words->targets[i][0] == '\0')
+    for (size_t i = 0; i < words->target_count; i++) {
+        const char *target = words->targets[i];
+        if (target[0] == '\0')
             return fail(error, ERROR_USAGE, 0, "TARGET is empty");
+        if ((words->given & SET(OPT_RECOVER)) && words->target_count > 1 &&
+            (strcmp(target, "force") == 0 || strcmp(target, "discard") == 0))
+            return fail(error, ERROR_USAGE, 0,
+                        "write --recover=%s, or ./%s for a file of that name", target, target);
+    }
     if (words->target_count <= 1 || (words->given & (SET(OPT_FILTER) | SET(OPT_RECOVER))))
         return true;
     return fail(error, ERROR_USAGE, 0, "extra argument '%s': %s", words->targets[1],

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <string.h>
 
 void report_line(const char *path, const char *label, const char *text)
 {
@@ -95,7 +96,8 @@ void report_text(const struct write_invocation *invocation, const struct write_r
     for (size_t i = 0; i < results->count; i++)
         if (results->members[i].diff.size > 0)
             (void)fwrite(results->members[i].diff.data, 1, results->members[i].diff.size, stdout);
-    (void)fflush(stdout);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+        report_line(NULL, "cannot print the diff: ", strerror(errno));
 
     const char *shared_state = state_of_set(results);
     bool told_shared = false;

@@ -81,8 +81,8 @@ const option_set options_of_a_part = SET(OPT_FROM) | RANGE(OPT_APPEND, OPT_MARKE
 
 const option_set safeguards = SET(OPT_VALIDATE) | SET(OPT_VERIFY) | SET(OPT_ON_ROLLBACK) |
                               SET(OPT_IF_MATCH) | SET(OPT_INPUT_SHA256) | SET(OPT_BENEATH) |
-                              SET(OPT_ROOT) | SET(OPT_FROM) | SET(OPT_TARGETS_FROM) |
-                              SET(OPT_LINE) | SET(OPT_BLOCK);
+                              SET(OPT_ROOT) | SET(OPT_MIN_SIZE) | SET(OPT_FROM) |
+                              SET(OPT_TARGETS_FROM) | SET(OPT_LINE) | SET(OPT_BLOCK);
 
 /* What each option makes no sense with. A pair need only be listed once. */
 static const option_set conflicts[OPT_COUNT] = {

@@ -28,10 +28,15 @@ bool temp_name_has_stem(const char *name)
            strspn(name + strlen(TEMP_PREFIX), "0123456789abcdef") == TEMP_ID_DIGITS;
 }
 
+bool temp_name_is_stem(const char *name)
+{
+    return temp_name_has_stem(name) && name[TEMP_STEM_LENGTH] == '\0';
+}
+
 struct temp_name temp_name(const char *target_name, const char *role)
 {
     struct temp_name name;
-    const bool is_stem = temp_name_has_stem(target_name) && target_name[TEMP_STEM_LENGTH] == '\0';
+    const bool is_stem = temp_name_is_stem(target_name);
     const struct digest digest = is_stem ? (struct digest){0} : digest_of_string(target_name);
     (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%.*s%s%s", TEMP_ID_DIGITS,
                    is_stem ? target_name + strlen(TEMP_PREFIX) : digest.hex,
@@ -212,7 +217,8 @@ int tempfile_link_as(const struct tempfile *file, int directory, const char *nam
                                           AT_SYMLINK_FOLLOW));
 }
 
-/* The lock must outlast `fd`, and a descriptor that can write would keep the file from being run. */
+/* The lock must outlast `fd`, and a descriptor that can write would keep the file from being run.
+ */
 static int hold_by_name(struct tempfile *file)
 {
     AUTO_CLOSE int reader = lock_open(file->directory->fd, file->name);

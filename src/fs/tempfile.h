@@ -5,9 +5,9 @@
  *
  * and tempfile_discard in any case: it is harmless twice, and after a rename. A file starts with no
  * name where the system allows. Its name, once it has one, follows from the target's, so that what
- * a killed run leaves can be found without listing the directory. It is locked while it is named and open,
- * which tells such litter from the file of a run that is still going. A file can be parked, with no
- * descriptor, by a run whose lock on the target keeps other runs from sweeping it.
+ * a killed run leaves can be found without listing the directory. It is locked while it is named
+ * and open, which tells such litter from the file of a run that is still going. A file can be
+ * parked, with no descriptor, by a run whose lock on the target keeps other runs from sweeping it.
  */
 #pragma once
 
@@ -36,6 +36,7 @@ struct temp_name temp_name(const char *target_name, const char *role);
 void temp_name_randomize(char *name);
 /* Whether `name` begins with a stem. */
 bool temp_name_has_stem(const char *name);
+bool temp_name_is_stem(const char *name);
 
 enum temp_naming {
     TEMP_NAME_IF_NEEDED,

@@ -5,6 +5,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* In another directory, the target's name may be that of some other member. */
+struct temp_name backup_pending_name(const struct location *at, const struct directory *directory)
+{
+    AUTO_FREE char *key =
+        directory == at->directory ? copy_string(at->walk.name) : location_real_path(at);
+    return temp_name(key, ROLE_BACKUP);
+}
+
 struct temp_name backup_aside_name(const char *pending)
 {
     struct temp_name name;

@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include "fs/location.h"
 #include "fs/tempfile.h"
 #include "journal/binding.h"
+
+#define ROLE_BACKUP "bak"
 
 struct backup_names {
     const struct directory *directory;
@@ -13,6 +16,8 @@ struct backup_names {
     const char *pending; /* a temporary name, until the swap */
 };
 
+/* The temporary name for the backup of the file at `at`, in that directory. */
+struct temp_name backup_pending_name(const struct location *at, const struct directory *directory);
 /* Where the earlier backup waits. */
 struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);

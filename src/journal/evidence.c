@@ -91,6 +91,15 @@ static int find_marker(struct journal *journal, struct location *at, const struc
     return 0;
 }
 
+/* Inode numbers are reused, and the set of a file that is gone says nothing of this one. */
+static bool is_for_earlier_file(const struct location *at, const struct undo_copy *copy)
+{
+    const struct binding actual = binding_of(at->fd, location_node(at));
+    struct undo_header header;
+    return copy->fd >= 0 && undo_read_header(copy->fd, &header) == UNDO_VALID &&
+           header.binding.inode == actual.inode && !binding_matches(header.binding, actual);
+}
+
 int evidence_find(struct journal *journal, struct location *at, struct evidence *evidence)
 {
     evidence_release(evidence);
@@ -98,7 +107,8 @@ int evidence_find(struct journal *journal, struct location *at, struct evidence 
     if (is_file && undo_find(journal, at, &evidence->undo) < 0)
         return -1;
     for (size_t i = 0; i < evidence->undo.count && evidence->marker.name == NULL; i++)
-        if (find_marker(journal, at, &evidence->undo.copies[i], evidence) < 0)
+        if (!is_for_earlier_file(at, &evidence->undo.copies[i]) &&
+            find_marker(journal, at, &evidence->undo.copies[i], evidence) < 0)
             return -1;
     return evidence->marker.name != NULL || at->walk.nameless
                ? 0
@@ -206,14 +216,6 @@ void found_record_release(struct found_record *found)
     *found = FOUND_RECORD_INIT;
 }
 
-static bool copy_needs_recovery(const struct location *at, const struct undo_copy *copy)
-{
-    const struct binding actual = binding_of(at->fd, location_node(at));
-    struct undo_header header;
-    return copy->fd < 0 || undo_read_header(copy->fd, &header) != UNDO_VALID ||
-           header.binding.inode != actual.inode || binding_matches(header.binding, actual);
-}
-
 static bool needs_recovery(struct journal *journal, struct location *at)
 {
     AUTO(evidence_release) struct evidence evidence = {0};
@@ -230,7 +232,7 @@ static bool needs_recovery(struct journal *journal, struct location *at)
     bool needed = found.state == RECORD_UNUSABLE;
     bool in_doubt = needed;
     for (size_t i = 0; i < evidence.undo.count; i++) {
-        needed |= copy_needs_recovery(at, &evidence.undo.copies[i]);
+        needed |= !is_for_earlier_file(at, &evidence.undo.copies[i]);
         in_doubt |= evidence.undo.copies[i].fd < 0;
     }
     return needed && !(in_doubt && at->fd >= 0 && lock_is_held(at->fd, lock_kind_for(&at->can)));

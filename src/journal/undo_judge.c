@@ -99,8 +99,10 @@ static int judge_append(int copy, const struct undo_header *header, int target, 
                : FILE_IS_EDITED;
 }
 
-static int judge_overwrite(int copy, const struct undo_header *header, int target, off_t size)
+static int judge_overwrite(int copy, const struct undo_header *header, int target,
+                           const struct node *node)
 {
+    const off_t size = node->size;
     const off_t old_size = header->old_size;
     const off_t new_size = header->new_size;
     if (size != old_size && size != new_size &&
@@ -112,9 +114,12 @@ static int judge_overwrite(int copy, const struct undo_header *header, int targe
         return -1;
     if (!evidence.all_explained)
         return FILE_IS_EDITED;
-    if (size == old_size && evidence.all_old)
+    /* Where the two contents are the same, the mode and owner tell how far the write has got. */
+    const bool is_new = size == new_size && evidence.all_new;
+    if (size == old_size && evidence.all_old &&
+        !(is_new && attributes_equal(attributes_of(node), header->after)))
         return FILE_IS_OLD;
-    return size == new_size && evidence.all_new ? FILE_IS_NEW : FILE_IS_MIXED;
+    return is_new ? FILE_IS_NEW : FILE_IS_MIXED;
 }
 
 int undo_judge(int copy, const struct undo_header *header, int target)
@@ -123,7 +128,7 @@ int undo_judge(int copy, const struct undo_header *header, int target)
     if (node_of(target, &node) < 0)
         return -1;
     return header->kind == UNDO_APPEND ? judge_append(copy, header, target, node.size)
-                                       : judge_overwrite(copy, header, target, node.size);
+                                       : judge_overwrite(copy, header, target, &node);
 }
 
 int undo_can_restore(int copy, const struct undo_header *header, int target)

@@ -135,11 +135,8 @@ static bool save(struct update *update, struct walk *place)
     const unsigned forgo =
         (identity.uid != next->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
-    /* In another directory, the target's name may be that of some other member. */
-    const bool beside = backup->directory == target->at.directory;
-    const struct temp_name name =
-        temp_name(beside ? target->at.walk.name : target->at.walk.target.path, ROLE_BACKUP);
-    if (!beside) {
+    const struct temp_name name = backup_pending_name(&target->at, backup->directory);
+    if (backup->directory != target->at.directory) {
         litter_remove(target, backup->directory, name.text);
         litter_remove(target, backup->directory, backup_aside_name(name.text).text);
     }

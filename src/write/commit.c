@@ -28,7 +28,8 @@ bool commit_prepare(struct set *set)
 
 static bool confirm(struct update *update)
 {
-    return update->plan.steps->confirm(update);
+    return update->plan.steps->confirm(update) &&
+           update_confirm_kept(update, update->marker.directory, update->marker.name);
 }
 
 /* No stop signal counts from here, and nothing is done but to apply. */
@@ -81,11 +82,14 @@ bool commit_stand(struct set *set)
         if (set->updates[i]->state == UPDATE_APPLIED && !backup_install(set->updates[i]))
             return false;
     (void)sync_late(set, "the backup's directory");
-    if (recording_end(set) < 0)
-        return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
 
+    /* If a sync has failed, a power cut could leave a mix, which only the record can mend. */
+    const bool keeps_record = set->late_error.code != ERROR_NONE &&
+                              !recording_awaits_approval(set) && set->record.record.name != NULL;
+    if (!keeps_record && recording_end(set) < 0)
+        return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
     /* Should the record come back after a power cut, all that it needs must be there. */
-    const bool lasts = sync_late(set, "the removal of the record");
+    const bool lasts = !keeps_record && sync_late(set, "the removal of the record");
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_APPLIED) {

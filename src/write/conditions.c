@@ -11,11 +11,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-bool conditions_look_at_target(const struct write_request *request)
-{
-    return request->existence != EXISTENCE_ANY || digest_present(&request->if_match);
-}
-
 static bool check_match(struct update *update)
 {
     struct target *target = &update->target;
@@ -56,11 +51,28 @@ static bool check_target(struct update *update)
     return !has_digest || check_match(update);
 }
 
-static bool check_target_and_permission(struct update *update)
+bool conditions_would_end(struct update *update)
+{
+    struct target *target = &update->target;
+    const bool reads = digest_present(&target->request->if_match);
+    if (target->request->existence == EXISTENCE_ANY && !reads)
+        return false;
+    if (target->request->existence == EXISTENCE_IF_MISSING)
+        return target->kind != TARGET_MISSING;
+    const bool ends = target->kind == TARGET_STREAM || (reads && !target_open(target, false)) ||
+                      !check_target(update);
+    location_close(&target->at);
+    target->moved = NULL;
+    error_clear(&target->error);
+    free(TAKE(update->current_sha256));
+    return ends;
+}
+
+static bool check_target_and_permission(struct update *update, bool conclusive)
 {
     struct target *target = &update->target;
     const bool is_stream = target->kind == TARGET_STREAM;
-    if ((is_stream && !stream_check_request(update)) || !check_target(update))
+    if ((is_stream && !stream_check_request(update)) || (conclusive && !check_target(update)))
         return false;
     /* With --if-changed, a file that may not be written may yet need no writing. */
     if (update->state == UPDATE_UNCHANGED ||
@@ -73,7 +85,8 @@ bool conditions_check_before_input(struct update *update)
 {
     const bool makes_directories = update->target.at.walk.end == WALK_PARENT_MISSING;
     return update->input.complete || (update->source->needs_lock && !makes_directories) ||
-           check_target_and_permission(update);
+           update->unsettled ||
+           check_target_and_permission(update, update->target.lock.taken || makes_directories);
 }
 
 bool conditions_check_under_lock(struct update *update)
@@ -83,7 +96,7 @@ bool conditions_check_under_lock(struct update *update)
         request->strategy == STRATEGY_ATOMIC || request->strategy == STRATEGY_RENAME;
     if (request_depends_on_old(request) || (request->append && asks_to_rename))
         target_remember_content(&update->target);
-    return check_target_and_permission(update) &&
+    return check_target_and_permission(update, true) &&
            (update->state == UPDATE_UNCHANGED || lock_check_strength(&update->target));
 }
 
@@ -143,6 +156,10 @@ static int is_identical(struct update *update)
 
 bool conditions_compare(struct update *update)
 {
+    struct target *target = &update->target;
+    if (target->request->compares && target->kind == TARGET_FILE && !target->request->append &&
+        !target_require_readable(target, "--must-change"))
+        return false;
     const int identical = is_identical(update);
     update->identical = identical > 0;
     return identical < 0

@@ -4,8 +4,8 @@
 
 #include "write/update.h"
 
-/* Whether the request could end on what the target is now, before any input is read. */
-bool conditions_look_at_target(const struct write_request *request);
+/* Whether they would end the update on what a look without the lock shows, which proves nothing. */
+bool conditions_would_end(struct update *update);
 
 /* Each of these steps may find that there is nothing to write, and leave the update UNCHANGED. */
 bool conditions_check_before_input(struct update *update);

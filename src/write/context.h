@@ -27,4 +27,6 @@ struct context {
     struct journal journal;
     struct runner runner;
     struct patience patience;
+    char **settled; /* the paths that --recover has settled as members of a set, in order */
+    size_t settled_count;
 };

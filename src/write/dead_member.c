@@ -26,6 +26,7 @@ static int find_marker(struct dead_member *member, struct evidence *evidence)
                      digest_equal(&evidence->content.record, member->record) &&
                      (evidence->copy != NULL) == (member->entry->kind == MEMBER_IN_PLACE);
     member->marker_owner = evidence->owner;
+    member->marker_directory = evidence->marker.directory;
     return 0;
 }
 
@@ -45,19 +46,26 @@ static int matches(const struct target *target, const struct stamp *stamp)
                : stamp_matches(stamp, location_node(at), &at->can, at->readable ? at->fd : -1);
 }
 
-static bool has_trusted_marker(const struct dead_member *member)
+static bool is_trusted(const struct dead_member *member, uid_t uid)
 {
-    return member->marker_owner == 0 || member->marker_owner == member->target.context->caller->uid;
+    return uid == 0 || uid == member->target.context->caller->uid;
 }
 
-/* In a sticky directory, another user's record counts only for a file that they could rename. */
+/* For somebody who has left a file in the directory, and so can write it. */
+static bool could_rename(const struct dead_member *member, uid_t uid,
+                         const struct directory *directory, const struct node *file)
+{
+    return is_trusted(member, uid) || !(directory->node.mode & S_ISVTX) || uid == file->uid ||
+           uid == directory->node.uid;
+}
+
+/* Another user's record counts only for a file that they could rename. */
 static int find_kept_file(const struct dead_member *member, struct node *node)
 {
     const struct directory *directory = member->target.at.directory;
     if (node_at(directory->fd, member->entry->kept_name, node) < 0)
         return errno == ENOENT ? false : -1;
-    return has_trusted_marker(member) || !(directory->node.mode & S_ISVTX) ||
-           member->marker_owner == node->uid || member->marker_owner == directory->node.uid;
+    return could_rename(member, member->marker_owner, directory, node);
 }
 
 /* It may have been written since, through a descriptor or another link; it is still the old file.
@@ -70,6 +78,8 @@ static int old_file_is_kept(const struct dead_member *member)
     const int found = find_kept_file(member, &node);
     if (found <= 0)
         return found;
+    if (at->walk.end == WALK_FOUND && node_same(&node, location_node(at)))
+        return false; /* it has never left its name, so an edit has changed it too */
     if (!at->can.passing_inodes)
         return binding_matches(entry->kept.binding, binding_if_lasting(&node, &at->can));
     AUTO_CLOSE int fd = S_ISREG(node.mode) ? fd_open(at->directory->fd, entry->kept_name,
@@ -89,7 +99,9 @@ static int judge_renamed(struct dead_member *member)
     const int can_go_back = created ? target->kind == TARGET_FILE : old_file_is_kept(member);
     if (is_new < 0 || is_old < 0 || is_copy < 0 || can_go_back < 0)
         return -1;
-    member->why_lost = created ? "is no longer a regular file" : "has lost its old version";
+    member->why_lost = created  ? "is no longer a regular file"
+                       : is_new ? "has lost its old version"
+                                : "has been edited since, and its old version is gone";
     member->standing = is_new && can_go_back ? STANDING_NEW
                        : is_old || is_copy   ? STANDING_OLD
                        : can_go_back         ? STANDING_EDITED
@@ -152,7 +164,10 @@ static int settle_in_place(struct dead_member *member, bool keep_new, bool forci
                : replay(journal_of(member), &target->at, evidence.copy, &finding, keep_new, &goal);
 }
 
-/* Another user's record could name any file, so it counts only where they could do the same. */
+/*
+ * A record could name any file as a backup. So away from the marker, that directory must hold a
+ * temporary file that is named for this member, and its owner must be able to do the same.
+ */
 static struct directory *backup_directory(const struct dead_member *member)
 {
     const struct record_backup *backup = &member->entry->backup;
@@ -161,10 +176,23 @@ static struct directory *backup_directory(const struct dead_member *member)
         backup->name == NULL
             ? NULL
             : whereabouts_open(journal_of(member), backup->directory, member->home, &objection);
-    return directory != NULL &&
-                   (has_trusted_marker(member) || directory->node.uid == member->marker_owner)
-               ? directory
-               : NULL;
+    if (directory == NULL)
+        return NULL;
+
+    const struct temp_name aside = backup_aside_name(backup->pending_name);
+    const char *const names[] = {backup->pending_name, aside.text, backup->name};
+    struct node node = {.uid = member->marker_owner};
+    if (directory != member->marker_directory &&
+        (strcmp(names[0], backup_pending_name(&member->target.at, directory).text) != 0 ||
+         (node_at(directory->fd, names[0], &node) < 0 &&
+          node_at(directory->fd, names[1], &node) < 0)))
+        return NULL;
+    const uid_t witness = node.uid;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (node_at(directory->fd, names[i], &node) == 0 &&
+            !could_rename(member, witness, directory, &node))
+            return NULL;
+    return directory;
 }
 
 static int take_backup_back(const struct dead_member *member)
@@ -183,10 +211,10 @@ int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
     struct target *target = &member->target;
     struct location *at = &target->at;
     const struct record_member *entry = member->entry;
+    if (member->marked && !keep_new && take_backup_back(member) < 0)
+        return -1;
     if (!member->marked || member->standing == STANDING_LOST)
         return 0;
-    if (!keep_new && take_backup_back(member) < 0)
-        return -1;
     if (entry->kind == MEMBER_IN_PLACE)
         return settle_in_place(member, keep_new, forcing);
 
@@ -204,8 +232,25 @@ int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
     return 0;
 }
 
+int dead_member_spare_old_file(struct dead_member *member, struct entry *spared)
+{
+    struct directory *directory = member->target.at.directory;
+    const char *kept = member->entry->kept_name;
+    const int there =
+        member->marked && member->entry->kind == MEMBER_REPLACED ? old_file_is_kept(member) : false;
+    if (there <= 0)
+        return there;
+    struct temp_name name = temp_name("", "superseded");
+    temp_name_randomize(name.text);
+    if (RETRY(renameat(directory->fd, kept, directory->fd, name.text)) < 0)
+        return -1;
+    entry_release(spared);
+    *spared = (struct entry){directory, copy_string(name.text)};
+    return 0;
+}
+
 /* What cannot be removed now is found again by the next run, which has no record to wait for. */
-void dead_member_clear(struct dead_member *member, bool keep_copy)
+void dead_member_clear(struct dead_member *member)
 {
     struct target *target = &member->target;
     AUTO(evidence_release) struct evidence evidence = {0};
@@ -225,7 +270,7 @@ void dead_member_clear(struct dead_member *member, bool keep_copy)
         litter_remove(target, state.directory, place_name(&state, &target->at, ROLE_NEW).text);
     }
     if (entry_remove(journal_of(member), &evidence.marker) == 0 && evidence.copy != NULL &&
-        !keep_copy)
+        member->standing != STANDING_LOST)
         (void)!undo_remove(journal_of(member),
                            &evidence.undo.copies[evidence.copy - evidence.undo.copies]);
 }
@@ -237,14 +282,14 @@ void dead_member_remove_directories(struct dead_member *member)
     struct context *context = target->context;
     if (!member->marked || member->entry->made_depth == 0 || target->at.directory == NULL)
         return;
-    const bool trusted = has_trusted_marker(member);
+    const bool trusted = is_trusted(member, member->marker_owner);
     struct directory *directory = target->at.directory;
     for (unsigned depth = 0; depth < member->entry->made_depth; depth++) {
-        const char *slash = strrchr(directory->path, '/');
+        AUTO_FREE char *path = copy_string(directory->path);
+        const char *slash = strrchr(path, '/');
         if (slash == NULL || slash[1] == '\0')
             return;
-        AUTO_FREE char *above = text_format(
-            "%.*s", slash == directory->path ? 1 : (int)(slash - directory->path), directory->path);
+        AUTO_FREE char *above = text_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
         struct directory *parent = directory_open(&context->directories, above, 0);
         if (parent == NULL || (!trusted && parent->node.uid != member->marker_owner) ||
             node_is_named(directory->fd, parent->fd, slash + 1) <= 0 ||

@@ -22,6 +22,7 @@ struct dead_member {
     struct target target;
     bool marked;
     uid_t marker_owner;
+    const struct directory *marker_directory;
     enum standing standing;
     const char *why_lost;
 };
@@ -33,7 +34,9 @@ MUST_USE int dead_member_judge(struct dead_member *member, bool forcing);
 /* Leaves it whole: new if `keep_new`, and otherwise old. Its name is on disk after the next sync.
  */
 MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing);
-/* Once the record is gone. The undo copy stays if `keep_copy`. */
-void dead_member_clear(struct dead_member *member, bool keep_copy);
+/* Moves the old file of one that is lost out of the way of any sweep, and says where to. */
+MUST_USE int dead_member_spare_old_file(struct dead_member *member, struct entry *spared);
+/* Once the record is gone. The undo copy of one that is lost stays. */
+void dead_member_clear(struct dead_member *member);
 /* Once no lock is left in them: removes the empty directories that were made for it. */
 void dead_member_remove_directories(struct dead_member *member);

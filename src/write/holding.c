@@ -1,6 +1,7 @@
 #include "write/holding.h"
 
 #include "base/signals.h"
+#include "journal/backup_swap.h"
 #include "write/conditions.h"
 #include "write/litter.h"
 #include "write/locking.h"
@@ -136,6 +137,8 @@ static bool clear_stale_marker(struct target *target, struct evidence *evidence,
     if (sync_directories(&context->syncer) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot sync the end of an interrupted write");
     litter_sweep(target, true);
+    const struct temp_name pending = backup_pending_name(&target->at, target->at.directory);
+    (void)RETRY(unlinkat(target->at.directory->fd, backup_aside_name(pending.text).text, 0));
     (void)!entry_remove(&context->journal, &evidence->marker); /* or else the next run does */
     return true;
 }
@@ -153,7 +156,8 @@ static enum progress clear(struct hold *hold, struct update *update)
         litter_sweep(target, false);
     } else {
         AUTO(found_record_release) struct found_record found = FOUND_RECORD_INIT;
-        if (is_deferred(hold, &evidence.content.record))
+        update->unsettled = is_deferred(hold, &evidence.content.record);
+        if (update->unsettled)
             return CLEARED;
         if (record_find(&target->context->journal, &evidence, &found) < 0) {
             error_set_errno(&target->error, ERROR_NEEDS_RECOVERY,
@@ -228,8 +232,7 @@ static bool awaits_input(const struct update *update)
 static bool needs_early_hold(struct update *update)
 {
     struct target *target = &update->target;
-    return awaits_input(update) &&
-           (conditions_look_at_target(target->request) || shows_evidence(target));
+    return awaits_input(update) && (shows_evidence(target) || conditions_would_end(update));
 }
 
 bool hold_early(struct set *set)

@@ -5,7 +5,7 @@
 
 /*
  * Before any input is read: holds those targets that need recovery, since a producer may read them,
- * and those whose conditions could make the input needless.
+ * and those whose conditions seem to make the input needless.
  */
 bool hold_early(struct set *set);
 /* Releases them again if there is input to wait for: a slow producer must block nobody. */

@@ -98,10 +98,6 @@ void litter_sweep(struct target *target, bool vouched_for)
             side_lock_sweep(directory, name);
     }
 
-    if (vouched_for) /* an earlier backup is moved aside only while a marker is there */
-        (void)RETRY(unlinkat(directory->fd,
-                             backup_aside_name(temp_name(stem.text, ROLE_BACKUP).text).text, 0));
-
     /* This may be a second name of the target, which shares its lock and has raised its count. */
     const struct temp_name old = temp_name(stem.text, ROLE_OLD);
     if (find(target, directory, old.text, vouched_for, &node) && !S_ISDIR(node.mode) &&

@@ -3,10 +3,9 @@
 
 #include "write/target.h"
 
-#define ROLE_INPUT "in"   /* input that was read before the lock */
-#define ROLE_NEW "new"    /* the new content */
-#define ROLE_OLD "old"    /* the old file, until the write has stood */
-#define ROLE_BACKUP "bak" /* a backup, until then */
+#define ROLE_INPUT "in" /* input that was read before the lock */
+#define ROLE_NEW "new"  /* the new content */
+#define ROLE_OLD "old"  /* the old file, until the write has stood */
 #define ROLE_LOCK "lock"
 #define ROLE_QUEUE "queue"
 

@@ -58,7 +58,9 @@ static enum outcome take_side_lock(struct attempt *attempt, struct side_lock *lo
             side_lock_join(lock);
         errno = errnum;
         const enum outcome outcome = wait_or_go_on(attempt, wanted);
-        if (outcome != TAKEN)
+        if (outcome == TAKEN && attempt->target->lock.failure != 0)
+            side_lock_release(lock);
+        if (outcome != TAKEN || lock->fd < 0)
             return outcome;
     }
     if (side_lock_confirm(lock))
@@ -141,7 +143,14 @@ static enum outcome lock_file(struct attempt *attempt)
     }
     const bool queues = attempt->may_wait && patience_lasts(&target->context->patience);
     const enum outcome outcome = queues ? join_queue(attempt) : TAKEN;
-    return outcome == TAKEN ? take(attempt, wanted) : outcome;
+    if (outcome == TAKEN)
+        return take(attempt, wanted);
+    /* The run in front of us may have been stopped, with the file free. */
+    if (target->error.code != ERROR_LOCK_TIMEOUT || lock_try(wanted.fd, kind) < 0)
+        return outcome;
+    error_clear(&target->error);
+    side_lock_release(&target->lock.queue);
+    return TAKEN;
 }
 
 /*
@@ -289,7 +298,10 @@ bool lock_check_strength(struct target *target)
         add_warning(
             target, WARNING_LOCAL_LOCK,
             "locks on this mount hold off only those who write through it, so an update from "
-            "another machine or mount may be lost");
+            "another machine or mount%s may be lost",
+            target->at.can.locks_by_name && target_node(target)->links > 1
+                ? ", or through another hard link,"
+                : "");
     return true;
 }
 

@@ -113,6 +113,10 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
         if (signals_pending() != 0 && !results->decided)
             blame_signal(result);
 
+        if (update->superseded.name != NULL)
+            add_warning(target, WARNING_UNDO_LEFT,
+                        "the version from before the interrupted write is kept as %s in %s",
+                        update->superseded.name, update->superseded.directory->path);
         result->path = copy_string(target->path);
         if (target->at.walk.followed_link)
             result->resolved = copy_string(target->at.walk.target.path);

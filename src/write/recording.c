@@ -16,6 +16,14 @@ static bool awaits_approval(const struct update *update)
            (update->target.request->backup && update->target.kind == TARGET_FILE);
 }
 
+bool recording_awaits_approval(const struct set *set)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (update_is_active(set->updates[i]) && awaits_approval(set->updates[i]))
+            return true;
+    return false;
+}
+
 void recording_decide(struct set *set)
 {
     const bool several = set_count_in(set, UPDATE_STAGED) > 1;
@@ -52,7 +60,7 @@ static unsigned safety_of(const struct user *caller, const struct directory *dir
 }
 
 /* Returns the member beside whose marker the record is to lie, or NULL if it would list none. */
-static struct update *choose_home(struct set *set, bool *approval)
+static struct update *choose_home(struct set *set)
 {
     const struct user *caller = set->context->caller;
     struct record_writer *writer = &set->record;
@@ -61,7 +69,6 @@ static struct update *choose_home(struct set *set, bool *approval)
     for (size_t i = 0; i < set->count; i++) {
         if (!list(set->updates[i], &listing))
             continue;
-        *approval |= awaits_approval(listing.update);
         struct directory *directory = marker_directory(&listing);
         if (host == NULL || safety_of(caller, directory) > safety_of(caller, writer->home)) {
             host = listing.update;
@@ -71,12 +78,12 @@ static struct update *choose_home(struct set *set, bool *approval)
     return host;
 }
 
-static int write_record(struct set *set, const struct update *host, bool approval)
+static int write_record(struct set *set, const struct update *host)
 {
     struct journal *journal = &set->context->journal;
     struct record_writer *writer = &set->record;
     struct listing listing;
-    record_encode_start(&writer->content, approval);
+    record_encode_start(&writer->content, recording_awaits_approval(set));
     for (size_t i = 0; i < set->count; i++) {
         if (!list(set->updates[i], &listing))
             continue;
@@ -100,9 +107,8 @@ static int write_record(struct set *set, const struct update *host, bool approva
 
 bool recording_begin(struct set *set)
 {
-    bool approval = false;
-    const struct update *host = choose_home(set, &approval);
-    if (host == NULL || write_record(set, host, approval) == 0)
+    const struct update *host = choose_home(set);
+    if (host == NULL || write_record(set, host) == 0)
         return true;
     if (!place_unusable())
         return fail_system(&set->error, ERROR_IO, "cannot write the record of the write");

@@ -5,6 +5,8 @@
 
 /* Says of each STAGED update whether it needs a way back that outlasts its own `apply`. */
 void recording_decide(struct set *set);
+/* Whether recovery would take the set back even if it is all new. */
+bool recording_awaits_approval(const struct set *set);
 /* Writes the markers and the record, if the set needs them. They are on disk after the next sync.
  */
 bool recording_begin(struct set *set);

@@ -1,6 +1,7 @@
 #include "write/recover.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "journal/replay.h"
 #include "write/remarks.h"
 
@@ -84,6 +85,8 @@ static bool recover_one(struct update *update, struct undo_copy *copy, bool *obs
     if (replay_investigate(&target->at, copy, forcing, &finding) < 0)
         return fail_errno(&target->error, ERROR_NEEDS_RECOVERY,
                           "cannot check it against the undo copy %s", copy->path);
+    if (finding.outlived && !target->context->read_only) /* its marker, if it has one */
+        (void)RETRY(unlinkat(copy->directory->fd, marker_name(&target->at, copy).text, 0));
     if (finding.outlived)
         return conclude(update, copy, WARNING_UNDO_DROPPED,
                         "the copy is foreign, made for another file that is gone, and is dropped");
@@ -125,6 +128,8 @@ bool recover_copies(struct update *update, struct undo_list *copies)
 
 void recover_drop_obsolete(struct update *update)
 {
+    (void)!entry_remove(&update->target.context->journal,
+                        &update->superseded); /* or a warning follows */
     for (size_t i = 0; i < update->obsolete.count; i++) {
         struct undo_copy *copy = &update->obsolete.copies[i];
         /* If the removal does not last, a later run stops and asks, which loses nothing. */

@@ -155,11 +155,13 @@ static void lock_record(struct recovery_run *run)
         (void)!lock_until(found->fd, &home->can, kind, false, seconds_now() + 1);
 }
 
-static bool is_superseded(const struct recovery_run *run, const struct dead_member *member)
+/* The update of ours that brings whole new content for the member, or NULL. */
+static struct update *find_successor(const struct recovery_run *run,
+                                     const struct dead_member *member)
 {
     const struct location *dead = &member->target.at;
     for (size_t i = 0; i < run->set->count && dead->directory != NULL; i++) {
-        const struct update *update = run->set->updates[i];
+        struct update *update = run->set->updates[i];
         const struct write_request *request = update->target.request;
         const struct location *at = &update->target.at;
         if (update_is_active(update) && at->directory != NULL &&
@@ -167,10 +169,12 @@ static bool is_superseded(const struct recovery_run *run, const struct dead_memb
              (run->lead->in_place && update == run->lead->start &&
               node_same(location_node(at), location_node(dead)))))
             return run->mode == RECOVERY_BEFORE_WRITE && !request_builds_on_old(request) &&
-                   request->existence != EXISTENCE_IF_MISSING &&
-                   request->existence != EXISTENCE_NO_CLOBBER;
+                           request->existence != EXISTENCE_IF_MISSING &&
+                           request->existence != EXISTENCE_NO_CLOBBER
+                       ? update
+                       : NULL;
     }
-    return false;
+    return NULL;
 }
 
 struct ruling {
@@ -193,7 +197,7 @@ static bool rule(struct recovery_run *run, struct ruling *ruling)
         if (member->standing < STANDING_EDITED)
             continue;
         const bool edited = member->standing == STANDING_EDITED;
-        if (is_superseded(run, member)) {
+        if (find_successor(run, member) != NULL) {
             member->standing = STANDING_LOST;
             ruling->superseded = true;
         } else if (!forcing) {
@@ -220,6 +224,13 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
     for (size_t i = run->count; run->mode != RECOVERY_DISCARD && i-- > 0;)
         if (dead_member_settle(&run->members[i], ruling->keep_new, run->mode == RECOVERY_FORCE) < 0)
             return object_errno(run, &run->members[i], "put back");
+    for (size_t i = 0; ruling->superseded && i < run->count; i++) {
+        struct dead_member *member = &run->members[i];
+        struct update *successor =
+            member->standing == STANDING_LOST ? find_successor(run, member) : NULL;
+        if (successor != NULL && dead_member_spare_old_file(member, &successor->superseded) < 0)
+            return object_errno(run, member, "put aside");
+    }
     if (sync_directories(&context->syncer) < 0 ||
         entry_remove(&context->journal, &run->found->entry) < 0 ||
         sync_directories(&context->syncer) < 0) {
@@ -229,7 +240,7 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
     fd_release(&run->found->fd);
 
     for (size_t i = 0; i < run->count; i++)
-        dead_member_clear(&run->members[i], run->members[i].standing == STANDING_LOST);
+        dead_member_clear(&run->members[i]);
     (void)!sync_directories(&context->syncer); /* what comes back has no record, and is litter */
     if (!ruling->keep_new)
         remove_made_directories(run);
@@ -250,6 +261,17 @@ static void report(const struct recovery_run *run, const struct ruling *ruling)
                                ? text_format("in a set of %zu files, %s", run->count, outcome)
                                : copy_string(outcome);
     report_recovery(run->lead->start, WARNING_RECOVERED, "record", run->record_path, text);
+
+    /* --recover may have been given the other members too. */
+    struct context *context = run->set->context;
+    for (size_t i = 0; run->mode != RECOVERY_BEFORE_WRITE && i < run->count; i++) {
+        if (!run->members[i].marked || run->members[i].target.at.directory == NULL)
+            continue;
+        context->settled = grow(context->settled, context->settled_count, sizeof(char *));
+        context->settled[context->settled_count++] = location_real_path(&run->members[i].target.at);
+    }
+    if (context->settled_count > 0)
+        qsort(context->settled, context->settled_count, sizeof(char *), text_order);
 }
 
 static enum settlement refuse(const struct recovery_run *run, bool can_force)

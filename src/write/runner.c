@@ -88,7 +88,6 @@ static int spawn(struct runner *runner, struct command *command, struct launch l
     if (launch.input < 0)
         launch.input = nothing;
 
-    runner->signals_passed = signals_for_us_alone();
     const pid_t self = getpid();
     const pid_t pid = RETRY(fork());
     if (pid == 0)
@@ -243,10 +242,10 @@ static int attend(struct runner *runner)
     for (size_t i = 0; i < runner->count; i++)
         watched[i] = (struct pollfd){.fd = runner->commands[i].output, .events = POLLIN};
     watched[runner->count] = (struct pollfd){.fd = runner->ends, .events = POLLIN};
-    const int signals = signals_for_us_alone();
     const bool patient = runner->commands[0].heeds_signals;
     if (RETRY_WHILE(poll(watched, runner->count + 1, -1),
-                    patient ? signals == signals_for_us_alone() : signals_pending() == 0) < 0)
+                    patient ? runner->signals_passed == signals_for_us_alone()
+                            : signals_pending() == 0) < 0)
         return errno == EINTR && signals_pending() != 0 ? 0 : -1;
 
     for (size_t i = 0; i < runner->count; i++) {

@@ -25,9 +25,12 @@ size_t set_count_in(const struct set *set, enum update_state state)
 static bool can_start_again(const struct set *set)
 {
     /* A filter runs once, and its output is worth nothing for another file. */
-    for (size_t i = 0; i < set->count; i++)
-        if (set->updates[i]->source->runs_once && set->updates[i]->was_read)
+    for (size_t i = 0; i < set->count; i++) {
+        const struct update *update = set->updates[i];
+        if ((update->source->runs_once && update->was_read) ||
+            (update->input_is_spoilt && update->state != UPDATE_DROPPED))
             return false;
+    }
     return !set->spent && set->looks + 1 < MAX_LOOKS && signals_pending() == 0;
 }
 
@@ -35,8 +38,7 @@ bool set_survives(struct set *set, struct update *failed)
 {
     struct target *target = &failed->target;
     /* A server has replaced or removed something that we had a handle on. */
-    if (target->error.errnum == ESTALE && failed->state < UPDATE_APPLYING &&
-        (failed->input.complete || failed->state < UPDATE_LOCKED) && can_start_again(set)) {
+    if (target->error.errnum == ESTALE && failed->state < UPDATE_APPLYING && can_start_again(set)) {
         error_clear(&target->error);
         (void)look_again(target, "the server has replaced it");
     }

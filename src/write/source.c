@@ -22,7 +22,10 @@ bool source_take_before_lock(struct update *update)
 
 bool source_take_under_lock(struct update *update)
 {
-    return update->input.complete || update->source->take(update);
+    if (update->input.complete)
+        return true;
+    update->input_is_spoilt = !update->source->lasts_one_lock;
+    return update->source->take(update);
 }
 
 static const char *why_empty(const struct update *update)
@@ -99,6 +102,9 @@ bool source_has_ended(struct update *update)
 {
     const struct write_request *request = update->target.request;
     update->input_size = update->input.size;
-    return (awaits_diff(&update->target) || source_check_empty(update)) &&
-           (!digest_present(&request->input_sha256) || check_digest(update));
+    if ((!awaits_diff(&update->target) && !source_check_empty(update)) ||
+        (digest_present(&request->input_sha256) && !check_digest(update)))
+        return false;
+    update->input_is_spoilt = false;
+    return true;
 }

@@ -156,7 +156,7 @@ static bool confirm(struct update *update)
     struct target *target = &update->target;
     const struct edit *edit = update->plan.work;
     struct node now;
-    if (!check_stage(update))
+    if (!check_stage(update) || !update_confirm_kept(update, edit->undo.directory, edit->undo.name))
         return false;
     if (!request_depends_on_old(target->request) && !edit->header.partial)
         return true;
@@ -306,7 +306,9 @@ static bool apply_with(struct update *update,
     struct target *target = &update->target;
     struct edit *edit = update->plan.work;
     struct stage *stage = update_content(update);
-    if (!open_for_writing(target, edit))
+    /* While earlier members were written, the blocks that we mean to leave may have changed. */
+    if ((edit->header.partial && target->context->several && !confirm(update)) ||
+        !open_for_writing(target, edit))
         return false;
     edit->begun = true;
     const struct copy content = {
@@ -394,7 +396,13 @@ static int take_back_overwrite(struct update *update, struct edit *edit)
         update->advice = copy_string("write it anew, or keep it as it is by --recover=discard");
         return obstruct(update, "the undo copy is damaged");
     }
-    if (validity < 0 || reopen(target, edit) < 0 ||
+    const int restorable =
+        validity < 0 ? -1 : undo_can_restore(edit->undo.fd, &edit->header, target->at.fd);
+    if (restorable == 0) {
+        update->advice = copy_string("write it anew, or keep it as it is by --recover=discard");
+        return obstruct(update, "something else has changed blocks that the undo copy leaves out");
+    }
+    if (restorable < 0 || reopen(target, edit) < 0 ||
         restore_content(edit->undo.fd, &edit->header, target->at.fd, edit->fd) < 0)
         return -1;
     return sync_check_intact(edit->undo.fd);

@@ -111,7 +111,9 @@ static bool prepare_replacement(struct update *update)
 
 static bool confirm(struct update *update)
 {
-    if (!plan_confirm(update))
+    const struct kept_file *kept = ((const struct new_file *)update->plan.work)->kept;
+    if (!plan_confirm(update) ||
+        (kept != NULL && !update_confirm_kept(update, kept->file.directory, kept->file.name)))
         return false;
     /* Our own descriptor would turn the rename into two, or into a removal. */
     if (update->target.at.can.remote)

@@ -216,6 +216,11 @@ static bool classify(struct target *target)
         error_hint(&target->error, "--symlinks=replace puts a file in its place");
         return false;
     }
+    /* It would share the temporary names of some other file. Only --recover means it so. */
+    if (temp_name_is_stem(target->at.walk.name) &&
+        (request->recovery == RECOVERY_BEFORE_WRITE || target->at.walk.end == WALK_FOUND))
+        return fail(&target->error, ERROR_NOT_REGULAR, 0,
+                    "refused: names of this form are kept for safewrite's own files");
     if (is_stream(target)) {
         target->kind = TARGET_STREAM;
     } else if (target->at.walk.end != WALK_FOUND) {

@@ -1,6 +1,7 @@
 #include "write/transaction.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "write/commit.h"
 #include "write/conditions.h"
 #include "write/descriptors.h"
@@ -17,6 +18,7 @@
 #include "write/verify.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 static bool each(struct set *set, enum update_state from, bool (*take)(struct update *),
                  enum update_state to, const char *verb)
@@ -79,7 +81,14 @@ static bool commit(struct set *set)
 
 static bool only_recover(struct update *update)
 {
-    return lock_check_strength(&update->target);
+    struct target *target = &update->target;
+    const struct context *context = target->context;
+    if (context->settled_count > 0 && !update->incidental && target->at.directory != NULL) {
+        AUTO_FREE char *path = location_real_path(&target->at);
+        target->recovered |= bsearch(&path, context->settled, context->settled_count, sizeof path,
+                                     text_order) != NULL;
+    }
+    return lock_check_strength(target);
 }
 
 static bool recover(struct set *set)
@@ -195,6 +204,9 @@ void transaction_run(const struct write_order *order, const struct observer *obs
         conclude(&set, named && descriptors_suffice(&set) && carry_through(&set, false), results);
     }
     set_release(&set);
+    while (context.settled_count > 0)
+        free(context.settled[--context.settled_count]);
+    free(context.settled);
     runner_release(&context.runner);
     directories_release(&context.directories);
 }

@@ -7,6 +7,7 @@
 #include "write/source.h"
 #include "write/strategy.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct update *update_new(const char *path, const struct write_request *request,
@@ -63,6 +64,13 @@ int update_copy_content(struct update *update, int to, bool write_back, bool uns
                : stage_check_intact(stage, &update->target.context->syncer);
 }
 
+bool update_confirm_kept(struct update *update, const struct directory *directory, const char *name)
+{
+    struct node node;
+    return !update->recorded || name == NULL || node_at(directory->fd, name, &node) == 0 ||
+           errno != ENOENT || look_again(&update->target, "another run has removed our way back");
+}
+
 bool update_rest(struct update *update)
 {
     struct target *target = &update->target;
@@ -105,6 +113,7 @@ void update_free(struct update *update)
     stage_release(&update->input);
     update_let_go(update);
     target_release(&update->target);
+    entry_release(&update->superseded);
     free(update->origin.path);
     error_clear(&update->late_error);
     free(update->obstruction);

@@ -67,6 +67,7 @@ struct update {
     struct stage input;
     struct stage *edited; /* under --line or --block, the content that the input leads to */
     off_t input_size;
+    bool input_is_spoilt;   /* part of it has been taken, and it has not passed its checks */
     bool input_is_vouched;  /* a command has exited 0, or a regular file has ended */
     mode_t creation_mode;   /* what a new target starts from, before the umask */
     bool was_read;          /* a command, script or edit has been at the target */
@@ -80,6 +81,8 @@ struct update {
     struct plan plan;
     struct backup *backup;
     struct entry marker;
+    bool unsettled;            /* it is a member of a dead set that has not been recovered yet */
+    struct entry superseded;   /* the old file of such a set, until whole new content stands */
     struct undo_list obsolete; /* copies that whole new content makes pointless */
 
     /* For the result. */
@@ -108,6 +111,10 @@ off_t update_final_size(struct update *update);
 /* Writes all that the target is to hold into an empty file: under --append, the old content too. */
 MUST_USE int update_copy_content(struct update *update, int to, bool write_back, bool unshared);
 
+/* Until the record is there, a run that shares no lock with us may take a file of ours for litter.
+ */
+bool update_confirm_kept(struct update *update, const struct directory *directory,
+                         const char *name);
 /* Between steps: gives up the descriptors that are dear, or harmful to keep. */
 bool update_rest(struct update *update);
 /* Removes what was prepared and is no longer needed, unless the update keeps its way back. */

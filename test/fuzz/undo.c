@@ -54,7 +54,9 @@ static bool replay(const uint8_t *content, size_t content_size, const uint8_t *b
     if (verdict == FILE_IS_MIXED ||
         (header.kind == UNDO_OVERWRITE && undo_can_restore(copy, &header, fd) > 0)) {
         require(restore_content(copy, &header, fd, fd) == 0);
-        require(undo_judge(copy, &header, fd) == FILE_IS_OLD);
+        const int restored = undo_judge(copy, &header, fd);
+        require(restored == FILE_IS_OLD ||
+                (restored == FILE_IS_NEW && header.old_size == header.new_size));
     }
     return true;
 }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 KINDS = {"created": 1, "replaced": 2, "inplace": 3}
 VERSION = AWAITS_APPROVAL = 1
+HAS_BACKUP = 256
 
 
 def numbers(*values: int) -> bytes:
@@ -20,6 +21,10 @@ def numbers(*values: int) -> bytes:
 
 def string(text: object) -> bytes:
     return os.fsencode(str(text)) + b"\0"
+
+
+def stem(name: object) -> str:
+    return hashlib.sha256(os.fsencode(str(name))).hexdigest()[:16]
 
 
 def binding(path: Path) -> bytes:
@@ -35,14 +40,18 @@ def stamp(path: Path) -> bytes:
     return binding(path) + numbers(status.st_size, *divmod(status.st_mtime_ns, 10**9), 0)
 
 
-def member(description: str, made_depth: int) -> bytes:
+def member(description: str, made_depth: int, backup: Path | None) -> bytes:
     kind, name, *kept = description.split(":")
     path = Path(name)
-    fields = numbers(KINDS[kind]) + whereabouts(path.parent) + string(path.name)
+    fields = numbers(KINDS[kind] + (HAS_BACKUP if backup else 0))
+    fields += whereabouts(path.parent) + string(path.name)
     fields += numbers(made_depth) + (stamp(path) if kind != "inplace" else b"")
     if kind == "replaced":
         old = stamp(path.parent / kept[0])
         fields += old + string(kept[0]) + old
+    if backup:
+        pending = f".safewrite-{stem(path.resolve())}-bak"
+        fields += whereabouts(backup.parent) + string(backup.name) + string(pending) + stamp(backup)
     return fields
 
 
@@ -59,6 +68,7 @@ def main() -> None:
     parser.add_argument("marked", type=Path, help="the file that gets a marker")
     parser.add_argument("members", nargs="*", metavar="KIND:PATH[:KEPT_NAME]")
     parser.add_argument("--made-depth", type=int, default=0)
+    parser.add_argument("--backup", type=Path, help="say that this is each member's new backup")
     parser.add_argument("--record", type=Path, help="lead to this record, and write none")
     arguments = parser.parse_args()
 
@@ -67,15 +77,17 @@ def main() -> None:
     else:
         home = arguments.marked.parent
         record = b"safewrite set\n\0\0" + numbers(VERSION, AWAITS_APPROVAL, 0)
-        record += b"".join(member(text, arguments.made_depth) for text in arguments.members)
+        record += b"".join(
+            member(text, arguments.made_depth, arguments.backup) for text in arguments.members
+        )
     digest = hashlib.sha256(record).hexdigest()
     if not arguments.record:
         leave(home / f".safewrite-record-{digest[:32]}", record, arguments.owner)
 
     marker = b"safewrite mark\n\0" + numbers(VERSION) + string(digest) + whereabouts(home)
     marker += string(hashlib.sha256(marker).hexdigest())
-    stem = hashlib.sha256(os.fsencode(arguments.marked.name)).hexdigest()[:16]
-    leave(arguments.marked.with_name(f".safewrite-{stem}-set"), marker, arguments.owner)
+    name = f".safewrite-{stem(arguments.marked.name)}-set"
+    leave(arguments.marked.with_name(name), marker, arguments.owner)
 
 
 if __name__ == "__main__":

@@ -187,3 +187,23 @@ forge_for_alice() {
     as_alice ln -s ../closed alice/sub
     assert_refused 'alice/sub is another one now' --recover=force root-file
 }
+
+@test "a record that root has copied for a user cannot name a file elsewhere as its backup" {
+    copy_for_alice() {
+        rm -f alice/f alice/.safewrite*
+        make_file alice/f 644 "$ALICE:$ALICE"
+        forge 0 alice/f created:alice/f --backup=closed/secret
+    }
+    assert_spares closed alice/f copy_for_alice
+}
+
+@test "a file that is named as another's temporary files are is never written or recovered" {
+    kill_in_verify alice/f
+    kept=$(name_for alice/f old)
+    as_alice touch "${kept%-old}"
+    for way in --no-sync --recover=force; do
+        run safewrite --json "$way" "${kept%-old}" <<<new
+        assert_error not_regular
+    done
+    assert_content "$kept" old
+}
