@@ -121,7 +121,7 @@ assert_settles() {
     make_files 3 .
     run -137 safewrite --filter 1 2 --verify='kill -KILL $PPID' -- echo new
     run safewrite --json --recover two/linked 3 2 one/atomic
-    assert_outcomes 0 recovered unchanged recovered unchanged
+    assert_outcomes 0 recovered unchanged recovered recovered
     assert_all_old
     assert_equal "$(cat 1 2 3 | xargs)" 'old old old'
 }
