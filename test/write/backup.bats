@@ -188,8 +188,6 @@ setup() {
         safewrite --recover f
         assert_content f old
         assert_content "$path" earlier
-        assert_entries f f~ elsewhere
+        assert_no_litter
     done
-    put --backup-file=elsewhere/saved f <<<new
-    assert_no_litter
 }

@@ -160,6 +160,27 @@ backup_fits() {
     assert_survives "$OLD" "$OLD"
 }
 
+@test "a power cut leaves a verified atomic write and its backup both old or both new" {
+    echo earlier >f~
+    cut_at_each_sync --verify=true --backup
+    assert_success
+    assert_survives "$OLD" "$NEW" backup_fits
+}
+
+@test "a power cut leaves a verified write in place and its backup both old or both new" {
+    echo earlier >f~
+    cut_at_each_sync --verify=true --backup --strategy=inplace
+    assert_success
+    assert_survives "$OLD" "$NEW" backup_fits
+}
+
+@test "a verified write with a backup recovers from every change of name that reaches the disk" {
+    echo earlier >f~
+    cut_during linkat,renameat,renameat2,unlinkat 'sync -f .' --verify=true --backup
+    assert_success
+    assert_survives "$OLD" "$NEW" backup_fits
+}
+
 @test "a power cut while an unverified atomic write is rolled back does not let it stand" {
     echo earlier >f~
     kill_while_verifying safewrite --backup f

@@ -4,7 +4,8 @@
 Each scenario is traced once to learn its calls. It is then run afresh for each call and each
 fault: EIO, ENOSPC and EINTR, once and from then on; every disk call failing from then on; and
 SIGKILL. After each run the content must be old or new as the exit status says, the identity
-must be kept, and the next write must succeed and leave nothing behind.
+must be kept, and the next write must succeed and leave nothing behind. After --recover, content
+that --verify has not passed must be gone, and the backup must fit the content.
 """
 
 import argparse
@@ -21,15 +22,17 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 ALICE, TEAM = 4101, 4200
 KILLED = -signal.SIGKILL
 HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
-INFALLIBLE = set(
-    "brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid rt_sigreturn umask".split()
-)
+INFALLIBLE = """brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid
+    rt_sigreturn umask""".split()
+# How often these are made depends on when a child writes and ends, so a late one may never come.
+WAITING_CALLS = "poll ppoll read wait4".split()
 DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
     openat pread64 pwrite64 renameat renameat2 unlinkat write""".split()
 
@@ -44,6 +47,9 @@ def digest(content: bytes) -> str:
 
 
 OLD, NEW, LARGE = pattern("old", 20_000), pattern("new", 9_000), pattern("large", 300_000)
+EARLIER_BACKUP = b"earlier"
+# A real close frees a lock even when it fails. After an injected one, a run may wait for itself.
+NO_WAITING = "--lock-timeout=0.1"
 
 
 @dataclass(frozen=True)
@@ -54,18 +60,48 @@ class Scenario:
     target: str = "f"
     old: bytes | None = OLD
     input: bytes = NEW
-    new: bytes = NEW
+    new: bytes | None = NEW
     in_place: bool = False
     usual_status: int = 0
     # Run by a user who can make no entry beside the target; needs root to set up.
     closed_directory: bool = False
-    # Starts from the mix that this scenario leaves when it is killed at this call on the target.
+    earlier_backup: bytes | None = None
+    # Starts from what this scenario leaves when these options of strace, or its --verify, kill it.
     after_kill: tuple["Scenario", str] | None = None
+    # Only kills, a dead disk and a single EIO: other scenarios give the same code the other faults.
+    brief: bool = False
+
+    def has_option(self, *prefixes: str) -> bool:
+        return any(option.startswith(prefixes) for option in self.options)
+
+    @property
+    def has_child(self) -> bool:
+        return bool(self.command) or self.has_option("--validate", "--verify")
+
+    @property
+    def may_need_recovery(self) -> bool:
+        return self.in_place or bool(self.after_kill) or self.has_option("--verify", "--backup")
 
 
 IN_PLACE = Scenario("inplace", ("--strategy=inplace",), in_place=True)
 APPEND = Scenario("append", ("--append",), input=LARGE, new=OLD + LARGE, in_place=True)
 RECOVER = Scenario("recover", ("--recover",), new=OLD, in_place=True)
+VERIFIED = Scenario(
+    "verified-backup", ("--verify=true", "--backup"), earlier_backup=EARLIER_BACKUP, brief=True
+)
+REJECTED = Scenario("rejected", ("--verify=false",), usual_status=4, brief=True)
+
+
+def with_options(scenario: Scenario, name: str, *options: str, **changes: Any) -> Scenario:
+    return replace(scenario, name=name, options=(*scenario.options, *options), **changes)
+
+
+def after_unverified(scenario: Scenario, name: str, *options: str, **changes: Any) -> Scenario:
+    """SCENARIO, run on what a write with these options leaves when it is killed in --verify."""
+    killed = Scenario("unverified", ("--verify=kill -KILL $PPID", *options))
+    return with_options(scenario, name, NO_WAITING, after_kill=(killed, ""), brief=True, **changes)
+
+
 SCENARIOS = (
     Scenario("create", old=None),
     Scenario("create-parents", ("--parents",), target="a/f", old=None),
@@ -85,8 +121,31 @@ SCENARIOS = (
     Scenario(
         "rollback-inplace", ("--verify=false", "--strategy=inplace"), in_place=True, usual_status=4
     ),
-    replace(RECOVER, after_kill=(IN_PLACE, "ftruncate:when=1")),
-    replace(RECOVER, name="recover-append", after_kill=(APPEND, "write:when=2")),
+    replace(RECOVER, after_kill=(IN_PLACE, "-P f --inject=ftruncate:signal=KILL")),
+    replace(
+        RECOVER,
+        name="recover-append",
+        after_kill=(APPEND, "-P f --inject=write:signal=KILL:when=2"),
+    ),
+    VERIFIED,
+    with_options(VERIFIED, "verified-backup-inplace", "--strategy=inplace", in_place=True),
+    Scenario("verified-create", ("--verify=true",), old=None, brief=True),
+    with_options(REJECTED, "rejected-create", old=None),
+    with_options(REJECTED, "rejected-append", "--append", new=OLD + NEW, in_place=True),
+    with_options(REJECTED, "rejected-backup", "--backup", earlier_backup=EARLIER_BACKUP),
+    after_unverified(RECOVER, "recover-unverified", "--backup", earlier_backup=EARLIER_BACKUP),
+    after_unverified(RECOVER, "recover-unverified-inplace", "--strategy=inplace"),
+    after_unverified(RECOVER, "recover-unverified-create", old=None, new=None),
+    after_unverified(with_options(REJECTED, "", "--if-changed"), "retry-unverified"),
+    # Killed at the commit point, when the backup already has its name.
+    with_options(
+        RECOVER,
+        "recover-backup",
+        NO_WAITING,
+        after_kill=(VERIFIED, "--inject=unlinkat:signal=KILL"),
+        earlier_backup=EARLIER_BACKUP,
+        brief=True,
+    ),
 )
 
 
@@ -105,6 +164,10 @@ def require(condition: bool, complaint: str) -> None:
         raise Violation(complaint)
 
 
+def content_of(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
 class Trial:
     """One run of a scenario, in a folder of its own."""
 
@@ -112,6 +175,7 @@ class Trial:
         self.program, self.scenario, self.folder = program, scenario, folder
         self.work, self.state = folder / "work", folder / "state"
         self.target = self.work / scenario.target
+        self.backup = self.work / "f~"
         for directory, mode in (folder, 0o1777), (self.work, 0o755), (self.state, 0o1777):
             directory.mkdir(exist_ok=True)
             directory.chmod(mode)
@@ -121,11 +185,18 @@ class Trial:
             os.setxattr(self.target, "user.note", b"kept")
             if os.geteuid() == 0:
                 os.chown(self.target, ALICE, TEAM)
+        if scenario.earlier_backup is not None:
+            self.backup.write_bytes(scenario.earlier_backup)
         self.original_identity = self.identity()
         if scenario.after_kill:
-            earlier, call = scenario.after_kill
-            self.write(earlier, ("-P", str(self.target), "-e", f"inject={call}:signal=KILL"))
-            require(self.content() not in (earlier.old, earlier.new), "the kill left no mix")
+            earlier, kill = scenario.after_kill
+            require(self.write(earlier, kill.split())[0] == KILLED, "the write was not killed")
+            if earlier.has_option("--verify"):
+                require(self.content() == earlier.new, "the kill left nothing to take back")
+            else:
+                require(self.content() not in (earlier.old, earlier.new), "the kill left no mix")
+            if kill and earlier.has_option("--backup"):
+                require(content_of(self.backup) == earlier.old, "the kill left no backup")
 
     def run(self, arguments: Sequence[str | Path], stdin: bytes = b"") -> tuple[int, str]:
         """Returns the exit status and stderr."""
@@ -161,7 +232,7 @@ class Trial:
         return self.run((*strace, *write), scenario.input)
 
     def content(self) -> bytes | None:
-        return self.target.read_bytes() if self.target.exists() else None
+        return content_of(self.target)
 
     def identity(self) -> object:
         if self.scenario.old is None:
@@ -178,30 +249,37 @@ class Trial:
         require(status != 0 or scenario.usual_status == 0, "success, though --verify fails")
         if status in (0, 5):
             require(self.content() == new, "the content is not new")
+            self.check_backup()
         elif status not in (KILLED, 6) and not scenario.after_kill:
             require(self.content() == old, "the content is not old")
+            self.check_backup()
         elif not scenario.in_place:
             require(self.content() in (old, new), "the content is a mix")
 
-        if scenario.in_place:
-            before = self.content()
-            recovery, messages = self.run((self.program, "--recover", scenario.target))
-            require(recovery == 0, f"--recover then failed: {messages}")
-            require(self.content() in (old, new), "the content is a mix after --recover")
-            require(status != 0 or self.content() == before, "--recover undid a success")
+    def check_recovery(self, status: int, forewarned: bool) -> None:
+        scenario = self.scenario
+        before = self.content()
+        recovery, messages = self.run((self.program, "--recover", scenario.target))
+        require(recovery == 0, f"--recover then failed: {messages}")
+        after = self.content()
+        require(after in (scenario.old, scenario.new), "the content is a mix after --recover")
+        require(status != 0 or after == before, "--recover undid a success")
+        if scenario.has_option("--verify=false") and not (forewarned and status == 6):
+            require(after == scenario.old, "--recover kept what --verify rejects")
+        self.check_backup()
 
-    def check_backup(self, status: int) -> None:
-        backup = self.work / "f~"
-        if backup.exists():
-            require(backup.read_bytes() == self.scenario.old, "the backup is not the old content")
-        elif "--backup" in self.scenario.options:
-            require(status != 0 and self.content() == self.scenario.old, "there is no backup")
+    def check_backup(self) -> None:
+        scenario = self.scenario
+        if scenario.has_option("--backup") and self.content() == scenario.new:
+            require(content_of(self.backup) == scenario.old, "the backup is not the old content")
+        else:
+            require(content_of(self.backup) == scenario.earlier_backup, "the backup has changed")
 
     def check_next_write(self) -> None:
         status, messages = self.run((self.program, "-p", self.scenario.target), b"next")
         require(status == 0 and self.content() == b"next", f"the next write failed: {messages}")
         files = {path for top in (self.work, self.state) for path in top.rglob("*")}
-        litter = files - {self.target, self.target.parent, self.work / "f~"}
+        litter = files - {self.target, self.target.parent, self.backup}
         require(not litter, f"left behind: {sorted(path.name for path in litter)}")
 
 
@@ -230,8 +308,8 @@ def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]
         if name in INFALLIBLE or number in pipe_closes:
             continue
         spares_pipes = name != "close" or number > max(pipe_closes, default=0)
-        for errno in "EIO", "ENOSPC", "EINTR":
-            for onwards in ("", "+") if spares_pipes else ("",):
+        for errno in ("EIO",) if scenario.brief else ("EIO", "ENOSPC", "EINTR"):
+            for onwards in ("", "+") if spares_pipes and not scenario.brief else ("",):
                 yield Fault(line, (f"{name}:error={errno}:when={seen[name]}{onwards}",))
 
 
@@ -246,9 +324,11 @@ def try_fault(program: Path, scenario: Scenario, parent: str, fault: Fault) -> s
             status, messages = trial.write(scenario, tracing)
             outcome = f"exit {status}: {messages}"
             injected = status == KILLED or "(INJECTED)" in Path(folder, "trace").read_text()
-            require(injected, "the call was never made")
+            may_miss = scenario.has_child and calls in WAITING_CALLS
+            require(injected or may_miss, "the call was never made")
             trial.check_content(status)
-            trial.check_backup(status)
+            if scenario.may_need_recovery:
+                trial.check_recovery(status, forewarned="a kill or power cut" in messages)
             require(trial.identity() == trial.original_identity, "the identity changed")
             trial.check_next_write()
         except (Violation, OSError) as violation:
