@@ -64,13 +64,14 @@ int backup_swap_back(struct backup_names names, const struct stamp *copy)
     return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
 }
 
-void backup_clear(struct backup_names names)
+bool backup_clear(struct backup_names names)
 {
     const struct temp_name aside = backup_aside_name(names.pending);
     struct node node;
     (void)RETRY(unlinkat(names.directory->fd, names.pending, 0));
-    if (look(names.directory, names.final, &node) == 0) /* the swap was cut off half way */
-        (void)move(names.directory, aside.text, names.final);
-    else
-        (void)RETRY(unlinkat(names.directory->fd, aside.text, 0));
+    /* If the name is free, the swap was cut off half way. */
+    const int taken = look(names.directory, names.final, &node);
+    return taken >= 0 && ((taken ? RETRY(unlinkat(names.directory->fd, aside.text, 0))
+                                 : move(names.directory, aside.text, names.final)) == 0 ||
+                          errno == ENOENT);
 }

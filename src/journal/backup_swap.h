@@ -23,5 +23,5 @@ struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);
 /* Undoes as much as was done of that. `copy` is the new backup. Twice is harmless. */
 MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy);
-/* Removes whichever of the two has a temporary name. What stays is litter for the next run. */
-void backup_clear(struct backup_names names);
+/* Removes whichever of the two has a temporary name. Returns false if the earlier one may stay. */
+bool backup_clear(struct backup_names names);

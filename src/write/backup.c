@@ -237,8 +237,9 @@ void backup_release(struct update *update)
     AUTO_FREE struct backup *backup = TAKE(update->backup);
     if (backup == NULL)
         return;
+    /* A later run looks for the earlier backup only while the marker is there. */
     if (backup->swapped && !update->keeps_way_back)
-        backup_clear(names_of(backup));
+        update->keeps_way_back = !backup_clear(names_of(backup));
     backup->file.named &= !backup->swapped && !update->keeps_way_back;
     tempfile_discard(&backup->file);
     free(backup->name);

@@ -263,7 +263,7 @@ void dead_member_clear(struct dead_member *member)
     const struct record_backup *backup = &member->entry->backup;
     const struct directory *backups = backup_directory(member);
     if (backups != NULL)
-        backup_clear((struct backup_names){backups, backup->name, backup->pending_name});
+        (void)backup_clear((struct backup_names){backups, backup->name, backup->pending_name});
     litter_sweep(target, true);
     if (evidence.copy != NULL && evidence.copy->directory != target->at.directory) {
         const struct place state = {PLACE_STATE, evidence.copy->directory};
