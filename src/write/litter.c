@@ -36,11 +36,10 @@ void litter_remove_directory(const struct directory *parent, const char *name)
     };
     AUTO_CLOSE int fd = fd_open(parent->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
     struct node node;
-    if (fd < 0 || node_of(fd, &node) < 0)
-        return;
-    (void)RETRY(unlinkat(fd, name, 0)); /* the copy has the name of its directory */
-    if (RETRY(unlinkat(parent->fd, name, AT_REMOVEDIR)) == 0 || node.uid != geteuid() ||
-        (node.mode & (S_IRWXG | S_IRWXO)))
+    if (fd >= 0)
+        (void)RETRY(unlinkat(fd, name, 0)); /* the copy has the name of its directory */
+    if (RETRY(unlinkat(parent->fd, name, AT_REMOVEDIR)) == 0 || fd < 0 || node_of(fd, &node) < 0 ||
+        node.uid != geteuid() || (node.mode & (S_IRWXG | S_IRWXO)))
         return;
     AUTO_FREE char *path = path_join(fd_path(fd).text, ".");
     (void)nftw(path, remove_one, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
