@@ -29,8 +29,10 @@ KILLED = -signal.SIGKILL
 HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
-INFALLIBLE = """brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid
+INFALLIBLE = set(
+    """brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid
     rt_sigreturn umask""".split()
+)
 # How often these are made depends on when a child writes and ends, so a late one may never come.
 WAITING_CALLS = "poll ppoll read wait4".split()
 DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
@@ -112,7 +114,9 @@ SCENARIOS = (
     APPEND,
     replace(APPEND, name="append-atomic", options=("-a", "--strategy=atomic"), in_place=False),
     Scenario("backup", ("--backup",)),
-    Scenario("conditions", (f"--if-match={digest(OLD)}", "--if-changed", "--validate=true")),
+    Scenario(
+        "conditions", (f"--if-match={digest(OLD)}", "--if-changed", "--validate=true", NO_WAITING)
+    ),
     # One write: two would be read together or apart by chance, and the calls would differ each run.
     Scenario(
         "filter", ("--filter",), ("--", "dd", "bs=5000", "count=1", "status=none"), new=OLD[:5000]
