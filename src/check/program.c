@@ -58,7 +58,7 @@ static uint64_t number_at(struct layout layout, const char *bytes, size_t size)
 /* Or NULL. */
 static char *read_part(int fd, uint64_t offset, uint64_t size, size_t largest)
 {
-    if (size == 0 || size > largest || offset > INT64_MAX - largest)
+    if (size == 0 || size > largest || offset > (uint64_t)INT64_MAX - largest)
         return NULL;
     AUTO_FREE char *part = resize(NULL, (size_t)size, 1);
     return fd_read_exactly(fd, part, (size_t)size, (off_t)offset) == 0 ? TAKE(part) : NULL;
