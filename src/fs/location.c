@@ -2,9 +2,12 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 
 char *location_real_path(const struct location *at)
 {
@@ -31,6 +34,32 @@ void location_set(struct location *at, struct directories *table, struct walk *w
                   : at->directory->can;
     if (at->fd >= 0)
         fd_release(&at->walk.fd);
+}
+
+bool location_set_beside(struct location *at, const struct location *sibling, const char *name)
+{
+    const struct object *directory = walk_directory(&sibling->walk);
+    struct node node = {0};
+    const bool found = node_at(sibling->directory->fd, name, &node) == 0;
+    if (found ? !S_ISREG(node.mode) || node.mount_id == 0 || node.mount_id != directory->node.mount_id
+              : errno != ENOENT || name[0] == '\0' || strlen(name) > NAME_MAX)
+        return false;
+
+    location_release(at);
+    const struct step step = {STEP_SEARCH, object_copy(directory), false};
+    at->walk = (struct walk){
+        .end = found ? WALK_FOUND : WALK_MISSING,
+        .errnum = found ? 0 : ENOENT,
+        .steps = copy_bytes(&step, sizeof step),
+        .step_count = 1,
+        .directory_fd = sibling->directory->fd,
+        .fd = -1,
+        .target = {path_join(directory->path, name), node, directory->mount, .root = directory->root},
+    };
+    (void)snprintf(at->walk.name, sizeof at->walk.name, "%s", name);
+    at->directory = sibling->directory;
+    at->can = sibling->directory->can;
+    return true;
 }
 
 int location_open(struct location *at, bool or_write)

@@ -27,6 +27,11 @@ MUST_USE char *location_real_path(const struct location *at);
 /* Takes over a walk that has not failed. The file stays open, if it is. */
 void location_set(struct location *at, struct directories *table, struct walk *walk);
 /*
+ * Looks at a name in the directory of `sibling` with one call, and keeps no descriptor. Returns
+ * false unless that shows a regular file on the same mount, or nothing.
+ */
+bool location_set_beside(struct location *at, const struct location *sibling, const char *name);
+/*
  * Opens a regular file for reading, or else, if `or_write`, for writing. One that may not be opened
  * is no failure. A name that holds another file by now is ESTALE.
  */

@@ -173,7 +173,10 @@ bool member_examine(struct update *update)
         return fail(&update->target.error, ERROR_NOT_REGULAR, 0,
                     "refused: its source %s is a %s, not a regular file", origin->path,
                     node_type_text(origin->mode));
-    return target_examine(&update->target);
+    const struct target *previous = update->previous;
+    return previous != NULL && update->target.context->several && previous->error.code == ERROR_NONE
+               ? target_examine_after(&update->target, previous)
+               : target_examine(&update->target);
 }
 
 /* Something that a set is going to write: a target, or the backup of one. */

@@ -10,6 +10,7 @@ struct update *set_add(struct set *set, const char *path, const struct write_req
 {
     set->updates = grow(set->updates, set->count, sizeof(struct update *));
     struct update *update = set->updates[set->count++] = update_new(path, request, set->context);
+    update->previous = set->count > 1 ? &set->updates[set->count - 2]->target : NULL;
     update->verified = set->order->verify != NULL;
     return update;
 }

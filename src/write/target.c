@@ -274,6 +274,23 @@ bool target_examine(struct target *target)
     return check_beneath(target) && classify(target);
 }
 
+bool target_examine_after(struct target *target, const struct target *previous)
+{
+    const struct walk *way = &previous->at.walk;
+    const char *slash = strrchr(target->path, '/');
+    const size_t length = slash != NULL ? (size_t)(slash + 1 - target->path) : 0;
+    const bool is_sibling = previous->at.directory != NULL && previous->kind != TARGET_STREAM &&
+                            way->end != WALK_PARENT_MISSING && !way->followed_link &&
+                            !previous->at.can.remote && descriptor_by_name(target->path) < 0 &&
+                            strncmp(target->path, previous->path, length) == 0 &&
+                            strcmp(previous->path + length, way->name) == 0;
+    if (!is_sibling || !location_set_beside(&target->at, &previous->at, target->path + length))
+        return target_examine(target);
+    target->linked_by_us = false;
+    user_meet(target->context->caller, target_node(target)->uid, target_node(target)->gid);
+    return check_beneath(target) && classify(target);
+}
+
 bool target_open(struct target *target, bool or_write)
 {
     if (target->kind != TARGET_FILE || location_open(&target->at, or_write) == 0)

@@ -71,6 +71,8 @@ static inline const struct node *target_node(const struct target *target)
 
 /* Looks at the path afresh. */
 bool target_examine(struct target *target);
+/* The same, by way of a target that has just been examined, if both paths name one directory. */
+bool target_examine_after(struct target *target, const struct target *previous);
 /* Opens a file for reading. One that may only be written is opened for that, if `or_write`. */
 bool target_open(struct target *target, bool or_write);
 /* Fails, naming the purpose, unless the old content can be read. */

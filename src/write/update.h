@@ -58,6 +58,7 @@ struct tree_file {
 struct update {
     struct target target;
     enum update_state state;
+    const struct target *previous; /* that of the update before it, or NULL */
     const struct source *source;
     struct tree_file origin;
     bool is_tree;    /* a directory that --recover was given */
