@@ -5,107 +5,18 @@ import hashlib
 import os
 import random
 import shutil
-import statistics
 import subprocess
-import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 
-KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+from harness import GIB, KIB, MIB, Command, Contest, heading, inside, make_file, peak
+from harness import safewrite, shell, size_text
+from queues import idle_waiters, queued_filters
+from sets import make_pairs, set_writes
+
 SMALL_ROUNDS, LARGE_ROUNDS, TENFOLD_ROUNDS = 501, 7, 3
 SHELL_RENAME = "cat >t && sync t && mv t f && sync ."
 DIRECT_COPY = "dd if=data of=f bs=8M oflag=direct conv=fsync status=none"
-
-
-@dataclass(frozen=True)
-class Command:
-    """One contestant. `prepare` runs before each timed run, outside the clock."""
-
-    label: str
-    words: Sequence[str]
-    stdin: Path = Path(os.devnull)
-    prepare: Callable[[], object] = lambda: None
-
-    def seconds(self) -> float:
-        program = shutil.which(self.words[0]) or self.words[0]
-        self.prepare()
-        actions: list[tuple[int, int, str, int, int]] = [
-            (os.POSIX_SPAWN_OPEN, 0, str(self.stdin), os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        ]
-        environment = dict(os.environ)
-        start = time.perf_counter()
-        pid = os.posix_spawn(program, list(self.words), environment, file_actions=actions)
-        _, status = os.waitpid(pid, 0)
-        elapsed = time.perf_counter() - start
-        if status != 0:
-            raise SystemExit(f"failed: {' '.join(self.words)}")
-        return elapsed
-
-
-@dataclass(frozen=True)
-class Contest:
-    """safewrite on some work, and its peers, each with the ratio that is aimed for, if any."""
-
-    work: str
-    ours: Command
-    peers: Sequence[tuple[Command, float | None]]
-    rounds: int
-
-    def report(self) -> None:
-        commands = [self.ours, *(peer for peer, _ in self.peers)]
-        samples: dict[Command, list[float]] = {command: [] for command in commands}
-        # A new order each round, so that nobody always inherits the same neighbour's dirty pages.
-        order = random.Random(1)
-        for _ in range(1 + self.rounds):
-            for command in order.sample(commands, len(commands)):
-                samples[command].append(command.seconds())
-        median = {command: statistics.median(times[1:]) for command, times in samples.items()}
-
-        for peer, aim in self.peers:
-            ratio = median[self.ours] / median[peer]
-            goal = "" if aim is None else f"{aim}" + (", missed" if round(ratio, 2) > aim else "")
-            times = milliseconds(median[self.ours]), milliseconds(median[peer])
-            row(self.work, times[0], peer.label, times[1], f"{ratio:.2f}", goal)
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:.{2 if seconds < 0.1 else 0}f}"
-
-
-def size_text(size: int) -> str:
-    return f"{size // GIB} GiB" if size >= GIB else f"{size // MIB} MiB"
-
-
-def shell(label: str, script: str, prepare: Callable[[], object] = lambda: None) -> Command:
-    return Command(label, ("sh", "-c", script), prepare=prepare)
-
-
-def safewrite(*words: str, stdin: Path = Path(os.devnull)) -> Command:
-    return Command("safewrite", ("safewrite", *words), stdin)
-
-
-def make_file(name: str, size: int) -> Path:
-    block = random.Random(size).randbytes(min(size, MIB))
-    with open(name, "wb") as file:
-        for _ in range(size // len(block)):
-            file.write(block)
-        file.flush()
-        os.fsync(file.fileno())
-    return Path(name)
 
 
 def make_files(directory: Path, count: int) -> None:
@@ -128,19 +39,6 @@ def reset_target() -> None:
     os.sync()
 
 
-@contextmanager
-def inside(parent: Path) -> Iterator[None]:
-    """A fresh current directory, which also serves for temporary files and state."""
-    with tempfile.TemporaryDirectory(prefix="safewrite-bench.", dir=parent) as directory:
-        os.chmod(directory, 0o755)
-        os.chdir(directory)
-        os.environ.update(TMPDIR=directory, SAFEWRITE_STATE_DIR=directory)
-        try:
-            yield
-        finally:
-            os.chdir(parent)
-
-
 def small_writes(_scale: int, _rounds: int) -> Iterator[Contest]:
     data = make_file("data", 4 * KIB)
     for name in "f", "ours", "sponged", "saved":
@@ -149,14 +47,14 @@ def small_writes(_scale: int, _rounds: int) -> Iterator[Contest]:
     gio = Command("`gio save`", ("gio", "save", "saved"), data)
     sponge = Command("`sponge`", ("sponge", "sponged"), data)
 
-    def contest(work: str, option: str, *peers: tuple[Command, float | None]) -> Contest:
+    def contest(work: str, option: str, *peers: Command) -> Contest:
         return Contest(work, safewrite(option, "ours", stdin=data), peers, SMALL_ROUNDS)
 
-    yield contest("4 KiB replace, durable", "--strategy=auto", (rename, 0.33), (gio, None))
-    yield contest("4 KiB in place, durable", "--strategy=inplace", (rename, 0.5))
-    yield contest("4 KiB replace, `--no-sync`", "--no-sync", (sponge, 1.0))
+    yield contest("4 KiB replace, durable", "--strategy=auto", rename, gio)
+    yield contest("4 KiB in place, durable", "--strategy=inplace", rename)
+    yield contest("4 KiB replace, `--no-sync`", "--no-sync", sponge)
     static = Command("safewrite", ("safewrite-static", "--no-sync", "ours"), data)
-    yield Contest("the same, static build", static, [(sponge, None)], SMALL_ROUNDS)
+    yield Contest("the same, static build", static, [sponge], SMALL_ROUNDS)
 
 
 def piped_write(scale: int, rounds: int) -> Iterator[Contest]:
@@ -166,10 +64,10 @@ def piped_write(scale: int, rounds: int) -> Iterator[Contest]:
         f"{size_text(size)} from a pipe, durable",
         shell("safewrite", "cat data | safewrite f", reset_target),
         [
-            (shell("`dd conv=fsync`", f"cat data | {dd('fsync')}", reset_target), 0.8),
-            (shell("`sponge`, not durable", "cat data | sponge f", reset_target), 0.6),
-            (shell("`cat >`, not durable", "cat data | cat >f", reset_target), None),
-            (shell("the disk: `dd oflag=direct`", DIRECT_COPY, reset_target), None),
+            shell("`dd conv=fsync`", f"cat data | {dd('fsync')}", reset_target),
+            shell("`sponge`, not durable", "cat data | sponge f", reset_target),
+            shell("`cat >`, not durable", "cat data | cat >f", reset_target),
+            shell("the disk: `dd oflag=direct`", DIRECT_COPY, reset_target),
         ],
         rounds,
     )
@@ -179,16 +77,55 @@ def dd(conversions: str) -> str:
     return f"dd of=f bs=1M conv={conversions} status=none"
 
 
+def rewrite(label: str, size: int, script: str) -> Command:
+    """`script` makes f, which holds the old version of this size, from the new one on stdin."""
+
+    def reset() -> None:
+        subprocess.run(["cp", "--reflink=never", f"old{size}", "f"], check=True)
+        os.sync()
+
+    return shell(label, script, reset)
+
+
+def make_versions(size: int) -> None:
+    """An old version, one with every block changed, and one with a block in a hundred changed."""
+    block = 4 * KIB
+    shutil.copyfile(make_file(f"old{size}", size), "few")
+    make_file(f"new{size}", size, seed=1)
+    with open("few", "r+b") as file:
+        for number in random.Random(1).sample(range(size // block), size // block // 100):
+            os.pwrite(file.fileno(), b"changed", number * block)
+
+
 def in_place_write(scale: int, rounds: int) -> Iterator[Contest]:
-    size = 512 * MIB * scale
-    make_file("data", size)
-    make_file("f", size)
-    yield Contest(
-        f"{size_text(size)} in place, durable",
-        shell("safewrite", "cat data | safewrite --strategy=inplace f", os.sync),
-        [(shell("`dd conv=fsync,notrunc`", f"cat data | {dd('fsync,notrunc')}", os.sync), 3.0)],
-        rounds,
-    )
+    base, size = 512 * MIB, 512 * MIB * scale
+    make_versions(size)
+    write = "safewrite --strategy=inplace f"
+    ours = rewrite("the same, all changed", size, f"cat new{size} | {write}")
+    peers = [rewrite("`dd conv=fsync,notrunc`", size, f"cat new{size} | {dd('fsync,notrunc')}")]
+    if scale > 1:
+        os.unlink("few")
+        make_file(f"old{base}", base)
+        make_file(f"new{base}", base, seed=1)
+        peers.append(rewrite(f"our own {size_text(base)}", base, f"cat new{base} | {write}"))
+    yield Contest(f"{size_text(size)} in place, durable", ours, peers, rounds)
+    if scale == 1:
+        few = rewrite("safewrite", size, f"cat few | {write}")
+        yield Contest(f"{size_text(size)} in place, 1% of its blocks changed", few, [ours], rounds)
+
+
+def line_edit(_scale: int, rounds: int) -> Iterator[Contest]:
+    lines = (f"setting_{number} = a value of the usual length\n" for number in range(2_300_000))
+    text = "".join(lines)[:100_000_000].rpartition("\n")[0]
+    Path("old").write_text(f"{text}\nport = 80\n")
+
+    def reset() -> None:
+        shutil.copyfile("old", "f")
+        os.sync()
+
+    ours = shell("safewrite", "echo 'port = 8080' | safewrite --line='^port =' f", reset)
+    sed = shell("`sed -i`, `sync`", "sed -i 's/^port =.*/port = 8080/' f && sync f .", reset)
+    yield Contest("`--line` on 100 MB", ours, [sed], rounds)
 
 
 def reflinked_write(scale: int, rounds: int) -> Iterator[Contest]:
@@ -207,7 +144,7 @@ def reflinked_write(scale: int, rounds: int) -> Iterator[Contest]:
             yield Contest(
                 f"{size_text(size)} from a file, {kind}",
                 shell("safewrite", "safewrite f <data", reset_target),
-                [(copy, 1.2)],
+                [copy],
                 rounds * 7,
             )
         finally:
@@ -223,7 +160,7 @@ def digest_write(scale: int, rounds: int) -> Iterator[Contest]:
     yield Contest(
         f"{size_text(size)} with `--input-sha256`",
         shell("safewrite", f"safewrite --input-sha256={digest} f <data", reset_target),
-        [(shell("`sha256sum` alone", "sha256sum <data", reset_target), 0.5)],
+        [shell("`sha256sum` alone", "sha256sum <data", reset_target)],
         rounds,
     )
 
@@ -234,7 +171,7 @@ def append(scale: int, _rounds: int) -> Iterator[Contest]:
     make_file("small", KIB)
     small = Command("the same to 1 KiB", ("safewrite", "-a", "small"), line)
     work = f"100 bytes appended to {size_text(GIB * scale)}"
-    yield Contest(work, safewrite("-a", "large", stdin=line), [(small, 1.2)], SMALL_ROUNDS)
+    yield Contest(work, safewrite("-a", "large", stdin=line), [small], SMALL_ROUNDS)
 
 
 def crowded_write(scale: int, _rounds: int) -> Iterator[Contest]:
@@ -244,7 +181,7 @@ def crowded_write(scale: int, _rounds: int) -> Iterator[Contest]:
     os.sync()
     empty = Command("the same in an empty one", ("safewrite", "empty/f"), data)
     work = f"a write in a directory of {100_000 * scale:,} files"
-    yield Contest(work, safewrite("crowded/f", stdin=data), [(empty, 1.2)], SMALL_ROUNDS)
+    yield Contest(work, safewrite("crowded/f", stdin=data), [empty], SMALL_ROUNDS)
 
 
 def scans(scale: int, rounds: int) -> Iterator[Contest]:
@@ -252,30 +189,23 @@ def scans(scale: int, rounds: int) -> Iterator[Contest]:
     tree = make_tree(count)
     find = Command("`find -perm /o+w`", ("find", tree, "-perm", "/o+w"))
     getfacl = Command("`getfacl -R`", ("getfacl", "-R", tree))
-    for options, path, peer, aim in (
-        (["--max-mode=o-w"], tree, find, 1.0),
-        ([f"--root={tree}", "--max-mode=o-w"], "/", find, 1.0),
-        (["--deny=write", "--all-but="], tree, find, 2.0),
-        (["--user=nobody", "--need=read"], tree, getfacl, 1.0),
+    for options, path, peer in (
+        (["--max-mode=o-w"], tree, find),
+        ([f"--root={tree}", "--max-mode=o-w"], "/", find),
+        (["--deny=write", "--all-but="], tree, find),
+        (["--user=nobody", "--need=read"], tree, getfacl),
     ):
         work = f"`checkperm -R {' '.join(options)}`, {count:,} files"
-        yield Contest(
-            work, safewrite("checkperm", "-R", *options, path), [(peer, aim)], rounds * 2 + 1
-        )
+        yield Contest(work, safewrite("checkperm", "-R", *options, path), [peer], rounds * 2 + 1)
 
 
 def memory() -> None:
-    """GNU time reports the peak: a child of this script would inherit ours."""
-
-    def peak(work: str, feed: str, command: str) -> None:
-        script = f"{feed} | command time -o peak -f %M {command} >/dev/null"
-        subprocess.run(["sh", "-c", script], check=True)
-        row(work, f"{int(Path('peak').read_text()) * KIB / 1e6:.1f}")
-
     heading("work", "peak resident MB")
     five = f"head -c {5 * GIB} /dev/zero"
     peak("5 GiB from a pipe", five, "safewrite f")
-    peak("5 GiB in place, over 5 GiB", five, "safewrite --strategy=inplace f")
+    peak("5 GiB in place, over 5 GiB", f"{five} | tr '\\0' x", "safewrite --strategy=inplace f")
+    make_pairs("many", 10_000)
+    peak("`--from=DIR`, 10,000 files", "true", "safewrite --from=many/source many/target")
     peak("`sponge`, 512 MiB from a pipe", f"head -c {512 * MIB} /dev/zero", "sponge f")
     scan = f"safewrite checkperm -R --all --user=nobody --need=read {make_tree(1_000_000)}"
     peak("`checkperm -R --all`, 1,000,000 files", "true", scan)
@@ -289,32 +219,37 @@ CASES = {
     "digest": digest_write,
     "append": append,
     "crowded": crowded_write,
+    "line": line_edit,
+    "sets": set_writes,
+    "queue": queued_filters,
     "scan": scans,
 }
+ONE_SIZE = "small", "line", "sets", "queue"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--directory", type=Path, default="/var/tmp", help="needs 25 GiB free")
     parser.add_argument("--quick", action="store_true", help="leave out tenfold sizes and memory")
-    parser.add_argument("--only", action="append", choices=[*CASES, "memory"])
+    parser.add_argument("--only", action="append", choices=[*CASES, "idle", "memory"])
     arguments = parser.parse_args()
     directory: Path = arguments.directory.resolve()
-    chosen: list[str] = arguments.only or [*CASES, *([] if arguments.quick else ["memory"])]
+    chosen: list[str] = arguments.only or [*CASES, "idle", *([] if arguments.quick else ["memory"])]
 
     kind = subprocess.check_output(["findmnt", "-no", "FSTYPE", "-T", directory], text=True)
     print(f"Linux {os.uname().release.split('-')[0]}, {os.cpu_count()} cores, {kind.strip()}")
     for scale, rounds in [(1, LARGE_ROUNDS), (10, TENFOLD_ROUNDS)][: 1 if arguments.quick else 2]:
-        names = [name for name in chosen if name in CASES and (scale == 1 or name != "small")]
+        names = [name for name in chosen if name in CASES and (scale == 1 or name not in ONE_SIZE)]
         if names:
-            heading("work", "ms", "against", "ms", "ratio", "aim")
+            heading("work", "ms", "against", "ms", "ratio")
         for name in names:
             with inside(directory):
                 for contest in CASES[name](scale, rounds):
                     contest.report()
-    if "memory" in chosen:
-        with inside(directory):
-            memory()
+    for name, measure in ("idle", idle_waiters), ("memory", memory):
+        if name in chosen:
+            with inside(directory):
+                measure()
 
 
 if __name__ == "__main__":

@@ -160,6 +160,8 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
     run inject fsync:error=EIO:when=2 -P "$PWD/two/made" safewrite --json "${SET[@]}"
     assert_outcomes 5 sync_failed sync_failed sync_failed
     assert_all_new
+    safewrite -q --recover one/atomic
+    assert_all_new
 }
 
 @test "a rollback that fails is exit 6, and --recover finishes it" {
