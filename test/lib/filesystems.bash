@@ -1,5 +1,12 @@
 # Real file systems, for root in the private mount namespace that run-bats makes.
 
+GUEST_TOOLS=${BASH_SOURCE[0]%/*}/../guest
+
+# needs_guest KIND: whether it is one that only test/guest can mount.
+needs_guest() {
+    [[ $1 == nfs[34] || $1 == cifs || $1 == cifs-nobrl || $1 == vfat ]]
+}
+
 # make_image KIND IMAGE SIZE. The least SIZE is 8M for ext4, 128M for btrfs and 300M for xfs.
 make_image() {
     truncate -s "$3" "$2"
@@ -10,12 +17,18 @@ make_image() {
 }
 
 # mount_filesystem KIND DIRECTORY [SIZE]
-# KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay or fuse (no chmod, chown, xattrs or O_TMPFILE).
+# KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay, fuse (no chmod, chown, xattrs or O_TMPFILE),
+# bindfs, fuse-writeback (libfuse's passthrough_ll, with a write-back cache), or one of the guest's.
 # Sets $BACKING to what lies behind the mount: an image, or a directory.
 mount_filesystem() {
     local kind=$1 directory=$2 size=${3:-300M}
     BACKING=$(mktemp -u "$SCRATCH/$kind.XXXXXX")
     mkdir -p "$directory"
+    if needs_guest "$kind"; then
+        BACKING=/run/served/${BACKING##*/}
+        mount_again "$kind" "$directory"
+        return
+    fi
     case $kind in
     tmpfs | ramfs)
         mount -t "$kind" -o "size=$size,mode=755" "$kind" "$directory"
@@ -32,11 +45,29 @@ mount_filesystem() {
         mkdir "$BACKING"
         bindfs --chmod-deny --chown-deny --chgrp-deny --xattr-none "$BACKING" "$directory" 3>&-
         ;;
+    bindfs | fuse-writeback)
+        mkdir "$BACKING"
+        mount_again "$kind" "$directory"
+        ;;
     *)
         make_image "$kind" "$BACKING" "$size"
-        mount -o loop "$BACKING" "$directory"
+        mount_again "$kind" "$directory"
         ;;
     esac
+}
+
+# mount_again KIND DIRECTORY: mounts what $BACKING holds, with empty caches. The guest's kinds
+# also take $MOUNT_OPTIONS.
+mount_again() {
+    if needs_guest "$1"; then
+        "$GUEST_TOOLS/mount" "$1" "$2" "${MOUNT_OPTIONS:-}" "${BACKING##*/}"
+    elif [[ $1 == bindfs ]]; then
+        bindfs "$BACKING" "$2"
+    elif [[ $1 == fuse-writeback ]]; then
+        passthrough_ll -o "writeback,source=$BACKING" "$2"
+    else
+        mount -o loop "$BACKING" "$2"
+    fi 3>&- 4>&-
 }
 
 # enter_filesystem KIND [SIZE]: makes a fresh file system the current directory, and $WORK.
