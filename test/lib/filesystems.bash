@@ -96,6 +96,17 @@ fill_filesystem() {
     sync -f .
 }
 
+# copy_image COPY: of $BACKING, which is mounted at $WORK, as a power cut would leave it. Fails if the
+# file system wrote in the background meanwhile, which would tear the copy.
+copy_image() {
+    local counters before in_flight
+    counters=/sys/dev/block/$(mountpoint -x "$(findmnt -no SOURCE "$WORK")")/stat
+    before=$(cat "$counters")
+    read -r _ _ _ _ _ _ _ _ in_flight _ <<<"$before"
+    cp --sparse=always "$BACKING" "$1"
+    [[ $in_flight == 0 && $(cat "$counters") == "$before" ]]
+}
+
 unmount_below() {
     local mountpoint
     [[ $TEST_PRIVILEGED == true ]] || return 0

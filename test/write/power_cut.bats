@@ -13,16 +13,6 @@ setup() {
     TARGET=f
 }
 
-# Fails if the file system wrote in the background meanwhile, which would tear the copy.
-copy_image() {
-    local counters before in_flight
-    counters=/sys/dev/block/$(mountpoint -x "$(findmnt -no SOURCE "$WORK")")/stat
-    before=$(cat "$counters")
-    read -r _ _ _ _ _ _ _ _ in_flight _ <<<"$before"
-    cp --sparse=always "$BACKING" "$1"
-    [[ $in_flight == 0 && $(cat "$counters") == "$before" ]]
-}
-
 # cut_during CALLS AT_EACH_STOP ARG...: keeps an image for each of the CALLS, and one for the exit.
 cut_during() {
     local stops=0
