@@ -49,6 +49,15 @@ assert_settles() {
     assert_all_old
 }
 
+@test "a set whose backups are unfinished goes back, and so do its earlier backups" {
+    echo earlier | tee one/atomic~ >two/linked~
+    kill_at renameat,renameat2 -P linked~ safewrite "${SET[@]}" --backup
+    assert_content one/atomic~ old
+    safewrite -q --recover two/linked
+    assert_all_old
+    assert_equal "$(cat one/atomic~ two/linked~ | xargs)" 'earlier earlier'
+}
+
 @test "an append that is a member goes back with the rest" {
     run -137 safewrite -a two/linked --and --from="$NEW" one/atomic --verify='kill -KILL $PPID' <<<more
     safewrite -q --recover one/atomic

@@ -70,6 +70,14 @@ forge_for_alice() {
     assert_spares closed alice/f forge_for_alice "replaced:closed/secret:${kept##*/}"
 }
 
+@test "a forged record cannot pass another file off as a backup" {
+    assert_spares closed alice/f forge_for_alice --backup=closed/secret
+    make_file alice/own
+    forge_for_alice --backup=alice/own
+    safewrite -q --recover alice/f
+    assert_not_exists alice/own
+}
+
 @test "a forged record cannot borrow the markers or undo copies of root's own set" {
     make_file closed/linked && ln closed/linked closed/link
     kill_in_verify closed/secret closed/linked
