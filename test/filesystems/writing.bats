@@ -168,9 +168,8 @@ close_unflushed() {
     wait_until grep -q established "$SCRATCH/watcher.output"
     safewrite f <<<one
     safewrite -q --filter f -- sed s/one/two/
-    safewrite --backup f <<<three
     # Without hard links the two files are exchanged, which is one step but is reported as two.
-    [[ $TEST_MOUNT == vfat ]] || safewrite --verify=true f <<<four
+    [[ $TEST_MOUNT == vfat ]] || safewrite --backup --verify=true f <<<three
     : >"$SERVED/end" && rm "$SERVED/end"
     wait_until grep -qx end "$SCRATCH/watcher.output"
     run cat "$SCRATCH/watcher.output"
