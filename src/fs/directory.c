@@ -82,9 +82,10 @@ void directory_forget_listing(struct directory *directory)
 
 int directory_look(const struct directory *directory, const char *name, struct node *node)
 {
-    const bool absent = directory->listed && (directory->hidden_count == 0 ||
-                                              bsearch(&name, directory->hidden, directory->hidden_count,
-                                                      sizeof(char *), text_order) == NULL);
+    const bool absent =
+        directory->listed &&
+        (directory->hidden_count == 0 || bsearch(&name, directory->hidden, directory->hidden_count,
+                                                 sizeof(char *), text_order) == NULL);
     errno = ENOENT;
     return absent ? -1 : node_at(directory->fd, name, node);
 }

@@ -13,9 +13,9 @@ struct directory {
     struct abilities can;
     struct directory *made_in; /* its parent, if this run made it */
 
-    size_t lookers;      /* how many targets are about to look for names of ours here */
-    bool listed;         /* so `hidden` is good */
-    char **hidden;       /* the names that began with the prefix, in order */
+    size_t lookers; /* how many targets are about to look for names of ours here */
+    bool listed;    /* so `hidden` is good */
+    char **hidden;  /* the names that began with the prefix, in order */
     size_t hidden_count;
 
     /* For fs/sync.c. */

@@ -41,8 +41,9 @@ bool location_set_beside(struct location *at, const struct location *sibling, co
     const struct object *directory = walk_directory(&sibling->walk);
     struct node node = {0};
     const bool found = node_at(sibling->directory->fd, name, &node) == 0;
-    if (found ? !S_ISREG(node.mode) || node.mount_id == 0 || node.mount_id != directory->node.mount_id
-              : errno != ENOENT || name[0] == '\0' || strlen(name) > NAME_MAX)
+    if (found
+            ? !S_ISREG(node.mode) || node.mount_id == 0 || node.mount_id != directory->node.mount_id
+            : errno != ENOENT || name[0] == '\0' || strlen(name) > NAME_MAX)
         return false;
 
     location_release(at);
@@ -54,7 +55,8 @@ bool location_set_beside(struct location *at, const struct location *sibling, co
         .step_count = 1,
         .directory_fd = sibling->directory->fd,
         .fd = -1,
-        .target = {path_join(directory->path, name), node, directory->mount, .root = directory->root},
+        .target = {path_join(directory->path, name), node, directory->mount,
+                   .root = directory->root},
     };
     (void)snprintf(at->walk.name, sizeof at->walk.name, "%s", name);
     at->directory = sibling->directory;

@@ -1,15 +1,17 @@
 #include "journal/backup_swap.h"
 
 #include "base/signals.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 /* In another directory, the target's name may be that of some other member. */
-struct temp_name backup_pending_name(const struct location *at, const struct directory *directory)
+struct temp_name backup_pending_name(const struct location *at, const struct directory *directory,
+                                     const char *final)
 {
     AUTO_FREE char *key =
-        directory == at->directory ? copy_string(at->walk.name) : location_real_path(at);
+        directory == at->directory ? copy_string(at->walk.name) : path_join(at->walk.name, final);
     return temp_name(key, ROLE_BACKUP);
 }
 

@@ -16,8 +16,9 @@ struct backup_names {
     const char *pending; /* a temporary name, until the swap */
 };
 
-/* The temporary name for the backup of the file at `at`, in that directory. */
-struct temp_name backup_pending_name(const struct location *at, const struct directory *directory);
+/* The temporary name for the backup of the file at `at`, that is to be `final` there. */
+struct temp_name backup_pending_name(const struct location *at, const struct directory *directory,
+                                     const char *final);
 /* Where the earlier backup waits. */
 struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);

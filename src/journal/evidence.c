@@ -175,8 +175,9 @@ int record_find(struct journal *journal, const struct evidence *evidence,
 {
     found_record_release(found);
     found->state = RECORD_UNUSABLE;
-    if (evidence->objection != NULL) {
-        found->objection = copy_string(evidence->objection);
+    if (evidence->objection != NULL || evidence->content.directory.path == NULL) {
+        found->objection =
+            copy_string(evidence->objection != NULL ? evidence->objection : "it has no marker");
         return 0;
     }
     found->home = whereabouts_open(journal, evidence->content.directory, evidence->marker.directory,

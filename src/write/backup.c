@@ -135,7 +135,7 @@ static bool save(struct update *update, struct walk *place)
     const unsigned forgo =
         (identity.uid != next->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
-    const struct temp_name name = backup_pending_name(&target->at, backup->directory);
+    const struct temp_name name = backup_pending_name(&target->at, backup->directory, backup->name);
     if (backup->directory != target->at.directory) {
         litter_remove(target, backup->directory, name.text);
         litter_remove(target, backup->directory, backup_aside_name(name.text).text);

@@ -181,7 +181,9 @@ void commit_finish(struct set *set)
             conditions_sync_unchanged(update);
     }
     (void)sync_late(set, "its directory");
-    for (size_t i = 0; i < set->count; i++)
-        if (set->updates[i]->has_whole_content && set->updates[i]->state != UPDATE_DROPPED)
+    /* Until the new content is known to be on disk, an older version may yet be wanted. */
+    for (size_t i = 0; i < set->count && set->late_error.code == ERROR_NONE; i++)
+        if (set->updates[i]->has_whole_content && set->updates[i]->late_error.code == ERROR_NONE &&
+            set->updates[i]->state != UPDATE_DROPPED)
             recover_drop_obsolete(set->updates[i]);
 }

@@ -165,9 +165,32 @@ static int settle_in_place(struct dead_member *member, bool keep_new, bool forci
 }
 
 /*
- * A record could name any file as a backup. So away from the marker, that directory must hold a
- * temporary file that is named for this member, and its owner must be able to do the same.
+ * A record could name any file as a backup, and even root's may hold words that root has copied for
+ * somebody. So the directory must show by itself that this backup was being made there.
  */
+static bool vouches_for_backup(const struct dead_member *member, const struct directory *directory)
+{
+    const struct location *at = &member->target.at;
+    const struct record_backup *backup = &member->entry->backup;
+    const struct temp_name aside = backup_aside_name(backup->pending_name);
+    const char *const names[] = {backup->pending_name, aside.text, backup->name};
+    const uid_t owner = member->marker_owner;
+    const bool sticky = directory->node.mode & S_ISVTX;
+    struct node node;
+    if (directory != member->marker_directory)
+        return !sticky && (is_trusted(member, owner) || owner == directory->node.uid) &&
+               strcmp(names[0], backup_pending_name(at, directory, backup->name).text) == 0 &&
+               (node_at(directory->fd, names[0], &node) == 0 ||
+                node_at(directory->fd, names[1], &node) == 0);
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (node_at(directory->fd, names[i], &node) == 0 &&
+            !could_rename(member, owner, directory, &node))
+            return false;
+    AUTO_FREE char *usual = text_format("%s~", at->walk.name);
+    return !sticky || strcmp(backup->name, usual) == 0;
+}
+
 static struct directory *backup_directory(const struct dead_member *member)
 {
     const struct record_backup *backup = &member->entry->backup;
@@ -176,34 +199,22 @@ static struct directory *backup_directory(const struct dead_member *member)
         backup->name == NULL
             ? NULL
             : whereabouts_open(journal_of(member), backup->directory, member->home, &objection);
-    if (directory == NULL)
-        return NULL;
-
-    const struct temp_name aside = backup_aside_name(backup->pending_name);
-    const char *const names[] = {backup->pending_name, aside.text, backup->name};
-    struct node node = {.uid = member->marker_owner};
-    if (directory != member->marker_directory &&
-        (strcmp(names[0], backup_pending_name(&member->target.at, directory).text) != 0 ||
-         (node_at(directory->fd, names[0], &node) < 0 &&
-          node_at(directory->fd, names[1], &node) < 0)))
-        return NULL;
-    const uid_t witness = node.uid;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (node_at(directory->fd, names[i], &node) == 0 &&
-            !could_rename(member, witness, directory, &node))
-            return NULL;
-    return directory;
+    return directory != NULL && vouches_for_backup(member, directory) ? directory : NULL;
 }
 
-static int take_backup_back(const struct dead_member *member)
+/* Where the member cannot go back, its backup may be the last copy of the old content. */
+static int settle_backup(const struct dead_member *member)
 {
     const struct record_backup *backup = &member->entry->backup;
     struct directory *directory = backup_directory(member);
     if (directory == NULL)
         return 0;
     sync_directory_later(&member->target.context->syncer, directory, -1);
-    return backup_swap_back((struct backup_names){directory, backup->name, backup->pending_name},
-                            &backup->copy);
+    const struct backup_names names = {directory, backup->name, backup->pending_name};
+    struct node pending;
+    if (member->standing != STANDING_LOST)
+        return backup_swap_back(names, &backup->copy);
+    return node_at(directory->fd, names.pending, &pending) < 0 ? 0 : backup_swap_in(names);
 }
 
 int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
@@ -211,9 +222,9 @@ int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
     struct target *target = &member->target;
     struct location *at = &target->at;
     const struct record_member *entry = member->entry;
-    if (member->marked && !keep_new && take_backup_back(member) < 0)
+    if (member->marked && !keep_new && settle_backup(member) < 0)
         return -1;
-    if (!member->marked || member->standing == STANDING_LOST)
+    if (!member->marked || member->standing == STANDING_LOST || member->superseded)
         return 0;
     if (entry->kind == MEMBER_IN_PLACE)
         return settle_in_place(member, keep_new, forcing);
@@ -242,7 +253,9 @@ int dead_member_spare_old_file(struct dead_member *member, struct entry *spared)
         return there;
     struct temp_name name = temp_name("", "superseded");
     temp_name_randomize(name.text);
-    if (RETRY(renameat(directory->fd, kept, directory->fd, name.text)) < 0)
+    /* A link leaves it where the record says, for as long as that is there. */
+    if (RETRY(linkat(directory->fd, kept, directory->fd, name.text, 0)) < 0 &&
+        RETRY(renameat(directory->fd, kept, directory->fd, name.text)) < 0)
         return -1;
     entry_release(spared);
     *spared = (struct entry){directory, copy_string(name.text)};
@@ -270,7 +283,7 @@ void dead_member_clear(struct dead_member *member)
         litter_remove(target, state.directory, place_name(&state, &target->at, ROLE_NEW).text);
     }
     if (entry_remove(journal_of(member), &evidence.marker) == 0 && evidence.copy != NULL &&
-        member->standing != STANDING_LOST)
+        member->standing != STANDING_LOST && !member->superseded)
         (void)!undo_remove(journal_of(member),
                            &evidence.undo.copies[evidence.copy - evidence.undo.copies]);
 }
@@ -291,6 +304,9 @@ void dead_member_remove_directories(struct dead_member *member)
             return;
         AUTO_FREE char *above = text_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
         struct directory *parent = directory_open(&context->directories, above, 0);
+        /* Input that had to wait for this directory is named after it. */
+        if (parent != NULL)
+            litter_remove(&member->target, parent, temp_name(slash + 1, ROLE_INPUT).text);
         if (parent == NULL || (!trusted && parent->node.uid != member->marker_owner) ||
             node_is_named(directory->fd, parent->fd, slash + 1) <= 0 ||
             RETRY(unlinkat(parent->fd, slash + 1, AT_REMOVEDIR)) < 0)

@@ -24,6 +24,7 @@ struct dead_member {
     uid_t marker_owner;
     const struct directory *marker_directory;
     enum standing standing;
+    bool superseded; /* it is left as it is, for whole new content */
     const char *why_lost;
 };
 
@@ -34,9 +35,9 @@ MUST_USE int dead_member_judge(struct dead_member *member, bool forcing);
 /* Leaves it whole: new if `keep_new`, and otherwise old. Its name is on disk after the next sync.
  */
 MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing);
-/* Moves the old file of one that is lost out of the way of any sweep, and says where to. */
+/* Moves the old file of one that is superseded out of the way of any sweep, and says where to. */
 MUST_USE int dead_member_spare_old_file(struct dead_member *member, struct entry *spared);
-/* Once the record is gone. The undo copy of one that is lost stays. */
+/* Once the record is gone. The undo copy of one that is lost or superseded stays. */
 void dead_member_clear(struct dead_member *member);
 /* Once no lock is left in them: removes the empty directories that were made for it. */
 void dead_member_remove_directories(struct dead_member *member);

@@ -137,7 +137,7 @@ static bool clear_stale_marker(struct target *target, struct evidence *evidence,
     if (sync_directories(&context->syncer) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot sync the end of an interrupted write");
     litter_sweep(target, true);
-    const struct temp_name pending = backup_pending_name(&target->at, target->at.directory);
+    const struct temp_name pending = temp_name(target->at.walk.name, ROLE_BACKUP);
     (void)RETRY(unlinkat(target->at.directory->fd, backup_aside_name(pending.text).text, 0));
     (void)!entry_remove(&context->journal, &evidence->marker); /* or else the next run does */
     return true;

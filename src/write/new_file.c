@@ -41,7 +41,8 @@ static bool can_be_promoted(struct update *update)
 /* A stage that has the usual name would look like litter while it is parked. */
 static struct temp_name name_of_own(struct update *update)
 {
-    return temp_name(update->target.at.walk.name, update_content(update)->parks ? ROLE_INPUT : ROLE_NEW);
+    return temp_name(update->target.at.walk.name,
+                     update_content(update)->parks ? ROLE_INPUT : ROLE_NEW);
 }
 
 static int fill_own(struct update *update, struct new_file *made)

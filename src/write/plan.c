@@ -249,6 +249,8 @@ bool plan_confirm(struct update *update)
 {
     struct target *target = &update->target;
     struct plan *plan = &update->plan;
+    /* A client may learn of another link late, and in place it makes no difference. */
+    target->links_may_differ |= target->at.can.remote && !renames(plan->choice);
     const bool copies_old = target->request->append && renames(plan->choice);
     if (!target_confirm(target, request_depends_on_old(target->request) || copies_old
                                     ? SAME_CONTENT

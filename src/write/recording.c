@@ -16,6 +16,14 @@ static bool awaits_approval(const struct update *update)
            (update->target.request->backup && update->target.kind == TARGET_FILE);
 }
 
+/* If the file system removes the file and then refuses the rename, the old one must be kept. */
+static bool risks_its_name(const struct target *target)
+{
+    const enum strategy asked = target->request->strategy;
+    return target->kind == TARGET_FILE && (asked == STRATEGY_ATOMIC || asked == STRATEGY_RENAME) &&
+           rename_has_gap(&target->at.walk.target.mount);
+}
+
 bool recording_awaits_approval(const struct set *set)
 {
     for (size_t i = 0; i < set->count; i++)
@@ -28,7 +36,8 @@ void recording_decide(struct set *set)
 {
     const bool several = set_count_in(set, UPDATE_STAGED) > 1;
     for (size_t i = 0; i < set->count; i++)
-        set->updates[i]->recorded = several || awaits_approval(set->updates[i]);
+        set->updates[i]->recorded =
+            several || awaits_approval(set->updates[i]) || risks_its_name(&set->updates[i]->target);
 }
 
 struct listing {

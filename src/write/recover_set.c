@@ -198,7 +198,7 @@ static bool rule(struct recovery_run *run, struct ruling *ruling)
             continue;
         const bool edited = member->standing == STANDING_EDITED;
         if (find_successor(run, member) != NULL) {
-            member->standing = STANDING_LOST;
+            member->superseded = true;
             ruling->superseded = true;
         } else if (!forcing) {
             return object(run, member, edited ? "has been edited since" : member->why_lost);
@@ -226,8 +226,7 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
             return object_errno(run, &run->members[i], "put back");
     for (size_t i = 0; ruling->superseded && i < run->count; i++) {
         struct dead_member *member = &run->members[i];
-        struct update *successor =
-            member->standing == STANDING_LOST ? find_successor(run, member) : NULL;
+        struct update *successor = member->superseded ? find_successor(run, member) : NULL;
         if (successor != NULL && dead_member_spare_old_file(member, &successor->superseded) < 0)
             return object_errno(run, member, "put aside");
     }

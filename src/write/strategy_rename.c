@@ -59,7 +59,7 @@ static int keep_old_file(struct update *update, struct new_file *made)
     struct kept_file *kept = made->kept;
     const struct temp_name name = temp_name(at->walk.name, ROLE_OLD);
     if (tempfile_alias(&kept->file, at->directory, name, at->walk.name) == 0) {
-        target->linked_by_us = true;
+        target->links_may_differ = true;
         kept->how = KEPT_BY_LINK;
         return 0;
     }
@@ -134,6 +134,8 @@ static bool rescue(struct update *update, struct tempfile *file, int errnum)
               strerror(errnum));
     error_hint(&target->error, "the new content is %s in %s", renamed ? name : file->name,
                target->at.directory->path);
+    if (update->recorded)
+        text_append(&target->error.hint, ", and --recover=force brings the old file back");
     return false;
 }
 

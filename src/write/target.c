@@ -261,7 +261,7 @@ static bool walk_to_target(struct target *target, struct walk *walk)
 bool target_examine(struct target *target)
 {
     location_release(&target->at);
-    target->linked_by_us = false;
+    target->links_may_differ = false;
     const bool on_host = target->context->root == NULL && target->anchor == NULL;
     target->descriptor = on_host ? descriptor_by_name(target->path) : -1;
     if (target->descriptor < 0) {
@@ -286,7 +286,7 @@ bool target_examine_after(struct target *target, const struct target *previous)
                             strcmp(previous->path + length, way->name) == 0;
     if (!is_sibling || !location_set_beside(&target->at, &previous->at, target->path + length))
         return target_examine(target);
-    target->linked_by_us = false;
+    target->links_may_differ = false;
     user_meet(target->context->caller, target_node(target)->uid, target_node(target)->gid);
     return check_beneath(target) && classify(target);
 }
@@ -363,7 +363,7 @@ static bool has_remembered_content(const struct target *target, const struct nod
 static bool check_sameness(struct target *target, const struct node *now, enum sameness sameness)
 {
     struct node before = *target_node(target);
-    if (target->linked_by_us) {
+    if (target->links_may_differ) {
         before.links = now->links;
         before.changed = now->changed;
     }

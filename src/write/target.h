@@ -48,9 +48,9 @@ struct target {
 
     struct location at;
     enum target_kind kind;
-    int descriptor;    /* for a stream: the inherited descriptor that the path means, or -1 */
-    bool linked_by_us; /* so its link count and change time say nothing of other programs */
-    bool recovered;    /* --recover has found an interrupted write, and dealt with it */
+    int descriptor;        /* for a stream: the inherited descriptor that the path means, or -1 */
+    bool links_may_differ; /* its link count and change time are no sign of another writer */
+    bool recovered;        /* --recover has found an interrupted write, and dealt with it */
     struct lock lock;
     struct digest content; /* see target_remember_content() */
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Sets on the file systems of other machines.
-# mounts: nfs4
+# mounts: nfs3 nfs4 cifs
 
 load ../lib/common
 load mounted
@@ -39,6 +39,27 @@ assert_all() {
     run safewrite --json "${SET[@]}" --verify=false
     assert_reports 4 code=verification_failed
     assert_all old
+}
+
+@test "a set that is killed between its renames goes back, from any member" {
+    make_members
+    for member in one/atomic two/linked two/made/created; do
+        kill_at renameat2,linkat -P created safewrite "${SET[@]}"
+        assert_content one/atomic new
+        run safewrite --json --recover "$member"
+        assert_reports 0 action=recovered
+        assert_all old
+    done
+}
+
+@test "a set that is killed in --verify goes back after a remount, from its local member" {
+    make_members
+    run -137 safewrite "${SET[@]}" "${LOCAL[@]}" --verify='kill -KILL $PPID'
+    remount
+    run safewrite --json --recover "$TMPDIR/local"
+    assert_reports 0 action=recovered
+    assert_all old
+    assert_content "$TMPDIR/local" old
 }
 
 @test "a directory is copied, and then filtered" {

@@ -157,7 +157,9 @@ close_unflushed() {
         is_cifs
         assert_output --regexp 'may have removed it.*the new content is .*-rescued'
         assert_content .safewrite-*-rescued new
-        rm .safewrite*
+        safewrite -q --recover=force f
+        assert_content f old
+        rm .safewrite*-rescued
     fi
 }
 

@@ -50,7 +50,7 @@ def member(description: str, made_depth: int, backup: Path | None) -> bytes:
         old = stamp(path.parent / kept[0])
         fields += old + string(kept[0]) + old
     if backup:
-        pending = f".safewrite-{stem(path.resolve())}-bak"
+        pending = f".safewrite-{stem(Path(path.name, backup.name))}-bak"
         fields += whereabouts(backup.parent) + string(backup.name) + string(pending) + stamp(backup)
     return fields
 

@@ -124,3 +124,22 @@ KILL='--verify=kill -KILL $PPID'
     assert_content a~ earlier
     assert_entries a a~ b
 }
+
+@test "force keeps the backup of a member whose old file has been removed" {
+    make_file f
+    run -137 safewrite "$KILL" --backup f <<<new
+    rm "$(name_for ./f old)"
+    safewrite -q --recover=force f
+    assert_content f new
+    assert_content f~ old
+    assert_entries f f~
+}
+
+@test "a backup in another directory is taken back after the target's directory has moved" {
+    mkdir d saved && make_file d/f
+    run -137 safewrite "$KILL" --backup-file=saved/f d/f <<<new
+    mv d e
+    safewrite -q --recover e/f
+    assert_content e/f old
+    assert_no_litter
+}

@@ -215,3 +215,17 @@ forge_for_alice() {
     done
     assert_content "$kept" old
 }
+
+@test "a file that a user plants in a shared directory does not vouch for a backup there" {
+    make_directory shared 1777
+    make_file shared/v 644 "$BOB:$BOB"
+    make_file "shared/.safewrite-$(printf f/v | sha256_of | head -c 16)-bak-earlier"
+    for owner in "$ALICE" 0; do
+        forge_backup() {
+            rm -f alice/f alice/.safewrite*
+            make_file alice/f 644 "$ALICE:$ALICE"
+            forge "$owner" alice/f created:alice/f --backup=shared/v
+        }
+        assert_spares shared alice/f forge_backup
+    done
+}
