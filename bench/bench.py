@@ -14,7 +14,7 @@ from harness import safewrite, shell, size_text
 from queues import idle_waiters, queued_filters
 from sets import make_pairs, set_writes
 
-SMALL_ROUNDS, LARGE_ROUNDS, TENFOLD_ROUNDS = 501, 7, 3
+SMALL_ROUNDS, LARGE_ROUNDS, FEW_ROUNDS = 501, 7, 3
 SHELL_RENAME = "cat >t && sync t && mv t f && sync ."
 DIRECT_COPY = "dd if=data of=f bs=8M oflag=direct conv=fsync status=none"
 
@@ -230,15 +230,17 @@ ONE_SIZE = "small", "line", "sets", "queue"
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--directory", type=Path, default="/var/tmp", help="needs 25 GiB free")
-    parser.add_argument("--quick", action="store_true", help="leave out tenfold sizes and memory")
+    parser.add_argument("--quick", action="store_true", help="fewer rounds; no tenfold or memory")
     parser.add_argument("--only", action="append", choices=[*CASES, "idle", "memory"])
     arguments = parser.parse_args()
     directory: Path = arguments.directory.resolve()
     chosen: list[str] = arguments.only or [*CASES, "idle", *([] if arguments.quick else ["memory"])]
 
+    sizes = [(1, FEW_ROUNDS)] if arguments.quick else [(1, LARGE_ROUNDS), (10, FEW_ROUNDS)]
+
     kind = subprocess.check_output(["findmnt", "-no", "FSTYPE", "-T", directory], text=True)
     print(f"Linux {os.uname().release.split('-')[0]}, {os.cpu_count()} cores, {kind.strip()}")
-    for scale, rounds in [(1, LARGE_ROUNDS), (10, TENFOLD_ROUNDS)][: 1 if arguments.quick else 2]:
+    for scale, rounds in sizes:
         names = [name for name in chosen if name in CASES and (scale == 1 or name not in ONE_SIZE)]
         if names:
             heading("work", "ms", "against", "ms", "ratio")

@@ -59,16 +59,19 @@ class Contest:
     ours: Contestant
     peers: Sequence[Contestant]
     rounds: int
+    warm_ups: int = 1
 
     def report(self) -> None:
         commands = [self.ours, *self.peers]
         samples: dict[Contestant, list[float]] = {command: [] for command in commands}
         # A new order each round, so that nobody always inherits the same neighbour's dirty pages.
         order = random.Random(1)
-        for _ in range(1 + self.rounds):
+        for _ in range(self.warm_ups + self.rounds):
             for command in order.sample(commands, len(commands)):
                 samples[command].append(command.seconds())
-        median = {command: statistics.median(times[1:]) for command, times in samples.items()}
+        median = {
+            command: statistics.median(times[self.warm_ups :]) for command, times in samples.items()
+        }
 
         for peer in self.peers:
             ratio = median[self.ours] / median[peer]

@@ -51,7 +51,7 @@ class Queue:
 def queued_filters(_scale: int, _rounds: int) -> Iterator[Contest]:
     by_hand = Queue("`flock` on a side file, `sync`, `mv`, `sync`", BY_HAND, "lock")
     work = f"{QUEUED:,} filters queued behind a held lock"
-    yield Contest(work, Queue("safewrite", FILTER, "f"), [by_hand], 1)
+    yield Contest(work, Queue("safewrite", FILTER, "f"), [by_hand], 1, warm_ups=0)
 
 
 def processor_seconds(pids: Sequence[int]) -> float:

@@ -36,7 +36,10 @@ def set_writes(_scale: int, rounds: int) -> Iterator[Contest]:
 
     ours = copy(f"our own {FILES:,}", "ours")
     yield Contest(
-        f"`--from=DIR`, {FILES:,} files", ours, [rsync("-rI", "--fsync", "--delay-updates")], rounds
+        f"`--from=DIR`, {FILES:,} files",
+        ours,
+        [rsync("-rI", "--fsync", "--delay-updates")],
+        rounds * 3,
     )
     unchanged = safewrite("-C", "--from=ours/source", "ours/target")
     yield Contest("the same with `-C`, nothing changed", unchanged, [rsync("-rc")], rounds * 3)
@@ -48,5 +51,5 @@ def set_writes(_scale: int, rounds: int) -> Iterator[Contest]:
             f"`--filter{jobs}` with sed, {FILES:,} files",
             shell("safewrite", f"safewrite --filter{jobs} ours/target/* -- {SED}", os.sync),
             [shell("a loop of sed and `sponge`, not durable", loop, os.sync)],
-            3,
+            rounds // 2,
         )

@@ -2,9 +2,20 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
+#include <sys/param.h>
 
 enum {
-    STACK_SIZE = 256 * 1024
+    STACK_SIZE = 256 * 1024,
+    MOST_THREADS = 15,
+    ITEMS_PER_THREAD = 8
+};
+
+struct shares {
+    size_t count;
+    void (*work)(void *argument, size_t index);
+    void *argument;
+    atomic_size_t next;
 };
 
 bool thread_start(pthread_t *thread, void *(*work)(void *), void *argument)
@@ -29,4 +40,25 @@ void thread_join(pthread_t thread)
     const int errnum = errno;
     (void)pthread_join(thread, NULL); /* it fails only on a bad argument */
     errno = errnum;
+}
+
+static void *take_shares(void *argument)
+{
+    struct shares *shares = argument;
+    for (size_t index; (index = atomic_fetch_add(&shares->next, 1)) < shares->count;)
+        shares->work(shares->argument, index);
+    return NULL;
+}
+
+void thread_share_out(size_t count, void (*work)(void *argument, size_t index), void *argument)
+{
+    struct shares shares = {count, work, argument, 0};
+    pthread_t threads[MOST_THREADS];
+    size_t started = 0;
+    while (started < MIN(count / ITEMS_PER_THREAD, MOST_THREADS) &&
+           thread_start(&threads[started], take_shares, &shares))
+        started++;
+    (void)take_shares(&shares);
+    while (started > 0)
+        thread_join(threads[--started]);
 }

@@ -5,18 +5,10 @@
 #include "base/thread.h"
 
 #include <fcntl.h>
-#include <stdatomic.h>
-#include <sys/param.h>
 #include <unistd.h>
-
-enum {
-    MOST_THREADS = 15,
-    FILES_PER_THREAD = 8
-};
 
 struct batch {
     struct syncer *syncer;
-    atomic_size_t next;
     int errnums[SYNC_BATCH];
 };
 
@@ -25,27 +17,17 @@ int sync_file(const struct syncer *syncer, int fd)
     return syncer->off ? 0 : RETRY(fsync(fd));
 }
 
-static void *work_on(void *argument)
+static void sync_one(void *argument, size_t index)
 {
     struct batch *batch = argument;
-    const struct syncer *syncer = batch->syncer;
-    for (size_t i; (i = atomic_fetch_add(&batch->next, 1)) < syncer->file_count;)
-        batch->errnums[i] = sync_file(syncer, syncer->files[i].fd) < 0 ? errno : 0;
-    return NULL;
+    batch->errnums[index] =
+        sync_file(batch->syncer, batch->syncer->files[index].fd) < 0 ? errno : 0;
 }
 
 void sync_files(struct syncer *syncer)
 {
     struct batch batch = {.syncer = syncer};
-    pthread_t threads[MOST_THREADS];
-    const size_t wanted =
-        syncer->off ? 0 : MIN(syncer->file_count / FILES_PER_THREAD, MOST_THREADS);
-    size_t started = 0;
-    while (started < wanted && thread_start(&threads[started], work_on, &batch))
-        started++;
-    (void)work_on(&batch);
-    while (started > 0)
-        thread_join(threads[--started]);
+    thread_share_out(syncer->off ? 0 : syncer->file_count, sync_one, &batch);
 
     for (size_t i = 0; i < syncer->file_count; i++) {
         struct unsynced *file = &syncer->files[i];

@@ -1,5 +1,6 @@
 #include "write/commit.h"
 
+#include "base/thread.h"
 #include "write/backup.h"
 #include "write/conditions.h"
 #include "write/plan.h"
@@ -168,8 +169,17 @@ bool commit_plans_again(struct set *set)
     return again;
 }
 
+static void shed(void *set, size_t index)
+{
+    struct update *update = ((struct set *)set)->updates[index];
+    if (update->state == UPDATE_COMMITTED && update->plan.steps->shed != NULL)
+        update->plan.steps->shed(update);
+}
+
 void commit_finish(struct set *set)
 {
+    if (set_count_in(set, UPDATE_COMMITTED) > 1)
+        thread_share_out(set->count, shed, set);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_COMMITTED || update->state == UPDATE_PREDICTED) {

@@ -45,7 +45,8 @@ static int hand_over(int fd, int number)
     return fd == number ? fcntl(fd, F_SETFD, 0) : RETRY(dup2(fd, number));
 }
 
-/* In the child. Only a failure comes back, as an errno down `report`. */
+/* In the child, which shares our memory and so makes only system calls.
+ * Only a failure comes back, as an errno down `report`. */
 static _Noreturn void become(const struct runner *runner, struct launch launch, int output,
                              int report, pid_t parent)
 {
@@ -89,9 +90,11 @@ static int spawn(struct runner *runner, struct command *command, struct launch l
         launch.input = nothing;
 
     const pid_t self = getpid();
-    const pid_t pid = RETRY(fork());
+    const int out = output >= 0 ? output : STDERR_FILENO;
+    /* To copy our memory for each command of a set would cost much of the run. */
+    const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
     if (pid == 0)
-        become(runner, launch, output >= 0 ? output : STDERR_FILENO, reporter, self);
+        become(runner, launch, out, reporter, self); /* NOLINT(clang-analyzer-unix.Vfork) */
     fd_release(&reporter);
     if (pid < 0)
         return -1;

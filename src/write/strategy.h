@@ -24,6 +24,8 @@ struct strategy_steps {
      */
     bool (*describe)(struct update *update, struct record_member *member,
                      const struct undo_copy **copy);
+    /* The slow part of `finish`, which may be NULL. It touches nothing that updates share. */
+    void (*shed)(struct update *update);
     bool is_instant; /* readers see it happen at one moment, so it comes last in a set */
 };
 

@@ -266,14 +266,20 @@ static bool bring_old_back(struct update *update)
     return true;
 }
 
-static void finish(struct update *update)
+static void remove_old_file(struct update *update)
 {
-    AUTO(new_file_free) struct new_file *made = TAKE(update->plan.work);
-    AUTO_FREE struct kept_file *kept = made->kept;
+    struct kept_file *kept = ((struct new_file *)update->plan.work)->kept;
     if (kept == NULL)
         return;
     kept->file.named &= !update->keeps_way_back;
     tempfile_discard(&kept->file);
+}
+
+static void finish(struct update *update)
+{
+    remove_old_file(update);
+    AUTO(new_file_free) struct new_file *made = TAKE(update->plan.work);
+    free(made->kept);
 }
 
 static bool describe(struct update *update, struct record_member *member,
@@ -296,5 +302,6 @@ const struct strategy_steps strategy_create = {
     prepare_creation, confirm, apply, remove_created, finish, describe, .is_instant = true,
 };
 const struct strategy_steps strategy_replace = {
-    prepare_replacement, confirm, apply, bring_old_back, finish, describe, .is_instant = true,
+    prepare_replacement, confirm, apply, bring_old_back, finish, describe, remove_old_file,
+    .is_instant = true,
 };
