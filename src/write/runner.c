@@ -62,6 +62,18 @@ static _Noreturn void become(const struct runner *runner, struct launch launch, 
     _exit(STATUS_CANNOT_RUN);
 }
 
+/* Not fork(): to copy our memory for each command of a set would cost much of the run.
+ * A frame of its own keeps the child from clobbering the caller's variables. */
+static __attribute__((noinline)) pid_t start_child(const struct runner *runner,
+                                                   struct launch launch, int output, int report)
+{
+    const pid_t self = getpid();
+    const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (pid == 0)
+        become(runner, launch, output, report, self); /* NOLINT(clang-analyzer-unix.Vfork) */
+    return pid;
+}
+
 static int open_pipe(int *reader, int *writer)
 {
     int ends[2];
@@ -89,12 +101,7 @@ static int spawn(struct runner *runner, struct command *command, struct launch l
     if (launch.input < 0)
         launch.input = nothing;
 
-    const pid_t self = getpid();
-    const int out = output >= 0 ? output : STDERR_FILENO;
-    /* To copy our memory for each command of a set would cost much of the run. */
-    const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-    if (pid == 0)
-        become(runner, launch, out, reporter, self); /* NOLINT(clang-analyzer-unix.Vfork) */
+    const pid_t pid = start_child(runner, launch, output >= 0 ? output : STDERR_FILENO, reporter);
     fd_release(&reporter);
     if (pid < 0)
         return -1;
