@@ -90,3 +90,21 @@ type t/f [2]"
     run check --report=json:r --report=text:r .
     assert_message 2 'two reports'
 }
+
+@test "a report may not overwrite the policy, the list or another report, by any name" {
+    echo '. type=directory' >policy
+    ln policy hard
+    ln -s new dangling
+    for name in policy ./policy hard; do
+        run check --report="text:$name" --policy=policy
+        assert_message 2 'would overwrite the policy'
+    done
+    run check --report=text:hard --paths-from=- <policy
+    assert_message 2 'would overwrite the list'
+    for pair in new,./new new,dangling policy,hard; do
+        run check --report="json:${pair%,*}" --report="text:${pair#*,}" .
+        assert_message 2 'two reports'
+    done
+    assert_content policy '. type=directory'
+    assert_entries dangling hard policy
+}
