@@ -59,6 +59,18 @@ static char *real_path_of(const struct object *object)
     return path_names_object(path, object, true) ? TAKE(path) : NULL;
 }
 
+/* A command starts at the caller's "/", above where the check of an image or a relative path did.
+ */
+static bool is_swappable_from_above(const struct subject *subject, const char *path,
+                                    const struct object *object)
+{
+    if (object->root != NULL ? !root_is_image(object->root) : subject->path[0] == '/')
+        return false;
+    AUTO(walk_release)
+    struct walk walk = walk_path(path, (struct walk_options){.keep_last_link = true});
+    return is_swappable(&walk, object);
+}
+
 struct address address_of(const struct subject *subject, const struct check_result *result,
                           const struct object *object)
 {
@@ -68,6 +80,8 @@ struct address address_of(const struct subject *subject, const struct check_resu
         address.swappable |= is_swappable(subject->approach, object);
     for (size_t i = 0; result->interpreters != NULL && i < MAX_INTERPRETERS; i++)
         address.swappable |= is_swappable(&result->interpreters[i], object);
+    if (!address.swappable && address.path != NULL)
+        address.swappable = is_swappable_from_above(subject, address.path, object);
     return address;
 }
 

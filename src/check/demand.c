@@ -36,8 +36,9 @@ bool demands_include(const struct demands *demands, const struct demand *demand)
     for (size_t i = 0; i < demands->count; i++) {
         const struct demand *known = &demands->items[i];
         if (known->kind == demand->kind && known->site == demand->site &&
-            known->required == demand->required && known->forbidden == demand->forbidden &&
-            known->rights == demand->rights && same_user(&known->user, &demand->user) &&
+            known->asserted == demand->asserted && known->required == demand->required &&
+            known->forbidden == demand->forbidden && known->rights == demand->rights &&
+            same_user(&known->user, &demand->user) &&
             same_items(known->owners.items, known->owners.count, demand->owners.items,
                        demand->owners.count, sizeof *known->owners.items))
             return true;
@@ -117,6 +118,7 @@ static bool gather_assertion(struct demands *demands, struct site *site,
     case ASK_OWNER:
         demand.kind = DEMAND_OWNER;
         demand.owners = question->owners;
+        demand.asserted = true;
         break;
     case ASK_KNOWN_OWNER:
         demand.kind = DEMAND_KNOWN_OWNER;

@@ -19,6 +19,7 @@ struct demand {
     enum demand_kind kind;
     const struct object *object; /* good only as long as the result that it came from */
     struct owners owners;
+    bool asserted; /* --owner named them; they are not merely trusted */
     struct site *site;
     mode_t required, forbidden;
     struct user user;

@@ -5,13 +5,14 @@
 struct owners secure_trusted(const struct check_request *request)
 {
     struct owners trusted = {0};
+    /* A repair takes the first, and a directory on the way is not for the file's owner. */
+    owners_add(&trusted, (struct owner){0, NO_GID});
     for (size_t i = 0; i < request->question_count; i++) {
         const struct owners *asserted = &request->questions[i].owners;
         for (size_t j = 0; j < asserted->count; j++)
             if (asserted->items[j].uid != NO_UID)
                 owners_add(&trusted, (struct owner){asserted->items[j].uid, NO_GID});
     }
-    owners_add(&trusted, (struct owner){0, NO_GID});
     owners_add(&trusted, (struct owner){request->user.uid, NO_GID});
     return trusted;
 }

@@ -219,6 +219,36 @@ static bool can_be_written(const struct acl *before, const struct acl *after)
     return !has_unmapped || !differs;
 }
 
+/* Whether a program would come to run as a user or group that no --owner has named for it. */
+static bool runs_as_unasked(const struct node *before, const struct node *after,
+                            const struct demands *demands)
+{
+    bool user = (after->mode & S_ISUID) && after->uid != before->uid;
+    bool group = (after->mode & S_ISGID) && after->gid != before->gid;
+    for (size_t i = 0; i < demands->count; i++) {
+        const struct demand *demand = &demands->items[i];
+        for (size_t j = 0; demand->asserted && j < demand->owners.count; j++) {
+            user &= demand->owners.items[j].uid != after->uid;
+            group &= demand->owners.items[j].gid != after->gid;
+        }
+    }
+    return !S_ISDIR(after->mode) && (user || group);
+}
+
+/* A zero mask turns the ACL off, and those whom it held back then have the rights of others. */
+static bool lifts_acl(const struct object *before, const struct node *after)
+{
+    const unsigned mask = (before->node.mode >> 3) & S_IRWXO;
+    if (mask == 0 || (after->mode & S_IRWXG))
+        return false;
+    for (size_t i = 0; i < before->acl.count; i++) {
+        const struct acl_entry *entry = &before->acl.entries[i];
+        if (is_named(entry) && (after->mode & S_IRWXO & ~(entry->rights & mask)))
+            return true;
+    }
+    return false;
+}
+
 static bool settle_with(const struct object *object, struct owner owner,
                         const struct demands *demands, const struct protections *protections,
                         struct object *settled)
@@ -233,7 +263,8 @@ static bool settle_with(const struct object *object, struct owner owner,
         if (!S_ISDIR(node->mode))
             change_mode(&draft, 0, S_ISUID | S_ISGID);
     }
-    if (meet_all(&draft, demands) && can_be_written(&object->acl, &draft.object.acl)) {
+    if (meet_all(&draft, demands) && can_be_written(&object->acl, &draft.object.acl) &&
+        !runs_as_unasked(&object->node, node, demands) && !lifts_acl(object, node)) {
         *settled = draft.object;
         return true;
     }

@@ -6,7 +6,9 @@
 /*
  * Sets `settled` to a copy of `object` that meets every demand, whichever object they name, and
  * differs no more than that takes. A grant changes nobody else's access, and the owner changes only
- * to one that a demand names, or to root where a demand rules out the present one.
+ * to one that a demand names, or to root where a demand rules out the present one. It fails
+ * rather than make a program run as an id that was not asserted, or turn off an ACL that holds
+ * somebody back.
  */
 bool settle(const struct object *object, const struct demands *demands,
             const struct protections *protections, struct object *settled);

@@ -1,6 +1,7 @@
 #include "cli/check_shell.h"
 
 #include "base/text.h"
+#include "check/settle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,7 +91,44 @@ PRINTF_LIKE(2, 3) static void print_comment(FILE *stream, const char *format, ..
     (void)fprintf(stream, "# %s\n", line);
 }
 
-static void print_inode(FILE *stream, const struct overhauled *inode)
+static void print_change(FILE *stream, const struct overhauled *inode, const struct object *from,
+                         const struct object *to)
+{
+    AUTO(fix_release) struct fix fix = {0};
+    /* A script may be run long after the check, when any path may have been swapped. */
+    fix_add_change(&fix, (struct address){inode->address.path, .swappable = true}, from, to);
+    if (fix.count == 0)
+        return;
+    (void)fputc('\n', stream);
+    print_comment(stream, "%s", inode->askers);
+    if (inode->address.swappable)
+        print_comment(stream,
+                      "Not only root can change this path: be sure that it has not been swapped.");
+    for (size_t i = 0; i < fix.count; i++) {
+        AUTO_FREE char *line = command_line(&fix.commands[i], append_with_printf);
+        (void)fprintf(stream, "%s\n", line);
+    }
+}
+
+/* As it was found; but a directory that its owner is to enter has the owner's new bits. */
+static struct object unlocked(const struct overhauled *inode)
+{
+    struct object object = object_copy(&inode->found);
+    const struct node *wanted = &inode->wanted.node;
+    if (S_ISDIR(wanted->mode) && wanted->uid == object.node.uid &&
+        (wanted->mode & ~object.node.mode & S_IXUSR))
+        settle_mode(&object, object.node.mode | (wanted->mode & S_IRWXU));
+    return object;
+}
+
+static void print_unlocking(FILE *stream, const struct overhauled *inode)
+{
+    AUTO(object_release) struct object halfway = unlocked(inode);
+    if (!inode->in_conflict)
+        print_change(stream, inode, &inode->found, &halfway);
+}
+
+static void print_rest(FILE *stream, const struct overhauled *inode)
 {
     if (inode->in_conflict) {
         (void)fputc('\n', stream);
@@ -99,19 +137,50 @@ static void print_inode(FILE *stream, const struct overhauled *inode)
                       inode->address.path, inode->askers);
         return;
     }
-    AUTO(fix_release) struct fix fix = {0};
-    fix_add_change(&fix, inode->address, &inode->found, &inode->wanted);
-    if (fix.count == 0)
+    AUTO(object_release) struct object halfway = unlocked(inode);
+    print_change(stream, inode, &halfway, &inode->wanted);
+}
+
+struct place {
+    size_t depth, index;
+};
+
+/* The path of a root ends in "/.". */
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path != '\0'; path++)
+        depth += *path == '/' && path[1] != '\0' && strcmp(path, "/.") != 0;
+    return depth;
+}
+
+static int deepest_first(const void *left, const void *right)
+{
+    const struct place *a = left;
+    const struct place *b = right;
+    if (a->depth != b->depth)
+        return a->depth > b->depth ? -1 : 1;
+    return a->index < b->index ? -1 : a->index > b->index;
+}
+
+/*
+ * Whoever is given a directory can swap what lies below it, so that is changed first. Only what
+ * lets an owner into their own directory goes from the top down: it gives nothing that they could
+ * not take, and without it they could not run the rest.
+ */
+static void print_inodes(FILE *stream, const struct overhaul *overhaul)
+{
+    const size_t count = overhaul->inode_count;
+    if (count == 0)
         return;
-    (void)fputc('\n', stream);
-    print_comment(stream, "%s", inode->askers);
-    if (fix.swappable)
-        print_comment(stream,
-                      "Not only root can change this path: be sure that it has not been swapped.");
-    for (size_t i = 0; i < fix.count; i++) {
-        AUTO_FREE char *line = command_line(&fix.commands[i], append_with_printf);
-        (void)fprintf(stream, "%s\n", line);
-    }
+    AUTO_FREE struct place *places = resize(NULL, count, sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[i] = (struct place){depth_of(overhaul->inodes[i]->address.path), i};
+    qsort(places, count, sizeof *places, deepest_first);
+    for (size_t i = count; i > 0; i--)
+        print_unlocking(stream, overhaul->inodes[places[i - 1].index]);
+    for (size_t i = 0; i < count; i++)
+        print_rest(stream, overhaul->inodes[places[i].index]);
 }
 
 static bool needs_newline(const struct overhaul *overhaul)
@@ -135,8 +204,7 @@ void check_script_print(FILE *stream, const struct overhaul *overhaul, bool cut_
     }
     if (needs_newline(overhaul))
         (void)fputs("newline='\n'\n", stream);
-    for (size_t i = 0; i < overhaul->inode_count; i++)
-        print_inode(stream, overhaul->inodes[i]);
+    print_inodes(stream, overhaul);
     if (overhaul->leftover_count > 0)
         (void)fputc('\n', stream);
     for (size_t i = 0; i < overhaul->leftover_count; i++)

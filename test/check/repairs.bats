@@ -102,3 +102,82 @@ setup() {
     assert_stat "$name" %a 644
     assert_entries "$name"
 }
+
+assert_left_alone() {
+    assert_line --regexp "^# CONFLICT: $WORK/$1 is left alone"
+    refute_line --regexp '^(chmod|chown|setfacl)'
+}
+
+@test "the script makes no program run as a user or group that no --owner names" {
+    make_root
+    make_file image/user 4755 4999:0
+    make_file image/group 2755 0:4999
+    for options in '--mode=4755 --secure' '--mode=4755 --known-owner' \
+        '--min-mode=u+s --deny=write --all-but=' "--mode=4755 --secure --owner=:$TEAM"; do
+        # shellcheck disable=SC2086  # several options
+        run check_image --format=sh $options /user
+        assert_left_alone image/user
+    done
+    run check_image --format=sh --mode=2755 --known-owner /group
+    assert_left_alone image/group
+    check_image --format=sh --mode=2755 --owner=:team /group | sh
+    assert_stat image/group '%g %a' "$TEAM 2755"
+    make_directory image/d 2755 0:4999
+    check_image --format=sh --mode=2755 --known-owner /d | sh
+    assert_stat image/d '%g %a' '0 2755'
+}
+
+# assert_commands COMMAND...: those of the script in $output, with $WORK shown as a dot.
+assert_commands() {
+    assert_equal "$(grep -E '^(chmod|chown|setfacl) ' <<<"${output//"$WORK"/.}")" "$(printf '%s\n' "$@")"
+}
+
+@test "the script gives a directory away only after all below it, and follows no last link" {
+    mkdir -p image/d
+    make_file image/d/f 600
+    run check_image --format=sh -R --owner="$ALICE" /
+    assert_commands "chown -h $ALICE -- ./image/"{d/f,d,.}
+    run check_image --format=sh -R --user="$ALICE" --need=write /d
+    assert_commands "setfacl -P -n -m u:$ALICE:w,m::w -- ./image/d/f" \
+        "setfacl -P -n -m u:$ALICE:rwx,m::rwx -- ./image/d"
+    refute_output --partial 'Not only root'
+}
+
+@test "an owner can run the script that opens their closed directories, and the one that closes them" {
+    make_directory t 0 "$ALICE"
+    make_directory t/d 0 "$ALICE"
+    make_file t/d/f 0 "$ALICE"
+    for mode in 777 0; do
+        run check --format=sh -R --mode="$mode" t
+        as_alice sh -c "$output"
+        check -R --mode="$mode" t
+    done
+}
+
+@test "--secure gives a directory on the way to root, not to the owner of the file" {
+    make_directory home 755 "$ALICE"
+    make_file home/key 600 "$ALICE"
+    run check --format=sh --secure --owner="$BOB" home/key
+    assert_commands "chown -h $BOB -- ./home/key" 'chown -h 0 -- ./home'
+}
+
+@test "the script does not turn off an ACL that keeps somebody out" {
+    make_file f 644
+    setfacl -m "u:$BOB:-" f
+    run check --format=sh --max-mode=g-r f
+    assert_left_alone f
+    run check --format=sh --max-mode=go-r f
+    assert_commands 'chmod g-r,o-r -- ./f'
+}
+
+@test "a repair heeds who can swap the directories above an image, or above the current one" {
+    make_directory u 755 "$ALICE"
+    mkdir u/image
+    make_file u/image/f
+    run check --root=u/image --owner="$BOB" /f
+    assert_repair "chown -h $BOB -- ./u/image/f"
+    run check --root=u/image --format=sh --owner="$BOB" /f
+    assert_output --partial 'Not only root can change this path'
+    run env -C u/image safewrite checkperm --owner="$BOB" f
+    assert_repair "chown -h $BOB -- ./u/image/f"
+}
