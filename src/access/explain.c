@@ -133,6 +133,7 @@ char *explain_doubt(const struct verdict *verdict)
         [DOUBT_PROGRAM] = {"", " cannot be read to see which interpreter it needs"},
         [DOUBT_ID_MAP] = {"the idmapped mount of ", " may not map its ids, or the user's"},
         [DOUBT_HIDDEN] = {"the caller cannot look into ", ""},
+        [DOUBT_LINKS] = {"only directories protect ", ", and it has another hard link"},
     };
     return text_format("%s%s%s", doubts[verdict->doubt].before, verdict->doubted->path,
                        doubts[verdict->doubt].after);

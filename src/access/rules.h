@@ -54,6 +54,7 @@ enum doubt {
     DOUBT_PROGRAM,     /* nor to see which interpreter it needs */
     DOUBT_ID_MAP,      /* its mount is idmapped, and the kernel does not say how */
     DOUBT_HIDDEN,      /* the caller could not look into this directory */
+    DOUBT_LINKS,       /* another hard link of the file may be easier to reach */
 };
 
 /* Start from all zeros. No blockers and no doubt means "allowed". */

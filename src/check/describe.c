@@ -232,7 +232,7 @@ static char *details(const struct subject *subject, struct check_result *result)
     AUTO_FREE char *user = request->user_name != NULL ? copy_string(request->user_name)
                                                       : text_format("uid %u", request->user.uid);
     AUTO_FREE char *what = deed(subject, result);
-    const bool about_others = kind == ASK_DENY && request->all_but != NULL;
+    const bool about_others = question_is_about_others(subject, result->question);
     const char *who = about_others                                       ? "somebody else"
                       : is_about_user(result) || request->user_is_caller ? user
                                                                          : "the caller";

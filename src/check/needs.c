@@ -91,6 +91,35 @@ static bool ends_in_live_directory(const struct walk *walk)
     return walk->end == WALK_MISSING && !object_was_removed(walk_directory(walk));
 }
 
+/* Searches those of the first `count` steps that are directories above `path`. */
+static void may_pass_ancestors(const struct user *user, const struct step *steps, size_t count,
+                               const char *path, struct verdict *verdict)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *below = path_below(steps[i].object.path, path);
+        if (steps[i].kind == STEP_SEARCH && below != NULL && below[1] != '\0')
+            may_access(user, &steps[i].object, X_OK, verdict);
+    }
+}
+
+/*
+ * Others need not share our current directory, nor take our way through links and "..". They can
+ * use the resolved path, each directory of which is among the steps that we took.
+ */
+static void may_reach_directly(const struct subject *subject, struct check_result *result)
+{
+    const struct user *user = subject->user;
+    const struct walk *approach = subject->approach;
+    const struct walk *walk = result->walk;
+    const char *path = walk->target.path;
+    if (approach != NULL && approach->end == WALK_FOUND)
+        may_pass_ancestors(user, approach->steps, approach->step_count, path, &result->verdict);
+    /* A tree is entered without detours, and its deepest steps do not keep their whole paths. */
+    const size_t top_step = subject->top != NULL ? subject->top_step : walk->step_count;
+    may_pass_ancestors(user, walk->steps, top_step, path, &result->verdict);
+    may_reach(user, walk, top_step, subject->protections, &result->verdict);
+}
+
 /* Gathers all that is in the way, and returns the errno that would remain without it. */
 static int attempt(const struct subject *subject, struct check_result *result)
 {
@@ -98,11 +127,9 @@ static int attempt(const struct subject *subject, struct check_result *result)
     const struct walk *walk = result->walk;
     const enum need need = result->question->need;
     struct verdict *verdict = &result->verdict;
-    /* Others do not share our current directory. */
-    if (subject->request->all_but != NULL && result->question->kind == ASK_DENY &&
-        subject->approach != NULL && subject->approach->end == WALK_FOUND)
-        may_reach(user, subject->approach, 0, subject->protections, verdict);
-    if (need == NEED_SQLITE)
+    if (question_is_about_others(subject, result->question))
+        may_reach_directly(subject, result);
+    else if (need == NEED_SQLITE)
         may_reach_database(subject, result);
     else
         may_reach(user, walk, subject->steps_cleared, subject->protections, verdict);
@@ -156,6 +183,22 @@ static enum code decide(const struct subject *subject, const struct check_result
     return result->verdict.doubt != DOUBT_NONE ? CODE_UNCERTAIN : CODE_OK;
 }
 
+/* Whether the file has another hard link, and only directories keep the user from this one. */
+static bool may_be_open_elsewhere(const struct check_result *result)
+{
+    const struct node *file = &result->walk->target.node;
+    const enum need need = result->question->need;
+    if (need == NEED_CREATE || need == NEED_DELETE || result->walk->end != WALK_FOUND ||
+        S_ISDIR(file->mode) || file->links <= 1)
+        return false;
+    for (size_t i = 0; i < result->verdict.blocker_count; i++) {
+        const struct blocker *blocker = &result->verdict.blockers[i];
+        if (!S_ISDIR(blocker->object->node.mode) && !blocker->doubtful && !user_could_lift(blocker))
+            return false;
+    }
+    return true;
+}
+
 void judge_need(const struct subject *subject, struct check_result *result)
 {
     const enum need need = result->question->need;
@@ -167,6 +210,11 @@ void judge_need(const struct subject *subject, struct check_result *result)
 
     const struct verdict *verdict = &result->verdict;
     result->code = decide(subject, result, reversed);
+    if (result->code == CODE_DENIED && question_is_about_others(subject, result->question) &&
+        may_be_open_elsewhere(result)) {
+        verdict_doubt(&result->verdict, DOUBT_LINKS, &result->walk->target);
+        result->code = CODE_UNCERTAIN;
+    }
     if (result->code == CODE_DENIED && verdict->blocker_count > 0)
         result->errnum = verdict->blockers[0].errnum;
     else if (result->code != CODE_UNCERTAIN)

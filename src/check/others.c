@@ -68,7 +68,10 @@ static bool is_exempt(const struct check_request *request, const struct user *us
 {
     for (size_t i = 0; i < request->exempt.count; i++) {
         const struct owner who = request->exempt.items[i];
-        if (who.uid != NO_UID ? who.uid == user->uid : user_in_group(user, who.gid))
+        /* The group of a uid that has no account is only a guess. */
+        if (who.uid != NO_UID
+                ? who.uid == user->uid
+                : user_in_group(user, who.gid) && site_knows_user(request->site, user->uid))
             return true;
     }
     return user->uid == 0;

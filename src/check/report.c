@@ -31,7 +31,7 @@ static enum status status_of(const struct check_request *request, const struct c
 static void judge(const struct subject *subject, struct check_result *result)
 {
     const enum question_kind kind = result->question->kind;
-    if (kind == ASK_DENY && subject->request->all_but != NULL)
+    if (question_is_about_others(subject, result->question))
         judge_others(subject, result);
     else if (kind == ASK_NEED || kind == ASK_DENY)
         judge_need(subject, result);

@@ -8,6 +8,11 @@ bool subject_is_about_caller(const struct subject *subject)
     return subject->request->user_is_caller && subject->user == &subject->request->user;
 }
 
+bool question_is_about_others(const struct subject *subject, const struct question *question)
+{
+    return question->kind == ASK_DENY && subject->request->all_but != NULL;
+}
+
 bool result_fails(const struct check_result *result, bool strict)
 {
     return result->status == STATUS_ERROR || (result->status == STATUS_WARN && strict);

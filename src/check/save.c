@@ -17,7 +17,7 @@ void may_save(const struct subject *subject, struct check_result *result)
     struct verdict *verdict = &result->verdict;
 
     const struct object *link = links_find_unsafe(user, walk, false, &result->link_refusal);
-    if (link != NULL)
+    if (link != NULL && !question_is_about_others(subject, result->question))
         verdict_refuse(verdict, link, RULE_PROTECTED_SYMLINK, 0, EACCES);
 
     if (walk->end == WALK_MISSING) {

@@ -15,7 +15,8 @@ bool screen_suits(const struct subject *top)
 static bool is_same_kind(const struct node *a, const struct node *b)
 {
     return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
-           a->immutable == b->immutable && a->append_only == b->append_only;
+           (a->links > 1) == (b->links > 1) && a->immutable == b->immutable &&
+           a->append_only == b->append_only;
 }
 
 /* With an ACL and a content that cannot be read, only an answer that depends on neither is ok. */

@@ -23,6 +23,48 @@ assert_granted_by() {
     assert_granted_by '/d/e/f mode_other others'
 }
 
+@test "--all-but takes no directory for a barrier that only a link or .. passes" {
+    require_root
+    make_directory priv 700
+    make_directory pub 777
+    make_file pub/key 666
+    ln -s ../pub/key priv/link
+    ln -s ../pub priv/way
+    run env -C priv safewrite checkperm --deny=read --all-but= ../pub/key
+    assert_check error allowed
+    run env -C priv safewrite checkperm -R --deny=read --all-but= ../pub
+    assert_paths ../pub ../pub/key
+    run check --deny=read,save,sqlite,create,delete --all-but= priv/link priv/way/key
+    assert_each .code allowed{,,} ok ok allowed{,,,,}
+    make_file priv/key 644
+    ln -s ../priv/key pub/link
+    run check --deny=read --all-but= pub/link pub/../priv/key
+    assert_each .code ok ok
+}
+
+@test "--all-but is uncertain of a file with another hard link that only directories protect" {
+    make_root
+    make_directory image/priv 700
+    for name in {1..20}; do make_file "image/priv/$name" 644; done
+    ln image/priv/13 image/open
+    run check_image --deny=read --all-but= /priv/13
+    assert_check error uncertain
+    assert_output --partial 'it has another hard link'
+    run check_image -R --deny=read --all-but= /priv
+    assert_paths /priv/13
+    run check_image --deny=write,delete --all-but= /priv/13
+    assert_each .code ok ok
+}
+
+@test "a uid without an account is not exempt through the group of the same number" {
+    make_root
+    make_file image/f 600 "$TEAM:0"
+    run check_image --deny=read --all-but=:team /f
+    assert_check error allowed "details=$TEAM can read /f"
+    run check_image --deny=read --all-but="$TEAM" /f
+    assert_check ok ok
+}
+
 @test "a group counts through its members, who can be exempt by name or by group" {
     make_root
     make_file image/f 640 "0:$TEAM"

@@ -23,7 +23,7 @@ from images import Image, make_image
 from namespaces import CLONE_NEWNS, CLONE_NEWUSER, NO_DEV, NO_EXEC, READ_ONLY
 from namespaces import bind, bind_idmapped, write_maps
 from trees import GIDS, MNT_DETACH, UIDS, checked, libc
-from witness import Child, Place, attempt_all, survey
+from witness import Child, Place, attempt_all, survey, without_detours
 
 NEEDS = ("read", "write", "append", "run", "connect", "create", "delete")
 # As the image's passwd and group files have them.
@@ -113,11 +113,14 @@ class Comparison:
             agrees = same_errno and (check["code"] == "ok") == (result == 0)
             self.tally(agrees, f"the kernel says: {os.strerror(result)}", check)
 
-    def attempts_by(self, actor: Actor, creating: bool = True) -> list[int]:
+    def attempts_by(self, actor: Actor, intruding: bool = False) -> list[int]:
+        """An intruder takes the resolved path, and opens without O_CREAT, which may be refused."""
+
         def work(_: object) -> list[int]:
             self.enter()
+            asked = [(n, without_detours(n, p) if intruding else p) for n, p in self.asked]
             become(actor)
-            return attempt_all(self.asked, NULL, creating)
+            return attempt_all(asked, NULL, not intruding)
 
         results: list[int] = Child(work).result()
         return results
@@ -128,8 +131,7 @@ class Comparison:
             self.compare(checks, self.attempts_by(ACCOUNTS[name]))
 
     def against_everyone(self) -> None:
-        # What stops only an open with O_CREAT is no protection.
-        results = {name: self.attempts_by(actor, False) for name, actor in ACCOUNTS.items()}
+        results = {name: self.attempts_by(actor, True) for name, actor in ACCOUNTS.items()}
         for _ in range(4):
             who = self.random.sample([*list(ACCOUNTS)[1:-1], *GROUPS], self.random.randrange(5))
             gids = {GROUPS[name] for name in who if name in GROUPS}
@@ -143,7 +145,10 @@ class Comparison:
                 able = [name for name in others if results[name][index] == 0]
                 agrees = (check["code"] == "allowed") == bool(able) == ("granted_by" in check)
                 self.counts["allowed"] += bool(able)
-                self.tally(agrees and check["code"] != "uncertain", f"but {who}, {able} can", check)
+                if check["code"] == "uncertain":
+                    self.counts["uncertain"] += 1
+                    agrees &= self.asked[index][1].has_other_names
+                self.tally(agrees, f"but {who}, {able} can", check)
 
             # A scan that lists nothing that is ok takes short cuts.
             scan = "-R", f"--deny={self.random.choice(NEEDS)}", *options, "/t"

@@ -7,7 +7,7 @@ import stat
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from attempts import connect, kind_of, open_and_close
@@ -23,6 +23,7 @@ class Place:
     kind: int
     own_kind: int  # without following a link
     is_mounted_file: bool
+    has_other_names: bool
 
 
 def execute(path: str, null: int) -> None:
@@ -94,9 +95,20 @@ def survey(paths: Sequence[str], mounted_files: set[str]) -> list[Place]:
     def place(path: str) -> Place:
         kind = kind_of(path, follow=False)
         mounted = kind == stat.S_IFREG and os.path.realpath(path) in mounted_files
-        return Place(path, kind_of(path), kind, mounted)
+        linked = os.path.isfile(path) and os.stat(path).st_nlink > 1
+        return Place(path, kind_of(path), kind, mounted, linked)
 
     return [place(path) for path in paths]
+
+
+def without_detours(need: str, place: Place) -> Place:
+    """The same place by its resolved path, or for a need about its name, by its directory's."""
+    directory, name = os.path.split(place.path) if need in ("create", "delete") else ("", "")
+    if os.path.isdir(directory):
+        return replace(place, path=os.path.join(os.path.realpath(directory), name))
+    if not directory and place.kind != 0:
+        return replace(place, path=os.path.realpath(place.path))
+    return place
 
 
 class Child:
