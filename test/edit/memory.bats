@@ -85,7 +85,8 @@ least_memory() {
     make_versions 1500000 1200000
     cp f g
     # The script takes the memory away, and the rollback that it then asks for needs a buffer.
-    run safewrite --strategy=inplace --verify='prlimit --pid=$PPID --as=1; false' \
+    # These settings keep malloc from having one in reserve.
+    MALLOC_MMAP_THRESHOLD_=65536 MALLOC_TOP_PAD_=0 run safewrite --strategy=inplace --verify='prlimit --pid=$PPID --as=1; false' \
         --from="$NEW" f --and --from="$NEW" g
     assert_message 6 'out of memory'
     safewrite -q --recover f
