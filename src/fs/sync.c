@@ -33,6 +33,9 @@ void sync_files(struct syncer *syncer)
         struct unsynced *file = &syncer->files[i];
         errno = batch.errnums[i];
         const char *verb = errno != 0 ? "sync" : fd_close(&file->fd) < 0 ? "close" : NULL;
+        /* The kernel tells of lost pages once, so this must not pass for a reason to try again. */
+        if (errno == ESTALE)
+            errno = EIO;
         if (verb != NULL)
             error_set_errno(file->error,
                             file->code == ERROR_IO ? error_classify(ERROR_IO) : file->code,

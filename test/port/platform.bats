@@ -34,7 +34,7 @@ make_huge_file() {
 
 @test "the JSON names an error as the kernel's headers do" {
     make_file f
-    for errno in EIO ENOSPC EDQUOT ESTALE EUCLEAN EHWPOISON; do
+    for errno in EIO ENOSPC EDQUOT EREMOTEIO EUCLEAN EHWPOISON; do
         run inject "fsync:error=$errno:when=1" safewrite --json f <<<new
         assert_fields "error.errno=$errno"
     done

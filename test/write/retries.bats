@@ -23,6 +23,12 @@ setup() {
     assert_content f old
 }
 
+@test "a stale handle at the sync does not start again with content that may be lost" {
+    run inject fsync:error=ESTALE:when=1 safewrite --json f <<<new
+    assert_error io_error
+    assert_content f old
+}
+
 @test "a condition that holds does not wait for a producer that has the lock" {
     pattern old 400000 >f
     for option in --must-exist "--if-match=$(sha256_of <f)"; do
