@@ -71,9 +71,11 @@ bool backup_clear(struct backup_names names)
     const struct temp_name aside = backup_aside_name(names.pending);
     struct node node;
     (void)RETRY(unlinkat(names.directory->fd, names.pending, 0));
+    const int has_earlier = look(names.directory, aside.text, &node);
+    if (has_earlier <= 0)
+        return has_earlier == 0;
     /* If the name is free, the swap was cut off half way. */
     const int taken = look(names.directory, names.final, &node);
-    return taken >= 0 && ((taken ? RETRY(unlinkat(names.directory->fd, aside.text, 0))
-                                 : move(names.directory, aside.text, names.final)) == 0 ||
-                          errno == ENOENT);
+    return taken >= 0 && (taken ? RETRY(unlinkat(names.directory->fd, aside.text, 0))
+                                : move(names.directory, aside.text, names.final)) == 0;
 }

@@ -29,8 +29,7 @@ MUST_USE int place_open(struct place *place, struct journal *journal, enum place
 /* Another run may have made a state directory since we last looked. */
 void places_forget(struct journal *journal);
 const char *place_path(const struct place *place);
-/* The name for a temporary file there. Files of many directories share every place but the first.
- */
+/* The name for a temporary file there. Many directories share every place but the first. */
 struct temp_name place_name(const struct place *place, const struct location *at, const char *role);
 
 /*

@@ -243,14 +243,8 @@ int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
     return 0;
 }
 
-int dead_member_spare_old_file(struct dead_member *member, struct entry *spared)
+static int spare(struct directory *directory, const char *kept, struct entry *spared)
 {
-    struct directory *directory = member->target.at.directory;
-    const char *kept = member->entry->kept_name;
-    const int there =
-        member->marked && member->entry->kind == MEMBER_REPLACED ? old_file_is_kept(member) : false;
-    if (there <= 0)
-        return there;
     struct temp_name name = temp_name("", "superseded");
     temp_name_randomize(name.text);
     /* A link leaves it where the record says, for as long as that is there. */
@@ -260,6 +254,28 @@ int dead_member_spare_old_file(struct dead_member *member, struct entry *spared)
     entry_release(spared);
     *spared = (struct entry){directory, copy_string(name.text)};
     return 0;
+}
+
+int dead_member_spare_old_file(struct dead_member *member, struct entry *spared)
+{
+    const int there =
+        member->marked && member->entry->kind == MEMBER_REPLACED ? old_file_is_kept(member) : false;
+    return there <= 0 ? there
+                      : spare(member->target.at.directory, member->entry->kept_name, spared);
+}
+
+int dead_member_spare_backup(struct dead_member *member, struct entry *spared)
+{
+    const struct location *at = &member->target.at;
+    if (!member->marked || member->standing != STANDING_LOST || member->entry->backup.name == NULL)
+        return 0;
+    const struct temp_name pending = temp_name(at->walk.name, ROLE_BACKUP);
+    struct node node;
+    if (node_at(at->directory->fd, pending.text, &node) < 0)
+        return errno == ENOENT ? 0 : -1;
+    return could_rename(member, member->marker_owner, at->directory, &node)
+               ? spare(at->directory, pending.text, spared)
+               : 0;
 }
 
 /* What cannot be removed now is found again by the next run, which has no record to wait for. */

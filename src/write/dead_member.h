@@ -37,6 +37,8 @@ MUST_USE int dead_member_judge(struct dead_member *member, bool forcing);
 MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing);
 /* Moves the old file of one that is superseded out of the way of any sweep, and says where to. */
 MUST_USE int dead_member_spare_old_file(struct dead_member *member, struct entry *spared);
+/* Does the same for the backup of one that is lost, if settling could not give that its name. */
+MUST_USE int dead_member_spare_backup(struct dead_member *member, struct entry *spared);
 /* Once the record is gone. The undo copy of one that is lost or superseded stays. */
 void dead_member_clear(struct dead_member *member);
 /* Once no lock is left in them: removes the empty directories that were made for it. */

@@ -7,6 +7,7 @@
 #include "write/descriptors.h"
 #include "write/locking.h"
 #include "write/recover.h"
+#include "write/remarks.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -218,14 +219,28 @@ static void remove_made_directories(struct recovery_run *run)
         dead_member_remove_directories(&run->members[i]);
 }
 
+static bool spare_backup(struct recovery_run *run, struct dead_member *member)
+{
+    AUTO(entry_release) struct entry spared = {0};
+    if (dead_member_spare_backup(member, &spared) < 0)
+        return object_errno(run, member, "put aside");
+    if (spared.name != NULL)
+        add_warning(&run->lead->start->target, WARNING_UNDO_LEFT,
+                    "the backup of %s cannot be given its name, and is kept as %s in %s",
+                    member->target.at.walk.name, spared.name, spared.directory->path);
+    return true;
+}
+
 static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
 {
     struct context *context = run->set->context;
     for (size_t i = run->count; run->mode != RECOVERY_DISCARD && i-- > 0;)
         if (dead_member_settle(&run->members[i], ruling->keep_new, run->mode == RECOVERY_FORCE) < 0)
             return object_errno(run, &run->members[i], "put back");
-    for (size_t i = 0; ruling->superseded && i < run->count; i++) {
+    for (size_t i = 0; (ruling->superseded || ruling->lost) && i < run->count; i++) {
         struct dead_member *member = &run->members[i];
+        if (!spare_backup(run, member))
+            return false;
         struct update *successor = member->superseded ? find_successor(run, member) : NULL;
         if (successor != NULL && dead_member_spare_old_file(member, &successor->superseded) < 0)
             return object_errno(run, member, "put aside");

@@ -135,6 +135,18 @@ KILL='--verify=kill -KILL $PPID'
     assert_entries f f~
 }
 
+@test "force keeps that backup under another name if a sticky directory forbids its own" {
+    mkdir -m 1777 d && make_file d/f
+    run -137 safewrite "$KILL" --backup-file=d/f.bak d/f <<<new
+    rm d/.safewrite-*-old
+    run -0 safewrite --recover=force d/f
+    kept=$(cd d && echo .safewrite-*-superseded)
+    assert_output --partial "is kept as $kept"
+    safewrite d/f <<<newer
+    assert_content "d/$kept" old
+    rm "d/$kept"
+}
+
 @test "a backup in another directory is taken back after the target's directory has moved" {
     mkdir d saved && make_file d/f
     run -137 safewrite "$KILL" --backup-file=saved/f d/f <<<new
