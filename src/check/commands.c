@@ -198,7 +198,9 @@ void fix_add_change(struct fix *fix, struct address address, const struct object
     const size_t count = fix->count;
     AUTO(object_release) struct object state = object_copy(from);
     if (from->node.uid != to->node.uid || from->node.gid != to->node.gid) {
-        add_chmod(fix, address, &state, from->node.mode & to->node.mode);
+        /* Half of one ACL and half of another may let in somebody whom both keep out. */
+        const mode_t closed = acl_equal(&from->acl, &to->acl) ? 0 : S_IRWXG | S_IRWXO;
+        add_chmod(fix, address, &state, from->node.mode & to->node.mode & ~closed);
         add_chown(fix, address, &state, &to->node);
     }
     add_setfacl(fix, address, &state, to);

@@ -37,6 +37,15 @@ static bool breaks_assertion(const struct subject *subject, const struct object 
     return false;
 }
 
+/* Whether a program gains a set-id bit while another repair may give it to root. */
+static bool could_come_to_run_as_root(const struct check_request *request, const struct node *from,
+                                      const struct node *to)
+{
+    return !S_ISDIR(to->mode) && (to->mode & ~from->mode & (S_ISUID | S_ISGID)) &&
+           (request_asks(request, ASK_SECURE) || request_asks(request, ASK_KNOWN_OWNER) ||
+            request_asks(request, ASK_DENY));
+}
+
 /* Adds the commands for one inode, which meet all of the demands that name it. */
 static bool change_inode(struct fix *fix, const struct subject *subject,
                          const struct check_result *result, const struct demands *all,
@@ -50,6 +59,7 @@ static bool change_inode(struct fix *fix, const struct subject *subject,
     AUTO_FREE char *path = address.path;
     AUTO(object_release) struct object settled = {0};
     if (path == NULL || !settle(object, &own, subject->protections, &settled) ||
+        could_come_to_run_as_root(subject->request, &object->node, &settled.node) ||
         (result->question->kind == ASK_NEED && breaks_assertion(subject, object, &settled)))
         return false;
     fix_add_change(fix, address, object, &settled);

@@ -210,10 +210,14 @@ void judge_need(const struct subject *subject, struct check_result *result)
 
     const struct verdict *verdict = &result->verdict;
     result->code = decide(subject, result, reversed);
-    if (result->code == CODE_DENIED && question_is_about_others(subject, result->question) &&
-        may_be_open_elsewhere(result)) {
-        verdict_doubt(&result->verdict, DOUBT_LINKS, &result->walk->target);
-        result->code = CODE_UNCERTAIN;
+    if (result->code == CODE_DENIED && question_is_about_others(subject, result->question)) {
+        /* What the caller cannot see may be a link to a place that is open. */
+        if (result->stopped_by == EACCES) {
+            result->code = CODE_UNCERTAIN;
+        } else if (may_be_open_elsewhere(result)) {
+            verdict_doubt(&result->verdict, DOUBT_LINKS, &result->walk->target);
+            result->code = CODE_UNCERTAIN;
+        }
     }
     if (result->code == CODE_DENIED && verdict->blocker_count > 0)
         result->errnum = verdict->blockers[0].errnum;

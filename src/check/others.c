@@ -157,6 +157,18 @@ static void try_user(struct inquiry *inquiry, const struct user *user)
     keep_worse(&inquiry->worst, result);
 }
 
+/* The group of a uid that has no account is only a guess, so it must not keep that uid out. */
+static void try_unlisted_user(struct inquiry *inquiry, uid_t uid)
+{
+    struct site *site = inquiry->subject->request->site;
+    const size_t intruders = inquiry->findings->intruders.count;
+    try_user(inquiry, site_unlisted_user(site, uid));
+    if (inquiry->findings->intruders.count == intruders && !site_knows_user(site, uid))
+        try_user(inquiry, &(struct user){.uid = uid,
+                                         .gid = ANY_ID,
+                                         .accounts = inquiry->subject->user->accounts});
+}
+
 static void try_named_users(struct inquiry *inquiry)
 {
     const struct users *everyone = site_everyone(inquiry->subject->request->site);
@@ -170,8 +182,7 @@ static void try_named_users(struct inquiry *inquiry)
     }
     for (size_t i = 0; i < inquiry->uids.count; i++)
         if (!ids_hold(&listed, inquiry->uids.items[i]) && inquiry->uids.items[i] != 0)
-            try_user(inquiry,
-                     site_unlisted_user(inquiry->subject->request->site, inquiry->uids.items[i]));
+            try_unlisted_user(inquiry, inquiry->uids.items[i]);
     free(listed.items);
 }
 

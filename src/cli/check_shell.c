@@ -110,20 +110,28 @@ static void print_change(FILE *stream, const struct overhauled *inode, const str
     }
 }
 
-/* As it was found; but a directory that its owner is to enter has the owner's new bits. */
-static struct object unlocked(const struct overhauled *inode)
+/*
+ * A directory after the first pass: without the bits that its group and others lose, and with the
+ * owner's new bits if they are to enter it. An empty mask would turn its ACL off.
+ */
+static struct object first_pass(const struct overhauled *inode)
 {
     struct object object = object_copy(&inode->found);
     const struct node *wanted = &inode->wanted.node;
-    if (S_ISDIR(wanted->mode) && wanted->uid == object.node.uid &&
-        (wanted->mode & ~object.node.mode & S_IXUSR))
-        settle_mode(&object, object.node.mode | (wanted->mode & S_IRWXU));
+    if (!S_ISDIR(wanted->mode))
+        return object;
+    mode_t mode = object.node.mode & (wanted->mode | ~(mode_t)(S_IRWXG | S_IRWXO));
+    if (object.acl.count > 0 && !(mode & S_IRWXG) && (mode & S_IRWXO))
+        mode |= object.node.mode & S_IRWXG;
+    if (wanted->uid == object.node.uid && (wanted->mode & ~mode & S_IXUSR))
+        mode |= wanted->mode & S_IRWXU;
+    settle_mode(&object, mode);
     return object;
 }
 
-static void print_unlocking(FILE *stream, const struct overhauled *inode)
+static void print_first_pass(FILE *stream, const struct overhauled *inode)
 {
-    AUTO(object_release) struct object halfway = unlocked(inode);
+    AUTO(object_release) struct object halfway = first_pass(inode);
     if (!inode->in_conflict)
         print_change(stream, inode, &inode->found, &halfway);
 }
@@ -137,8 +145,27 @@ static void print_rest(FILE *stream, const struct overhauled *inode)
                       inode->address.path, inode->askers);
         return;
     }
-    AUTO(object_release) struct object halfway = unlocked(inode);
+    AUTO(object_release) struct object halfway = first_pass(inode);
     print_change(stream, inode, &halfway, &inode->wanted);
+}
+
+static void warn_of_openings(FILE *stream, const struct overhaul *overhaul)
+{
+    bool conflict = false;
+    bool opens = false;
+    for (size_t i = 0; i < overhaul->inode_count; i++) {
+        const struct overhauled *inode = overhaul->inodes[i];
+        const struct node *from = &inode->found.node;
+        const struct node *to = &inode->wanted.node;
+        conflict |= inode->in_conflict;
+        opens |= !inode->in_conflict && S_ISDIR(to->mode) &&
+                 ((to->mode & ~from->mode & (S_IXGRP | S_IXOTH)) || to->uid != from->uid ||
+                  to->gid != from->gid || inode->wanted.acl.count > 0);
+    }
+    if (conflict && opens)
+        print_comment(stream,
+                      "WARNING: a directory that this script opens may be all that protects "
+                      "a file that it leaves alone.");
 }
 
 struct place {
@@ -164,9 +191,9 @@ static int deepest_first(const void *left, const void *right)
 }
 
 /*
- * Whoever is given a directory can swap what lies below it, so that is changed first. Only what
- * lets an owner into their own directory goes from the top down: it gives nothing that they could
- * not take, and without it they could not run the rest.
+ * Whoever is given a directory can swap what lies below it, so that is changed first. Before that,
+ * a pass from the top down closes directories, which the files below may rely on. It also lets an
+ * owner into their own: that gives nothing they could not take, and they need it to run the rest.
  */
 static void print_inodes(FILE *stream, const struct overhaul *overhaul)
 {
@@ -178,7 +205,7 @@ static void print_inodes(FILE *stream, const struct overhaul *overhaul)
         places[i] = (struct place){depth_of(overhaul->inodes[i]->address.path), i};
     qsort(places, count, sizeof *places, deepest_first);
     for (size_t i = count; i > 0; i--)
-        print_unlocking(stream, overhaul->inodes[places[i - 1].index]);
+        print_first_pass(stream, overhaul->inodes[places[i - 1].index]);
     for (size_t i = 0; i < count; i++)
         print_rest(stream, overhaul->inodes[places[i].index]);
 }
@@ -202,6 +229,7 @@ void check_script_print(FILE *stream, const struct overhaul *overhaul, bool cut_
         print_comment(stream, "UNMET: not all paths could be read, so nothing is changed.");
         return;
     }
+    warn_of_openings(stream, overhaul);
     if (needs_newline(overhaul))
         (void)fputs("newline='\n'\n", stream);
     print_inodes(stream, overhaul);

@@ -56,6 +56,24 @@ assert_granted_by() {
     assert_each .code ok ok
 }
 
+@test "--all-but is uncertain of a path that the caller cannot follow" {
+    require_root
+    make_directory priv 700
+    make_file f 644
+    ln -s ../f priv/link
+    run as_alice safewrite checkperm --deny=read --all-but= priv/link
+    assert_check error uncertain
+    assert_output --partial 'the caller cannot look into'
+}
+
+@test "a uid without an account is not kept out by the group of the same number" {
+    make_root
+    make_directory image/d 705 0:4999
+    make_file image/d/f 600 4999:0
+    run check_image --deny=read --all-but= /d/f
+    assert_check error allowed 'details=4999 can read /d/f'
+}
+
 @test "a uid without an account is not exempt through the group of the same number" {
     make_root
     make_file image/f 600 "$TEAM:0"

@@ -181,3 +181,54 @@ assert_commands() {
     run env -C u/image safewrite checkperm --owner="$BOB" f
     assert_repair "chown -h $BOB -- ./u/image/f"
 }
+
+@test "no repair adds a set-id bit to a program that another repair gives to root" {
+    make_root
+    make_file image/f 755 4999:0
+    for option in --secure --known-owner; do
+        run check_image "$option" --mode=4755 /f
+        assert_equal "$(jq -r '.checks[].repair[][0]' <<<"$output")" chown
+    done
+    run check_image --mode=4755 /f
+    assert_repair 'chmod u+s -- ./image/f'
+}
+
+# assert_never_readable FILE RULE...: Bob cannot read it after any command of the rules' script.
+assert_never_readable() {
+    printf '%s\n' "${@:2}" >"$SCRATCH/policy"
+    run check --format=sh --policy=- <"$SCRATCH/policy"
+    mapfile -t commands < <(grep -E '^(chmod|chown|setfacl) ' <<<"$output")
+    assert [ "${#commands[@]}" -ge 2 ]
+    for command in "${commands[@]}"; do
+        sh -c "$command"
+        run ! as_bob cat "$1"
+    done
+    check --policy=- <"$SCRATCH/policy"
+}
+
+@test "the script closes a directory before it opens a file in it" {
+    mkdir d && make_file d/key 600
+    assert_never_readable d/key 'd mode=0700' 'd/key mode=0644'
+}
+
+@test "a new group gets no moment before the ACL that keeps one of its members out" {
+    make_file f 640
+    assert_never_readable f "f owner=0:$BOB mode=0640" "f user=$BOB deny=read"
+}
+
+@test "an ACL is not off for a moment while the owner changes" {
+    make_file f 644
+    setfacl -m "u:$BOB:-" f
+    assert_never_readable f "f owner=$ALICE mode=0624"
+}
+
+@test "the script warns if it opens a directory and leaves a file in conflict" {
+    make_directory d 700
+    make_file d/key 644
+    rules=('d/key max-mode=0600' "d/key user=$ALICE need=read")
+    run check --format=sh --policy=- < <(printf '%s\n' 'd mode=0755' "${rules[@]}")
+    assert_line --regexp '^# WARNING: a directory that this script opens'
+    chmod 755 d
+    run check --format=sh --policy=- < <(printf '%s\n' "${rules[@]}")
+    refute_output --partial WARNING
+}
