@@ -16,8 +16,7 @@ struct path_list {
     bool begun;
 };
 
-/* NULL at the end, or after a usage error. Blank lines, CRs and a byte order mark are passed over.
- */
+/* NULL at the end, or after a usage error. Blank lines, CRs and a byte order mark are skipped. */
 const char *path_list_next(struct path_list *list, struct error *error);
 /* The stream stays open. */
 void path_list_release(struct path_list *list);

@@ -59,8 +59,7 @@ static char *real_path_of(const struct object *object)
     return path_names_object(path, object, true) ? TAKE(path) : NULL;
 }
 
-/* A command starts at the caller's "/", above where the check of an image or a relative path did.
- */
+/* A command starts at the caller's "/", above where an image or a relative path starts. */
 static bool is_swappable_from_above(const struct subject *subject, const char *path,
                                     const struct object *object)
 {

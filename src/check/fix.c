@@ -6,8 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Whether the request's assertions are about this object too: the path, or a directory of its tree.
- */
+/* Whether the request's assertions cover this object too: the path, or a directory of its tree. */
 static bool is_asserted(const struct subject *subject, const struct object *object)
 {
     const struct walk *walk = subject->walk;

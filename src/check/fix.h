@@ -3,8 +3,7 @@
 
 #include "check/commands.h"
 
-/* What the fixes in a tree have given on the directories above the current path. Start from zeros.
- */
+/* What the fixes in a tree have given on the directories above the current path. Start zeroed. */
 struct earlier_fixes {
     struct earlier_fix {
         struct node directory;

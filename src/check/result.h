@@ -88,8 +88,7 @@ struct check_result {
 
 /* Whether the walk was a real attempt by the user who is asked about. */
 bool subject_is_about_caller(const struct subject *subject);
-/* Whether it is a denial under --all-but, and so about the object, by whatever way it is reached.
- */
+/* Whether it is a denial under --all-but, and so about the object, however that is reached. */
 bool question_is_about_others(const struct subject *subject, const struct question *question);
 /* Whether it makes the run fail. */
 bool result_fails(const struct check_result *result, bool strict);

@@ -12,8 +12,7 @@ struct selection {
 };
 
 struct selection selection_begin(const struct check_request *request);
-/* Whether --include and --only-type let an object with this mode be checked. It is counted if so.
- */
+/* Whether --include and --only-type let an object of this mode be checked. If so, it counts. */
 bool selection_takes(struct selection *selection, mode_t mode, struct candidate candidate);
 /* For a named path that led to nothing. */
 void selection_note_unfound(struct selection *selection, struct reporter *reporter,

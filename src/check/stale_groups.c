@@ -9,8 +9,7 @@ static void join(struct user *user, gid_t gid)
     user->groups[user->group_count++] = gid;
 }
 
-/* What lies behind a directory that the caller cannot enter yet is given the benefit of the doubt.
- */
+/* What lies behind a directory that the caller cannot enter yet gets the benefit of the doubt. */
 static bool would_do(struct subject subject, const struct user *user,
                      const struct question *question)
 {

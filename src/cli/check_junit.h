@@ -1,5 +1,4 @@
-/* checkperm's results as JUnit XML. No two test cases have the same name, and there is always one.
- */
+/* checkperm's results as JUnit XML. There is always a test case, and no two share a name. */
 #pragma once
 
 #include "check/report.h"

@@ -14,6 +14,5 @@ struct appendix {
     off_t length;
 };
 
-/* `to` is open with O_APPEND. Start from a zero length, and the size that `to` is thought to have.
- */
+/* `to` is open with O_APPEND. Start from a zero length, and the size that `to` should have. */
 MUST_USE int append_file(int from, off_t size, int to, struct appendix *added);

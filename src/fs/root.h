@@ -32,8 +32,7 @@ static inline bool root_is_image(const struct root *root)
 
 /* The path by which the caller reaches what has the absolute path `inside`. */
 MUST_USE char *root_real_path(const struct root *root, const char *inside);
-/* What is left of `path` below the directory `top`, starting with a slash; NULL if it is not there.
- */
+/* The part of `path` below the directory `top`, starting with a slash; NULL if it lies outside. */
 const char *path_below(const char *top, const char *path);
 /* Opens the directory with an absolute path that holds no link and no "..", as O_PATH. */
 MUST_USE int root_descend(const struct root *root, const char *path);

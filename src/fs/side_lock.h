@@ -26,8 +26,7 @@ MUST_USE int side_lock_open(struct side_lock *lock, struct directory *directory,
 enum lock_kind side_lock_kind(const struct side_lock *lock);
 /* Before a wait: tells the holder to leave the file for us. */
 void side_lock_join(const struct side_lock *lock);
-/* With the lock on `fd`: whether the name still holds that file. If not, release and start again.
- */
+/* With the lock on `fd`: whether the name still holds that file. If not, release and retry. */
 bool side_lock_confirm(struct side_lock *lock);
 void side_lock_release(struct side_lock *lock);
 /* Removes the file, if a dead run has left it. */

@@ -217,8 +217,7 @@ int tempfile_link_as(const struct tempfile *file, int directory, const char *nam
                                           AT_SYMLINK_FOLLOW));
 }
 
-/* The lock must outlast `fd`, and a descriptor that can write would keep the file from being run.
- */
+/* The lock must outlast `fd`, and a writable descriptor would keep the file from being run. */
 static int hold_by_name(struct tempfile *file)
 {
     AUTO_CLOSE int reader = lock_open(file->directory->fd, file->name);

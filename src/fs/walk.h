@@ -66,8 +66,7 @@ struct walk {
 
 #define WALK_INIT ((struct walk){.directory_fd = -1, .fd = -1})
 
-/* A relative path starts at the current directory, or the root's. Release the result in any case.
- */
+/* A relative path starts at the current directory, or the root's. Always release the result. */
 struct walk walk_path(const char *path, struct walk_options options);
 /* Looks at a name in a directory that is open, without following it. `path` is the directory's. */
 struct walk walk_name(int directory, const char *path, const char *name);
@@ -92,8 +91,7 @@ MUST_USE int walk_open(const struct walk *walk, int flags);
 
 /* Gathers the facts about a descriptor. On success the object owns a copy of `path`. */
 MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *object);
-/* The same, leaving `path` alone. A `neighbour` gives the root, and saves calls on its own mount.
- */
+/* The same, leaving `path` alone. A `neighbour` gives the root, and saves calls on its mount. */
 MUST_USE int object_describe(int fd, const struct object *neighbour, bool read_acl,
                              struct object *object);
 struct object object_copy(const struct object *object);

@@ -41,8 +41,7 @@ static inline uint64_t piece_digest(const struct undo_header *header, const char
 
 /* ENODATA if the target is shorter than it was. */
 MUST_USE int digest_tail(const struct undo_header *header, int target, uint64_t *result);
-/* Adds to the checksum of a partial copy: the entry, and then the old blocks that it does not omit.
- */
+/* Adds to the checksum of a partial copy: the entry, and then the old blocks that it holds. */
 void checksum_window(XXH3_state_t *state, const struct window_entry *entry, const char *old,
                      size_t size);
 MUST_USE int checksum_body(int copy, const struct undo_header *header, uint64_t *checksum);

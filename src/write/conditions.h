@@ -1,5 +1,4 @@
-/* What the request demands of the target and its new content, and when there is nothing to write.
- */
+/* What the request demands of the target and its new content, and when nothing need be written. */
 #pragma once
 
 #include "write/update.h"

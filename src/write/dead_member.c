@@ -68,8 +68,7 @@ static int find_kept_file(const struct dead_member *member, struct node *node)
     return could_rename(member, member->marker_owner, directory, node);
 }
 
-/* It may have been written since, through a descriptor or another link; it is still the old file.
- */
+/* It is still the old file if it was written since, through a descriptor or another link. */
 static int old_file_is_kept(const struct dead_member *member)
 {
     const struct location *at = &member->target.at;

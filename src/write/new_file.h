@@ -1,5 +1,4 @@
-/* The file that is to take the target's name: beside it, whole, and with the identity it will have.
- */
+/* The file that is to take the target's name: beside it, whole, and with its final identity. */
 #pragma once
 
 #include "write/update.h"

@@ -7,8 +7,7 @@
 void recording_decide(struct set *set);
 /* Whether recovery would take the set back even if it is all new. */
 bool recording_awaits_approval(const struct set *set);
-/* Writes the markers and the record, if the set needs them. They are on disk after the next sync.
- */
+/* Writes the markers and the record, if the set needs them. The next sync makes them last. */
 bool recording_begin(struct set *set);
 /* Removes the record: the commit point, or the end of a rollback. Twice is harmless. */
 MUST_USE int recording_end(struct set *set);

@@ -82,8 +82,7 @@ enum news {
 
 /* Hears what cannot wait for the results. */
 struct observer {
-    /* `path` is NULL for news of a whole set. Another thread may call this while a lock is awaited.
-     */
+    /* `path` is NULL for news of a whole set. Another thread may call this during a wait. */
     void (*tell)(void *context, enum news news, const char *path, const char *text);
     void (*bytes_read)(void *context, off_t bytes, bool ended); /* for a single target */
     void (*files_done)(void *context, const char *verb, size_t done,

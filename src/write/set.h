@@ -1,5 +1,4 @@
-/* The updates of one run, which all stand or all fall, and the means to take them a step at a time.
- */
+/* The updates of one run, which stand or fall together, and the means to take them step by step. */
 #pragma once
 
 #include "write/parents.h"

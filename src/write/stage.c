@@ -172,8 +172,7 @@ static bool take(struct stage *stage, struct target *target, int input)
     while (!ended)
         if (!intake_read(&intake, input, &ended))
             return false;
-    /* The pipe counts against its user's allowance for as long as it is open, so it shrinks again.
-     */
+    /* An open pipe counts against its user's allowance, so it shrinks again. */
     if (stage->size >= DEFAULT_PIPE_SIZE)
         (void)fcntl(input, F_SETPIPE_SZ, 1);
     return true;

@@ -84,8 +84,7 @@ enum sameness {
     SAME_CONTENT,    /* and size and times */
 };
 
-/* Where times can change by themselves, lets SAME_CONTENT go by the content that the file has now.
- */
+/* Where times can change by themselves, lets SAME_CONTENT go by the file's present content. */
 void target_remember_content(struct target *target);
 /* Updates the facts if the path leads to the same place; else sets `moved`. */
 bool target_confirm(struct target *target, enum sameness sameness);

@@ -112,8 +112,7 @@ off_t update_final_size(struct update *update);
 /* Writes all that the target is to hold into an empty file: under --append, the old content too. */
 MUST_USE int update_copy_content(struct update *update, int to, bool write_back, bool unshared);
 
-/* Until the record is there, a run that shares no lock with us may take a file of ours for litter.
- */
+/* Until the record is there, a run that shares no lock with us may take our file for litter. */
 bool update_confirm_kept(struct update *update, const struct directory *directory,
                          const char *name);
 /* Between steps: gives up the descriptors that are dear, or harmful to keep. */

@@ -37,8 +37,7 @@ bool patience_lasts(struct patience *patience)
     return seconds_now() < patience->since + patience->timeout;
 }
 
-/* A thread gives the notice, since a wait that is interrupted loses its place, or on NFS its way.
- */
+/* A thread gives the notice, since an interrupted wait loses its place, and on NFS may hang. */
 struct herald {
     const struct target *target;
     struct wanted_lock lock;
