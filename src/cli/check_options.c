@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "check/ls_mode.h"
 #include "cli/options.h"
-#include "fs/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -215,36 +214,6 @@ static bool refuse_idle(const struct settings *settings, const struct settings *
     return true;
 }
 
-/* Whether a report to where `report` leads would replace what `path` holds, or is to hold. */
-static bool overwrites(const struct walk *report, const char *path)
-{
-    AUTO(walk_release) struct walk other = walk_path(path, (struct walk_options){0});
-    if (report->end == WALK_MISSING)
-        return walk_same(report, &other);
-    return report->end == WALK_FOUND && other.end == WALK_FOUND &&
-           S_ISREG(report->target.node.mode) && node_same(&report->target.node, &other.target.node);
-}
-
-static bool refuse_overwriting(const struct check_options *options, size_t index,
-                               struct error *error)
-{
-    const char *path = options->destinations[index].path;
-    AUTO(walk_release) struct walk report = walk_path(path, (struct walk_options){0});
-    for (size_t i = 1; i < index; i++) {
-        const char *earlier = options->destinations[i].path;
-        if (strcmp(earlier, path) == 0 || overwrites(&report, earlier))
-            return fail(error, ERROR_USAGE, 0, "two reports would go to %s", path);
-    }
-    for (size_t i = 0; i < options->source_count; i++) {
-        const struct source *source = &options->sources[i];
-        const char *name = strcmp(source->name, "-") == 0 ? "/proc/self/fd/0" : source->name;
-        if (source->kind != SOURCE_PATH && overwrites(&report, name))
-            return fail(error, ERROR_USAGE, 0, "the report %s would overwrite the %s", path,
-                        source->kind == SOURCE_POLICY ? "policy" : "list of paths");
-    }
-    return true;
-}
-
 bool check_options_parse(char **arguments, struct check_options *options, struct error *error)
 {
     struct scanner scanner = {.table = table, .next = arguments};
@@ -273,9 +242,6 @@ bool check_options_parse(char **arguments, struct check_options *options, struct
         return fail(error, ERROR_USAGE, 0, "stdin can be read only once");
     if (options->null_separated && counts[SOURCE_LIST] == 0)
         return fail(error, ERROR_USAGE, 0, "-0 needs --paths-from");
-    for (size_t i = 1; i < options->destination_count; i++)
-        if (!refuse_overwriting(options, i, error))
-            return false;
     return counts[SOURCE_POLICY] > 0 || refuse_idle(&options->settings, &options->settings, error);
 }
 

@@ -3,6 +3,7 @@
 #include "base/path_list.h"
 #include "base/text.h"
 #include "check/check.h"
+#include "cli/check_clash.h"
 #include "cli/check_options.h"
 
 #include <errno.h>
@@ -162,7 +163,8 @@ static bool prepare(struct run *run)
     checker->caller = user_copy(&host->view.user);
     checker->protections = protections_read();
     run->overhaul.protections = &checker->protections;
-    if (!check_options_request(&run->options, NULL, &run->sites, &run->request, &run->error))
+    if (!check_options_request(&run->options, NULL, &run->sites, &run->request, &run->error) ||
+        !refuse_clashing_reports(&run->options, run->request.site->view.root, &run->error))
         return false;
 
     run->inputs = resize(NULL, run->options.source_count, sizeof *run->inputs);

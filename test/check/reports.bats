@@ -108,3 +108,34 @@ type t/f [2]"
     assert_content policy '. type=directory'
     assert_entries dangling hard policy
 }
+
+@test "a report may not overwrite a file that is named to be checked, by any name" {
+    make_file f
+    ln f hard
+    ln -s f link
+    for name in f ./f hard link; do
+        run check --report="json:$name" . f
+        assert_message 2 'would overwrite a file that is to be checked'
+        run check --report=json:f -- "$name"
+        assert_message 2 'would overwrite a file that is to be checked'
+    done
+    assert_content f old
+}
+
+@test "under --root, a report clashes with the file in the image, not with its namesake outside" {
+    make_root
+    make_file image/f
+    make_file f
+    run check --root=image --type=file --report=text:image/f /f
+    assert_message 2 'would overwrite a file that is to be checked'
+    assert_content image/f old
+    check --root=image --type=file --report=text:f f
+    assert_content f 'ok    type: f has type file' '1 ok, 0 warnings, 0 errors'
+}
+
+@test "a report may be asked about before it exists, and may lie in the tree that is checked" {
+    check --absent --report=json:report report
+    assert_equal "$(jq -r '.checks[].name' report)" absent
+    check -R --all --max-mode=o-w --report=json:report .
+    assert_equal "$(jq -r '.checks[].path' report)" $'.\n./report'
+}
