@@ -156,7 +156,7 @@ def main() -> int:
         f"{counts['mended']} of {counts['feasible']} feasible ones wholly met: "
         f"{counts['faults']} faults"
     )
-    return 1 if counts["faults"] or counts["mended"] < 0.75 * counts["feasible"] else 0
+    return 1 if counts["faults"] or counts["mended"] < 0.9 * counts["feasible"] else 0
 
 
 if __name__ == "__main__":
