@@ -35,8 +35,8 @@ static bool add_tree(struct set *set, const char *top, const struct write_reques
         struct update *update = set_add(set, path, request);
         update->source = &source_tree_file;
         update->target.tree = item->directory;
-        update->origin = (struct tree_file){path_join(request->from, item->relative), item->mode,
-                                            item->device, item->inode};
+        update->origin = *item;
+        update->origin.relative = copy_string(item->relative);
     }
     if (set->count > before || request->allow_empty)
         return true;
@@ -168,11 +168,13 @@ bool members_name(struct set *set)
 
 bool member_examine(struct update *update)
 {
-    const struct tree_file *origin = &update->origin;
-    if (origin->path != NULL && !S_ISREG(origin->mode))
+    const struct tree_item *origin = &update->origin;
+    if (origin->relative != NULL && !S_ISREG(origin->mode)) {
+        AUTO_FREE char *path = tree_item_path(update->target.request->from, origin);
         return fail(&update->target.error, ERROR_NOT_REGULAR, 0,
-                    "refused: its source %s is a %s, not a regular file", origin->path,
+                    "refused: its source %s is a %s, not a regular file", path,
                     node_type_text(origin->mode));
+    }
     const struct target *previous = update->previous;
     return previous != NULL && update->target.context->several && previous->error.code == ERROR_NONE
                ? target_examine_after(&update->target, previous)

@@ -24,25 +24,22 @@ static bool take_stdin(struct update *update)
     return take_from(update, STDIN_FILENO);
 }
 
-static bool open_source(struct update *update, const char *path, int flags, int *fd,
-                        struct node *node)
+static void note_source(struct update *update, const struct node *source)
 {
-    *fd = RETRY_UNTIL_STOPPED(open(path, flags | O_RDONLY | O_CLOEXEC | O_NOCTTY));
-    if (*fd < 0 || node_of(*fd, node) < 0)
-        return fail_errno(&update->target.error, ERROR_INPUT_FAILED, "cannot read %s", path);
-    update->input_is_vouched = S_ISREG(node->mode);
-    if (S_ISREG(node->mode))
-        update->creation_mode = node->mode & ACCESSPERMS;
-    return true;
+    update->input_is_vouched = S_ISREG(source->mode);
+    if (S_ISREG(source->mode))
+        update->creation_mode = source->mode & ACCESSPERMS;
 }
 
 static bool take_file(struct update *update)
 {
-    AUTO_CLOSE int fd = -1;
+    struct target *target = &update->target;
+    const char *path = target->request->from;
+    AUTO_CLOSE int fd = RETRY_UNTIL_STOPPED(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
     struct node node;
-    const struct target *target = &update->target;
-    if (!open_source(update, target->request->from, 0, &fd, &node))
-        return false;
+    if (fd < 0 || node_of(fd, &node) < 0)
+        return fail_errno(&target->error, ERROR_INPUT_FAILED, "cannot read %s", path);
+    note_source(update, &node);
     if (S_ISCHR(node.mode))
         announce_terminal(target->context->observer, target->path, fd);
     return take_from(update, fd);
@@ -65,16 +62,12 @@ static int needs_no_stage(const struct update *update, int fd, const struct node
 
 static bool take_tree_file(struct update *update)
 {
-    const struct tree_file *origin = &update->origin;
-    AUTO_CLOSE int fd = -1;
+    const char *top = update->target.request->from;
     struct node node;
-    if (!open_source(update, origin->path, O_NOFOLLOW | O_NONBLOCK, &fd, &node))
-        return false;
-    /* Whoever can write the tree must not lead us, by a link, to a file outside it. */
-    if (!S_ISREG(node.mode) || node.device != origin->device || node.inode != origin->inode)
-        return fail(&update->target.error, ERROR_INPUT_FAILED, 0,
-                    "cannot read %s: it has been replaced since the directory was listed",
-                    origin->path);
+    AUTO_CLOSE int fd = tree_open(top, &update->origin, &node);
+    if (fd < 0)
+        return tree_fail(&update->target.error, "read", top, &update->origin);
+    note_source(update, &node);
     if (needs_no_stage(update, fd, &node) <= 0)
         return take_from(update, fd);
     note(&update->target, "the write would change nothing");

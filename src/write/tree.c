@@ -14,21 +14,64 @@ static void add(struct tree *tree, struct tree_item item)
     tree->items[tree->count++] = item;
 }
 
-static DIR *open_listing(const char *path, const struct tree_item *seen)
+/* One name at a time, since O_NOFOLLOW covers only the last. The first goes with the top's path. */
+static int open_below(const char *top, const char *relative, int flags)
 {
-    AUTO(dir_release) DIR *listing = dir_open(AT_FDCWD, path);
-    struct node node;
-    if (listing == NULL || node_of(dirfd(listing), &node) < 0)
-        return NULL;
+    AUTO_FREE char *path = path_join(top, relative);
+    char *rest = path + strlen(path) - strlen(relative);
+    int fd = -1;
+    for (const char *name = path; rest != NULL; name = rest) {
+        (void)strsep(&rest, "/");
+        AUTO_CLOSE int parent = fd;
+        fd = fd_open(parent >= 0 ? parent : AT_FDCWD, name,
+                     O_NOFOLLOW | (rest != NULL ? O_PATH | O_DIRECTORY : flags), 0);
+        if (fd < 0)
+            break;
+    }
+    return fd;
+}
+
+int tree_open(const char *top, const struct tree_item *item, struct node *node)
+{
+    const int flags = O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK);
+    AUTO_CLOSE int fd = item->relative != NULL ? open_below(top, item->relative, flags)
+                                               : fd_open(AT_FDCWD, top, flags, 0);
+    if (fd < 0 && (errno == ELOOP || errno == ENOTDIR))
+        errno = ESTALE;
+    if (fd < 0 || node_of(fd, node) < 0)
+        return -1;
     errno = ESTALE;
-    return node.device == seen->device && node.inode == seen->inode ? TAKE(listing) : NULL;
+    const bool same = node->device == item->device && node->inode == item->inode &&
+                      (node->mode & S_IFMT) == (item->mode & S_IFMT);
+    return same ? fd_take(&fd) : -1;
+}
+
+bool tree_fail(struct error *error, const char *verb, const char *top, const struct tree_item *item)
+{
+    const int errnum = errno;
+    AUTO_FREE char *path = tree_item_path(top, item);
+    errno = errnum;
+    if (errnum != ESTALE)
+        return fail_errno(error, ERROR_INPUT_FAILED, "cannot %s %s", verb, path);
+    return fail(error, ERROR_INPUT_FAILED, 0,
+                "cannot %s %s: it has been replaced since the directory was listed", verb, path);
+}
+
+static DIR *open_listing(const char *top, const struct tree_item *seen)
+{
+    struct node node;
+    AUTO_CLOSE int fd = tree_open(top, seen, &node);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (listing != NULL)
+        (void)fd_take(&fd);
+    return listing;
 }
 
 /* Adds the directories that it holds to `waiting`, and the rest to `tree`. */
-static int list_one(const char *path, const struct tree_item *seen, struct tree *waiting,
+static int list_one(const char *top, const struct tree_item *seen, struct tree *waiting,
                     struct tree *tree, struct tree_directories *directories)
 {
-    AUTO(dir_release) DIR *listing = open_listing(path, seen);
+    AUTO(dir_release) DIR *listing = open_listing(top, seen);
     if (listing == NULL)
         return -1;
     const struct tree_directory facts = {seen->mode & (ACCESSPERMS | S_ISVTX), seen->directory};
@@ -70,14 +113,17 @@ bool tree_list(const char *path, const struct node *top, struct tree *tree,
     add(&waiting, (struct tree_item){NULL, top->mode, top->device, top->inode, NULL});
     for (size_t i = 0; i < waiting.count; i++) {
         const struct tree_item seen = waiting.items[i];
-        AUTO_FREE char *full =
-            seen.relative != NULL ? path_join(path, seen.relative) : copy_string(path);
-        if (list_one(full, &seen, &waiting, tree, directories) < 0)
-            return fail_errno(error, ERROR_INPUT_FAILED, "cannot list %s", full);
+        if (list_one(path, &seen, &waiting, tree, directories) < 0)
+            return tree_fail(error, "list", path, &seen);
     }
     if (tree->count > 0)
         qsort(tree->items, tree->count, sizeof *tree->items, by_path);
     return true;
+}
+
+char *tree_item_path(const char *top, const struct tree_item *item)
+{
+    return item->relative != NULL ? path_join(top, item->relative) : copy_string(top);
 }
 
 const char *tree_item_name(const struct tree_item *item)

@@ -26,6 +26,16 @@ struct tree_directories {
 /* `path` must lead to `top`. */
 bool tree_list(const char *path, const struct node *top, struct tree *tree,
                struct tree_directories *directories, struct error *error);
+/*
+ * Opens an item for reading, and describes it in `node`. No link below `top` is followed: a file's
+ * number can pass to another file, so it cannot show where a link has led. ESTALE means that the
+ * item, or a directory above it, has been replaced.
+ */
+MUST_USE int tree_open(const char *top, const struct tree_item *item, struct node *node);
+/* Records errno as the reason why the item cannot be treated as `verb` says. Returns false. */
+bool tree_fail(struct error *error, const char *verb, const char *top,
+               const struct tree_item *item);
+MUST_USE char *tree_item_path(const char *top, const struct tree_item *item);
 /* The last name of an item. */
 const char *tree_item_name(const struct tree_item *item);
 void tree_release(struct tree *tree);

@@ -114,7 +114,7 @@ void update_free(struct update *update)
     update_let_go(update);
     target_release(&update->target);
     entry_release(&update->superseded);
-    free(update->origin.path);
+    free(update->origin.relative);
     error_clear(&update->late_error);
     free(update->obstruction);
     free(update->advice);

@@ -3,6 +3,7 @@
 
 #include "journal/record_store.h"
 #include "write/stage.h"
+#include "write/tree.h"
 
 /*
  * Each state is reached from the one before it.
@@ -47,23 +48,15 @@ struct plan {
     void *work;               /* the strategy's own */
 };
 
-/* A file under --from=DIR, as the listing saw it. */
-struct tree_file {
-    char *path;
-    mode_t mode;
-    dev_t device;
-    ino_t inode;
-};
-
 struct update {
     struct target target;
     enum update_state state;
     const struct target *previous; /* that of the update before it, or NULL */
     const struct source *source;
-    struct tree_file origin;
-    bool is_tree;    /* a directory that --recover was given */
-    bool incidental; /* found under one, and reported only if there is something to say */
-    bool had_place;  /* its directory was there when --recover began */
+    struct tree_item origin; /* under --from=DIR, its source as the listing saw it */
+    bool is_tree;            /* a directory that --recover was given */
+    bool incidental;         /* found under one, and reported only if there is something to say */
+    bool had_place;          /* its directory was there when --recover began */
 
     struct stage input;
     struct stage *edited; /* under --line or --block, the content that the input leads to */
