@@ -62,7 +62,7 @@ void user_meet(struct user *user, uid_t uid, gid_t gid)
         user_read_namespace(user);
 }
 
-int user_of_writer(struct user *user)
+int user_of_caller(struct user *user)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -80,14 +80,6 @@ int user_of_writer(struct user *user)
         .group_count = (size_t)count,
         .capabilities = (uint64_t)sets[1].effective << 32 | sets[0].effective,
     };
-    return 0;
-}
-
-int user_of_caller(struct user *user)
-{
-    if (user_of_writer(user) < 0)
-        return -1;
-    user_read_namespace(user);
     return 0;
 }
 
@@ -226,11 +218,6 @@ bool owner_parse_in(const struct accounts *accounts, const char *text, struct ow
         }
     }
     return !names_group || group_parse_in(accounts, group, &owner->gid, error);
-}
-
-bool owner_parse(const char *text, struct owner *owner, struct error *error)
-{
-    return owner_parse_in(NULL, text, owner, error);
 }
 
 char *user_name_in(const struct accounts *accounts, uid_t uid)

@@ -37,10 +37,8 @@ struct user {
     const struct accounts *accounts; /* where this user looks names up */
 };
 
-/* The calling process. */
+/* The calling process, without its namespace: that takes long to read, and seldom matters. */
 MUST_USE int user_of_caller(struct user *user);
-/* The same without its namespace, which takes long to read and seldom matters to a write. */
-MUST_USE int user_of_writer(struct user *user);
 void user_read_namespace(struct user *user);
 /* Reads it if it could matter for a file with this owner and group. */
 void user_meet(struct user *user, uid_t uid, gid_t gid);
@@ -68,7 +66,6 @@ struct owner {
 };
 
 /* USER, USER:GROUP, USER: or :GROUP, by name or number, as chown(1) reads them. */
-bool owner_parse(const char *text, struct owner *owner, struct error *error);
 bool owner_parse_in(const struct accounts *accounts, const char *text, struct owner *owner,
                     struct error *error);
 bool group_parse_in(const struct accounts *accounts, const char *text, gid_t *gid,

@@ -12,7 +12,7 @@
 
 bool viewpoint_of_writer(struct viewpoint *viewpoint, struct error *error)
 {
-    return user_of_writer(&viewpoint->user) == 0 ||
+    return user_of_caller(&viewpoint->user) == 0 ||
            fail_errno(error, ERROR_IO, "cannot learn the caller's credentials");
 }
 
