@@ -11,10 +11,11 @@ with_memory() (
     exec "${@:2}"
 )
 
-# The least limit, in KiB, under which the program is loaded at all.
+# The least limit, in KiB, under which the program is loaded at all. The runtime that counts
+# coverage complains, but goes on, a little below that.
 least_memory() {
     local limit=1000
-    until with_memory "$limit" safewrite --version &>/dev/null; do
+    until [[ $(with_memory "$limit" safewrite --version 2>&1) == "$(safewrite --version)" ]]; do
         ((limit += 100, limit < 100000)) || return
     done
     echo "$limit"
