@@ -103,6 +103,18 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
     assert_each '.details | endswith("group team: log in again")' true false
 }
 
+@test "two such groups are named together, where it takes both" {
+    make_root
+    echo 'crew:x:4242:bob' >>image/etc/group
+    make_directory d 750 0:4242
+    make_file d/f 640 "0:$TEAM"
+    serve unshare --mount sh -ec 'mount --bind image/etc/passwd /etc/passwd
+        mount --bind image/etc/group /etc/group; exec "$@"' sh \
+        setpriv --reuid="$BOB" --regid="$BOB" --clear-groups
+    run nsenter --target="$service" --mount --wd safewrite checkperm --pid="$service" --need=read d/f
+    assert_each '.details | endswith("team and crew: restart it")' true
+}
+
 @test "on an idmapped mount, an unmapped user cannot create and an unmapped file cannot be written" {
     make_directory stored 777
     make_file stored/f 666 "$BOB:$BOB"

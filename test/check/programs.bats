@@ -62,6 +62,7 @@ echo hello\n|does not start with #!
 #!  \n|names no interpreter
 #!/$(printf 'x%.0s' {1..300})\n|too long
 \x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x02\0|damaged
+\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x01\0|not a program
 EOF
 }
 

@@ -232,3 +232,18 @@ assert_never_readable() {
     run check --format=sh --policy=- < <(printf '%s\n' "${rules[@]}")
     refute_output --partial WARNING
 }
+
+@test "a directory that may not be sticky is closed to others instead" {
+    make_directory d 777
+    check --format=sh --sticky --max-mode=777 d | sh
+    assert_stat d %a 775
+}
+
+@test "a script for a list that could not be read to its end changes nothing" {
+    make_file f 666
+    run --separate-stderr check --format=sh --max-mode=644 --paths-from=<(printf 'f\ng\0h\n')
+    assert_failure 2
+    assert_line --partial '# UNMET: not all paths could be read'
+    sh <<<"$output"
+    assert_stat f %a 666
+}

@@ -139,3 +139,9 @@ type t/f [2]"
     check -R --all --max-mode=o-w --report=json:report .
     assert_equal "$(jq -r '.checks[].path' report)" $'.\n./report'
 }
+
+@test "without a temporary directory, reports wait in memory" {
+    TMPDIR=$WORK/absent run check --format=junit --type=directory --report=text:log .
+    assert_equal "$(junit_cases)" 'type .'
+    assert_content log 'ok    type: . has type directory' '1 ok, 0 warnings, 0 errors'
+}

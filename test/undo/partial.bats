@@ -137,6 +137,17 @@ version_of_copy() {
     cmp f "$NEW"
 }
 
+@test "a failed write is not rolled back over another program's edit of a block that was left out" {
+    make_large_versions
+    pause_after pwrite64 -P f -e inject=fsync:error=EIO:when=2 safewrite --strategy=inplace f <"$NEW"
+    put_at f $((5 * MIB)) <<<theirs
+    resume
+    assert_message 6 'changed blocks that the undo copy leaves out'
+    assert_equal "$(grep -c theirs f)" 1
+    assert_file_exists "$COPY"
+    safewrite --quiet --recover=discard f
+}
+
 @test "under --verify the copy is whole, so the rollback undoes what the script has changed" {
     make_large_versions
     run safewrite --json --strategy=inplace --verify='truncate -s 5M f; false' f <"$NEW"

@@ -32,3 +32,17 @@ teardown() {
     cmp f <(stream new)
     assert_entries f
 }
+
+@test "a large undo copy is dropped from the page cache as it is written, and restores the file" {
+    cd "$TEST_DISK"
+    SIZE=$((200 * 1024 * 1024))
+    stream old >f
+    run -137 inject copy_file_range:signal=KILL:when=20 \
+        safewrite --strategy=inplace f < <(stream new)
+    assert_calls_in_order '^fadvise64.*POSIX_FADV_DONTNEED\) = 0' '^copy_file_range'
+    refute_call '^fadvise64\([0-9]+<[^>]*/f>'
+    run ! cmp -s f <(stream old)
+    safewrite --quiet --recover f
+    cmp f <(stream old)
+    assert_entries f
+}
