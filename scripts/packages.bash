@@ -57,7 +57,6 @@ TEST_PACKAGES=(
     nodejs
     openssl
     patch
-    openssl
     procps
     python3
     python3-jsonschema
