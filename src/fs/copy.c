@@ -11,6 +11,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 enum {
     WRITE_BACK_INTERVAL = 8 * 1024 * 1024
 };
@@ -191,6 +194,21 @@ int content_hash(int fd, struct sha256_ctx *hash)
         sha256_update(hash, (size_t)count, buffer);
         offset += count;
     }
+}
+
+int content_checksum(int fd, off_t size, uint64_t *checksum)
+{
+    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
+    XXH3_state_t state = {0};
+    (void)XXH3_64bits_reset(&state);
+    for (off_t offset = 0; offset < size; offset += COPY_BUFFER_SIZE) {
+        const ssize_t count = fd_read_at(fd, buffer, buffer_share(size - offset), offset);
+        if (count < 0)
+            return -1;
+        (void)XXH3_64bits_update(&state, buffer, (size_t)count);
+    }
+    *checksum = XXH3_64bits_digest(&state);
+    return 0;
 }
 
 int content_equal(int a, int b, off_t size)

@@ -1,15 +1,11 @@
 #include "journal/binding.h"
 
-#include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
 
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 struct binding binding_of(int fd, const struct node *node)
 {
@@ -36,26 +32,11 @@ bool binding_matches(struct binding recorded, struct binding actual)
              recorded.born_nanoseconds == actual.born_nanoseconds));
 }
 
-static int checksum_content(int fd, off_t size, uint64_t *checksum)
-{
-    AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
-    XXH3_state_t state = {0};
-    (void)XXH3_64bits_reset(&state);
-    for (off_t offset = 0; offset < size; offset += COPY_BUFFER_SIZE) {
-        const ssize_t count = fd_read_at(fd, buffer, buffer_share(size - offset), offset);
-        if (count < 0)
-            return -1;
-        (void)XXH3_64bits_update(&state, buffer, (size_t)count);
-    }
-    *checksum = XXH3_64bits_digest(&state);
-    return 0;
-}
-
 int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                int reader)
 {
     *stamp = (struct stamp){binding_if_lasting(node, can), node->size, node->modified, 0};
-    return reader < 0 ? 0 : checksum_content(reader, node->size, &stamp->checksum);
+    return reader < 0 ? 0 : content_checksum(reader, node->size, &stamp->checksum);
 }
 
 int stamp_matches(const struct stamp *stamp, const struct node *node, const struct abilities *can,
@@ -67,5 +48,5 @@ int stamp_matches(const struct stamp *stamp, const struct node *node, const stru
     if (stamp->checksum == 0 || reader < 0)
         return node_same_time(stamp->modified, node->modified);
     uint64_t checksum = 0;
-    return checksum_content(reader, node->size, &checksum) < 0 ? -1 : checksum == stamp->checksum;
+    return content_checksum(reader, node->size, &checksum) < 0 ? -1 : checksum == stamp->checksum;
 }

@@ -64,7 +64,7 @@ static int open_file(struct update *update, struct new_file *made)
         if (!stage->file.named)
             tempfile_redirect(made->file, target->at.directory,
                               temp_name(target->at.walk.name, ROLE_NEW));
-        return tempfile_unpark(made->file, true);
+        return stage_unpark(stage, true);
     }
 
     made->file = &made->own;
@@ -96,7 +96,7 @@ static int make(struct update *update, struct new_file **made)
 static bool fail_making(struct target *target)
 {
     if (errno == ENOENT)
-        return look_again(target, "its directory is gone");
+        return look_again(target, "its directory or its temporary file is gone");
     if (errno == EACCES && target->request->mode != NULL && target->at.can.no_modes &&
         permission_to_add_name(target, &target->at.walk))
         return plan_check_requested(target, ASPECT_MODE);
