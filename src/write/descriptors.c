@@ -83,8 +83,8 @@ bool descriptors_suffice(struct set *set)
         return true;
     const size_t directories = count_directories(set);
     const size_t parents = count_parents(set);
-    size_t needed = SPARE + MAX(directories, parents) + MIN(set->count, SYNC_BATCH) +
-                    PER_COMMAND * MIN(set->count, set->order->jobs);
+    size_t needed = SPARE + set->source_count + MAX(directories, parents) +
+                    MIN(set->count, SYNC_BATCH) + PER_COMMAND * MIN(set->count, set->order->jobs);
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
         needed += 1U + update->target.at.can.remote + (update->source->lasts_one_lock ? 0U : 2U);

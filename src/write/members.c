@@ -1,11 +1,12 @@
 #include "write/members.h"
 
+#include "base/fd.h"
 #include "base/path_list.h"
-#include "base/signals.h"
 #include "base/text.h"
 #include "write/remarks.h"
 #include "write/source.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,10 +22,10 @@ static const char *option_for_one_file(const struct write_request *request, size
 }
 
 static bool add_tree(struct set *set, const char *top, const struct write_request *request,
-                     const struct node *source)
+                     int source)
 {
     AUTO(tree_release) struct tree tree = {0};
-    if (!tree_list(request->from, source, &tree, &set->trees, &set->error))
+    if (!tree_list(source, request->from, &tree, &set->trees, &set->error))
         return false;
     const size_t before = set->count;
     for (size_t i = 0; i < tree.count; i++) {
@@ -35,6 +36,7 @@ static bool add_tree(struct set *set, const char *top, const struct write_reques
         struct update *update = set_add(set, path, request);
         update->source = &source_tree_file;
         update->target.tree = item->directory;
+        update->origin_top = source;
         update->origin = *item;
         update->origin.relative = copy_string(item->relative);
     }
@@ -98,7 +100,7 @@ static bool add_for_recovery(struct set *set, const char *path, const struct wri
                                ? root_real_path(walk.target.root, walk.target.path)
                                : copy_string(path);
     AUTO(tree_release) struct tree tree = {0};
-    if (!tree_list(real, &walk.target.node, &tree, &set->trees, &named->target.error))
+    if (!tree_list(walk.fd, real, &tree, &set->trees, &named->target.error))
         return true;
     for (size_t i = 0; i < tree.count; i++) {
         const struct tree_item *item = &tree.items[i];
@@ -110,25 +112,23 @@ static bool add_for_recovery(struct set *set, const char *path, const struct wri
     return true;
 }
 
-static bool add(struct set *set, const char *path, const struct write_request *request)
+/* `source` is the directory that --from names, or -1. */
+static bool add(struct set *set, const char *path, const struct write_request *request, int source)
 {
     if (request->recovery != RECOVERY_BEFORE_WRITE)
         return add_for_recovery(set, path, request);
-    struct stat source;
-    if (request->input == INPUT_FILE && RETRY(stat(request->from, &source)) == 0 &&
-        S_ISDIR(source.st_mode)) {
+    if (source >= 0) {
         const char *option = option_for_one_file(request, 0);
         if (option != NULL)
             return fail(&set->error, ERROR_USAGE, 0, "%s takes one target, not a directory",
                         option);
-        const struct node top = {source.st_mode, .device = source.st_dev, .inode = source.st_ino};
-        return add_tree(set, path, request, &top);
+        return add_tree(set, path, request, source);
     }
     (void)set_add(set, path, request);
     return true;
 }
 
-static bool add_listed(struct set *set, const struct write_request *request)
+static bool add_listed(struct set *set, const struct write_request *request, int source)
 {
     const struct write_order *order = set->order;
     const bool from_stdin = strcmp(order->targets_from, "-") == 0;
@@ -139,11 +139,24 @@ static bool add_listed(struct set *set, const struct write_request *request)
         return fail_errno(&set->error, ERROR_USAGE, "%s: cannot read", list.name);
     announce_terminal(set->context->observer, NULL, fileno(list.stream));
     for (const char *path; (path = path_list_next(&list, &set->error)) != NULL;)
-        if (!add(set, path, request))
+        if (!add(set, path, request, source))
             break;
     if (!from_stdin)
         (void)fclose(list.stream);
     return set->error.code == ERROR_NONE;
+}
+
+/* It is held to the end, so that its name cannot come to mean another. -1 if there is none. */
+static int hold_source_directory(struct set *set, const struct write_request *request)
+{
+    const int fd = request->input == INPUT_FILE
+                       ? fd_open(AT_FDCWD, request->from, O_PATH | O_DIRECTORY, 0)
+                       : -1;
+    if (fd >= 0) {
+        set->sources = grow(set->sources, set->source_count, sizeof *set->sources);
+        set->sources[set->source_count++] = fd;
+    }
+    return fd;
 }
 
 bool members_name(struct set *set)
@@ -152,10 +165,11 @@ bool members_name(struct set *set)
     for (size_t i = 0; i < order->part_count; i++) {
         const struct write_part *part = &order->parts[i];
         const size_t before = set->count;
+        const int source = hold_source_directory(set, &part->request);
         for (size_t j = 0; j < part->target_count; j++)
-            if (!add(set, part->targets[j], &part->request))
+            if (!add(set, part->targets[j], &part->request, source))
                 return false;
-        if (order->targets_from != NULL && !add_listed(set, &part->request))
+        if (order->targets_from != NULL && !add_listed(set, &part->request, source))
             return false;
         const size_t files = set->count - before;
         const char *option = files > 1 ? option_for_one_file(&part->request, files) : NULL;

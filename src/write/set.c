@@ -1,5 +1,6 @@
 #include "write/set.h"
 
+#include "base/fd.h"
 #include "base/signals.h"
 #include "write/remarks.h"
 #include "write/source.h"
@@ -127,6 +128,9 @@ void set_release(struct set *set)
         update_free(set->updates[i]);
     free(TAKE(set->updates));
     set->count = 0;
+    while (set->source_count > 0)
+        fd_release(&set->sources[--set->source_count]);
+    free(TAKE(set->sources));
     tree_directories_release(&set->trees);
     record_writer_release(&set->record);
     error_clear(&set->error);

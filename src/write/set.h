@@ -10,6 +10,8 @@ struct set {
     struct context *context;
     struct update **updates; /* in the order in which they were named */
     size_t count;
+    int *sources; /* the directories that --from names */
+    size_t source_count;
     struct tree_directories trees;
     struct parents parents;
     struct record_writer record;

@@ -62,11 +62,11 @@ static int needs_no_stage(const struct update *update, int fd, const struct node
 
 static bool take_tree_file(struct update *update)
 {
-    const char *top = update->target.request->from;
     struct node node;
-    AUTO_CLOSE int fd = tree_open(top, &update->origin, &node);
+    AUTO_CLOSE int fd = tree_open(update->origin_top, &update->origin, &node);
     if (fd < 0)
-        return tree_fail(&update->target.error, "read", top, &update->origin);
+        return tree_fail(&update->target.error, "read", update->target.request->from,
+                         &update->origin);
     note_source(update, &node);
     if (needs_no_stage(update, fd, &node) <= 0)
         return take_from(update, fd);

@@ -1,6 +1,7 @@
 #include "write/tree.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -14,16 +15,15 @@ static void add(struct tree *tree, struct tree_item item)
     tree->items[tree->count++] = item;
 }
 
-/* One name at a time, since O_NOFOLLOW covers only the last. The first goes with the top's path. */
-static int open_below(const char *top, const char *relative, int flags)
+/* One name at a time, since O_NOFOLLOW covers only the last. */
+static int open_below(int top, const char *relative, int flags)
 {
-    AUTO_FREE char *path = path_join(top, relative);
-    char *rest = path + strlen(path) - strlen(relative);
+    AUTO_FREE char *names = copy_string(relative);
     int fd = -1;
-    for (const char *name = path; rest != NULL; name = rest) {
-        (void)strsep(&rest, "/");
+    for (char *rest = names; rest != NULL;) {
+        const char *name = strsep(&rest, "/");
         AUTO_CLOSE int parent = fd;
-        fd = fd_open(parent >= 0 ? parent : AT_FDCWD, name,
+        fd = fd_open(parent >= 0 ? parent : top, name,
                      O_NOFOLLOW | (rest != NULL ? O_PATH | O_DIRECTORY : flags), 0);
         if (fd < 0)
             break;
@@ -31,17 +31,24 @@ static int open_below(const char *top, const char *relative, int flags)
     return fd;
 }
 
-int tree_open(const char *top, const struct tree_item *item, struct node *node)
+static struct tree_item item_of(char *relative, const struct node *node,
+                                const struct tree_directory *directory)
 {
-    const int flags = O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK);
-    AUTO_CLOSE int fd = item->relative != NULL ? open_below(top, item->relative, flags)
-                                               : fd_open(AT_FDCWD, top, flags, 0);
+    return (struct tree_item){relative,    node->mode, node->device,
+                              node->inode, node->born, directory};
+}
+
+int tree_open(int top, const struct tree_item *item, struct node *node)
+{
+    AUTO_CLOSE int fd = open_below(top, item->relative != NULL ? item->relative : ".",
+                                   O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK));
     if (fd < 0 && (errno == ELOOP || errno == ENOTDIR))
         errno = ESTALE;
     if (fd < 0 || node_of(fd, node) < 0)
         return -1;
     errno = ESTALE;
     const bool same = node->device == item->device && node->inode == item->inode &&
+                      node_same_time(node->born, item->born) &&
                       (node->mode & S_IFMT) == (item->mode & S_IFMT);
     return same ? fd_take(&fd) : -1;
 }
@@ -57,10 +64,15 @@ bool tree_fail(struct error *error, const char *verb, const char *top, const str
                 "cannot %s %s: it has been replaced since the directory was listed", verb, path);
 }
 
-static DIR *open_listing(const char *top, const struct tree_item *seen)
+/* No target could have a path so long, and the limit keeps each descent from the top short. */
+static DIR *open_listing(int top, const struct tree_item *seen)
 {
+    if (seen->relative != NULL && strlen(seen->relative) >= PATH_MAX) {
+        errno = ENAMETOOLONG;
+        return NULL;
+    }
     struct node node;
-    AUTO_CLOSE int fd = tree_open(top, seen, &node);
+    AUTO_CLOSE int fd = RETRY_UNTIL_STOPPED(tree_open(top, seen, &node));
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (listing != NULL)
         (void)fd_take(&fd);
@@ -68,8 +80,8 @@ static DIR *open_listing(const char *top, const struct tree_item *seen)
 }
 
 /* Adds the directories that it holds to `waiting`, and the rest to `tree`. */
-static int list_one(const char *top, const struct tree_item *seen, struct tree *waiting,
-                    struct tree *tree, struct tree_directories *directories)
+static int list_one(int top, const struct tree_item *seen, struct tree *waiting, struct tree *tree,
+                    struct tree_directories *directories)
 {
     AUTO(dir_release) DIR *listing = open_listing(top, seen);
     if (listing == NULL)
@@ -96,8 +108,7 @@ static int list_one(const char *top, const struct tree_item *seen, struct tree *
         }
         char *relative =
             seen->relative != NULL ? path_join(seen->relative, name) : copy_string(name);
-        add(S_ISDIR(node.mode) ? waiting : tree,
-            (struct tree_item){relative, node.mode, node.device, node.inode, directory});
+        add(S_ISDIR(node.mode) ? waiting : tree, item_of(relative, &node, directory));
     }
 }
 
@@ -106,14 +117,17 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct tree_item *)a)->relative, ((const struct tree_item *)b)->relative);
 }
 
-bool tree_list(const char *path, const struct node *top, struct tree *tree,
-               struct tree_directories *directories, struct error *error)
+bool tree_list(int top, const char *path, struct tree *tree, struct tree_directories *directories,
+               struct error *error)
 {
+    struct node node;
+    if (node_of(top, &node) < 0)
+        return fail_errno(error, ERROR_INPUT_FAILED, "cannot list %s", path);
     AUTO(tree_release) struct tree waiting = {0};
-    add(&waiting, (struct tree_item){NULL, top->mode, top->device, top->inode, NULL});
+    add(&waiting, item_of(NULL, &node, NULL));
     for (size_t i = 0; i < waiting.count; i++) {
         const struct tree_item seen = waiting.items[i];
-        if (list_one(path, &seen, &waiting, tree, directories) < 0)
+        if (list_one(top, &seen, &waiting, tree, directories) < 0)
             return tree_fail(error, "list", path, &seen);
     }
     if (tree->count > 0)

@@ -8,6 +8,7 @@ struct tree_item {
     mode_t mode;
     dev_t device;
     ino_t inode;
+    struct timespec born;
     const struct tree_directory *directory; /* that holds it */
 };
 
@@ -23,15 +24,15 @@ struct tree_directories {
     size_t count;
 };
 
-/* `path` must lead to `top`. */
-bool tree_list(const char *path, const struct node *top, struct tree *tree,
-               struct tree_directories *directories, struct error *error);
+/* `top` is a descriptor of the directory, and `path` names it in messages. */
+bool tree_list(int top, const char *path, struct tree *tree, struct tree_directories *directories,
+               struct error *error);
 /*
  * Opens an item for reading, and describes it in `node`. No link below `top` is followed: a file's
- * number can pass to another file, so it cannot show where a link has led. ESTALE means that the
- * item, or a directory above it, has been replaced.
+ * number can pass to another file, so it cannot show where a link has led. ESTALE means that its
+ * path now crosses a link, or leads to something with another number or birth time.
  */
-MUST_USE int tree_open(const char *top, const struct tree_item *item, struct node *node);
+MUST_USE int tree_open(int top, const struct tree_item *item, struct node *node);
 /* Records errno as the reason why the item cannot be treated as `verb` says. Returns false. */
 bool tree_fail(struct error *error, const char *verb, const char *top,
                const struct tree_item *item);

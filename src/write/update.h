@@ -54,6 +54,7 @@ struct update {
     const struct target *previous; /* that of the update before it, or NULL */
     const struct source *source;
     struct tree_item origin; /* under --from=DIR, its source as the listing saw it */
+    int origin_top;          /* and DIR, which the set holds open */
     bool is_tree;            /* a directory that --recover was given */
     bool incidental;         /* found under one, and reported only if there is something to say */
     bool had_place;          /* its directory was there when --recover began */

@@ -72,6 +72,45 @@ assert_refused_as_replaced() {
     assert_content target/sub/f old
 }
 
+@test "a new file that has taken the listed one's number is not read" {
+    enter_filesystem ext4
+    make_tree
+    number=$(stat -c %i source/sub/f)
+    pause_after_listing
+    rm source/sub/f
+    echo other >source/sub/f
+    assert_stat source/sub/f %i "$number"
+    resume
+    assert_refused_as_replaced
+}
+
+@test "a source that is itself swapped for a link is read where it was listed" {
+    mkdir private/sub
+    echo secret >private/sub/f
+    pause_after_listing
+    mv source aside
+    ln -s private source
+    resume
+    assert_success
+    assert_content target/sub/f new
+    refute_call "<$WORK/private"
+}
+
+@test "a signal stops the listing" {
+    run -143 inject getdents64:signal=TERM safewrite --from=source target
+    refute_call "^getdents64.*/source/sub>"
+    assert_content target/sub/f old
+}
+
+@test "the listing ends where a path grows too long" {
+    name=$(printf '%0200d' 0)
+    (cd source && for _ in {1..30}; do mkdir "$name" && cd "$name" || exit; done)
+    run safewrite --from=source target
+    assert_message 1 'cannot list source/.*: File name too long'
+    assert_content target/sub/f old
+    rm -r source
+}
+
 @test "the source itself may be named through links" {
     ln -s source link
     for name in link link/ ./link/.; do
