@@ -338,26 +338,25 @@ mode_t target_tolerated_rights(const struct target *target)
 }
 
 /* Empty if the file cannot be read. */
-static struct digest digest_of_content(const struct target *target)
+/* Zero if the content cannot be read. */
+static uint64_t checksum_of_target(const struct target *target)
 {
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    return target->at.readable && content_hash(target->at.fd, &hash) == 0 ? digest_of(&hash)
-                                                                          : (struct digest){0};
+    uint64_t checksum = 0;
+    return target->at.readable &&
+                   content_checksum(target->at.fd, target_node(target)->size, &checksum) == 0
+               ? checksum
+               : 0;
 }
 
 void target_remember_content(struct target *target)
 {
-    target->content =
-        target->at.can.unsteady_times ? digest_of_content(target) : (struct digest){0};
+    target->checksum = target->at.can.unsteady_times ? checksum_of_target(target) : 0;
 }
 
 static bool has_remembered_content(const struct target *target, const struct node *now)
 {
-    if (!digest_present(&target->content) || now->size != target_node(target)->size)
-        return false;
-    const struct digest content = digest_of_content(target);
-    return digest_equal(&content, &target->content);
+    return target->checksum != 0 && now->size == target_node(target)->size &&
+           checksum_of_target(target) == target->checksum;
 }
 
 static bool check_sameness(struct target *target, const struct node *now, enum sameness sameness)

@@ -52,7 +52,7 @@ struct target {
     bool links_may_differ; /* its link count and change time are no sign of another writer */
     bool recovered;        /* --recover has found an interrupted write, and dealt with it */
     struct lock lock;
-    struct digest content; /* see target_remember_content() */
+    uint64_t checksum; /* see target_remember_content() */
 
     const char *moved; /* how it has changed under us, so that it must be looked at again */
     struct error error;
