@@ -87,10 +87,14 @@ bool descriptors_suffice(struct set *set)
                     MIN(set->count, SYNC_BATCH) + PER_COMMAND * MIN(set->count, set->order->jobs);
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
-        needed += 1U + update->target.at.can.remote + (update->source->lasts_one_lock ? 0U : 2U);
+        const bool parks = update->source->lasts_one_lock && stage_may_park(&update->target);
+        needed += 1U + update->target.at.can.remote + (parks ? 0U : 2U);
     }
     const rlim_t limit = descriptors_raise(set->context);
-    if (needed <= limit)
+    /* The true need shows once the file systems are known, so we get that far if we can. */
+    const bool can_examine =
+        set->updates[0]->state == UPDATE_NAMED && SPARE + set->source_count + directories <= limit;
+    if (needed <= limit || can_examine)
         return true;
     error_set(&set->error, ERROR_TOO_MANY_FILES, EMFILE,
               "these %zu files need a limit of %zu open files, and the hard limit is %ju",

@@ -64,7 +64,7 @@ static int open_file(struct update *update, struct new_file *made)
         if (!stage->file.named)
             tempfile_redirect(made->file, target->at.directory,
                               temp_name(target->at.walk.name, ROLE_NEW));
-        return stage_unpark(stage, true);
+        return tempfile_unpark(made->file, true);
     }
 
     made->file = &made->own;

@@ -33,12 +33,23 @@ static bool will_become_the_file(const struct target *target)
            choose_strategy(request->strategy, false, obstacles).strategy != STRATEGY_INPLACE;
 }
 
+/*
+ * Whoever can write the directory could move a private file to the name of a parked stage, and we
+ * would publish it. Only a lasting number with a birth time tells the two apart.
+ */
+bool stage_may_park(const struct target *target)
+{
+    const struct directory *directory = target->at.directory;
+    return target->context->several && (directory == NULL || (!directory->can.passing_inodes &&
+                                                              directory->node.born.tv_sec != 0));
+}
+
 bool stage_create(struct stage *stage, struct target *target, bool for_this_lock)
 {
     struct context *context = target->context;
     const struct location *at = target->kind != TARGET_STREAM ? &target->at : NULL;
     stage_release(stage);
-    stage->parks = for_this_lock && context->several;
+    stage->parks = for_this_lock && stage_may_park(target);
 
     struct place place;
     for (enum place_kind kind = PLACE_BESIDE;; kind++) {
@@ -186,51 +197,14 @@ bool stage_take_all(struct stage *stage, struct target *target, int input)
     return true;
 }
 
-/*
- * Whoever can write the directory can move a private file of the same owner and size to the name
- * of a parked stage, and we would publish it. Without a lasting number and a birth time, only the
- * content tells the two apart.
- */
-static bool is_known_by_content(const struct tempfile *file)
-{
-    return file->named && (file->directory->can.passing_inodes || file->node.born.tv_sec == 0);
-}
-
-int stage_unpark(struct stage *stage, bool for_writing)
-{
-    struct tempfile *file = &stage->file;
-    if (file->hold >= 0)
-        return 0;
-    if (tempfile_unpark(file, for_writing) < 0)
-        return -1;
-    if (!is_known_by_content(file))
-        return 0;
-    uint64_t checksum = 0;
-    if (content_checksum(file->hold, stage->size, &checksum) == 0) {
-        if (checksum == stage->checksum)
-            return 0;
-        file->named = false;
-        errno = ENOENT;
-    }
-    fd_release(&file->fd);
-    fd_release(&file->hold);
-    return -1;
-}
-
 int stage_reader(struct stage *stage)
 {
-    return stage_unpark(stage, false) < 0 ? -1 : stage->file.hold;
+    return tempfile_unpark(&stage->file, false) < 0 ? -1 : stage->file.hold;
 }
 
 int stage_rest(struct stage *stage)
 {
-    struct tempfile *file = &stage->file;
-    if (!stage->parks)
-        return 0;
-    if (file->fd >= 0 && is_known_by_content(file) &&
-        content_checksum(file->hold, stage->size, &stage->checksum) < 0)
-        return -1;
-    return tempfile_park(file);
+    return stage->parks ? tempfile_park(&stage->file) : 0;
 }
 
 void stage_give_up_part(const struct stage *stage, off_t offset, off_t length)

@@ -10,7 +10,6 @@
 struct stage {
     struct tempfile file;
     off_t size;
-    uint64_t checksum; /* as it was parked, where nothing else could identify it */
     bool complete;
     bool promotable; /* it lies beside the target, untouched, and could become the new file */
     bool write_back; /* and most likely will, so the disk may as well start on it */
@@ -19,6 +18,8 @@ struct stage {
 
 #define STAGE_INIT ((struct stage){.file = TEMPFILE_INIT})
 
+/* Whether a stage that is made under the target's lock gives up its descriptors between steps. */
+bool stage_may_park(const struct target *target);
 /* `for_this_lock` if it is made under the target's lock, and discarded before that is released. */
 bool stage_create(struct stage *stage, struct target *target, bool for_this_lock);
 /* Adds all that `input` gives, up to --max-size, and completes the stage. */
@@ -37,8 +38,6 @@ struct intake intake_start(struct stage *stage, struct target *target);
 bool intake_read(struct intake *intake, int input, bool *ended);
 void intake_release(struct intake *intake);
 
-/* As tempfile_unpark. Another file that has taken its name never passes for it. */
-MUST_USE int stage_unpark(struct stage *stage, bool for_writing);
 /* A descriptor to read it through, which the stage goes on owning. */
 MUST_USE int stage_reader(struct stage *stage);
 /* Between steps: gives its descriptors up, if they are dear. */

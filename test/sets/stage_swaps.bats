@@ -1,33 +1,49 @@
 #!/usr/bin/env bats
-# A set closes each stage between its steps, and whoever can write the directory swaps one meanwhile.
+# Whoever can write a member's directory moves a private file of the same size to its stage's name.
 
 load ../lib/common
 
-# Filters a and b to "public". During the turn of b, a private file takes the name of the stage of a.
-swap_stage_during() {
-    local stage
-    stage=.safewrite-$(printf a | sha256sum | head -c 16)-new
-    run "$@" --filter a b -- \
-        sh -c 'if [ "$(cat)" = second ]; then mv key "$0"; fi; echo public' "$stage"
-    assert_equal "$(cat "$stage")" SECRET && assert_stat "$stage" %a 600 && rm "$stage"
-}
+STAGE_OF_A=.safewrite-ca978112ca1bbdca-new
 
-assert_not_published() {
-    local strategy
+make_files() {
     echo first >a
     echo second >b
-    for strategy in atomic inplace; do
-        (umask 077 && echo SECRET >key)
-        swap_stage_during safewrite --strategy="$strategy" || return
-        assert_failure && assert_content a first && assert_content b second || return
-    done
+    (umask 077 && echo SECRET >key)
+}
+
+assert_nothing_published() {
+    assert_failure && assert_content a first && assert_content b second &&
+        assert_content "$STAGE_OF_A" SECRET && assert_stat "$STAGE_OF_A" %a 600 && rm "$STAGE_OF_A"
+}
+
+swap_while_filtering() {
+    make_files
+    run safewrite "$@" --filter a b -- sh -c \
+        'if [ "$(cat)" = second ]; then rm "$0" && mv key "$0"; fi; echo public' "$STAGE_OF_A"
+}
+
+swap_while_syncing() {
+    make_files
+    pause_after fsync safewrite --filter a b -- echo public
+    rm "$STAGE_OF_A" && mv key "$STAGE_OF_A" && resume
 }
 
 @test "a private file that takes the name of a stage is not published" {
-    assert_not_published
+    swap_while_filtering --strategy=atomic
+    assert_nothing_published
+    swap_while_filtering --strategy=inplace
+    assert_nothing_published
+    swap_while_syncing
+    assert_nothing_published
 }
 
-@test "a private file that takes the name of a stage is not published from FUSE" {
+@test "a stage stays open where inode numbers do not last, so no other file passes for it" {
     enter_filesystem bindfs
-    assert_not_published
+    swap_while_filtering --strategy=atomic
+    assert_nothing_published
+    swap_while_syncing
+    assert_nothing_published
+    swap_while_filtering --strategy=inplace
+    assert_success
+    assert_content a public
 }
