@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/path_list.h"
 #include "base/text.h"
+#include "write/descriptors.h"
 #include "write/remarks.h"
 #include "write/source.h"
 
@@ -100,15 +101,16 @@ static bool add_for_recovery(struct set *set, const char *path, const struct wri
                                ? root_real_path(walk.target.root, walk.target.path)
                                : copy_string(path);
     AUTO(tree_release) struct tree tree = {0};
-    if (!tree_list(walk.fd, real, &tree, &set->trees, &named->target.error))
-        return true;
+    /* A directory that cannot be listed is reported, and keeps no other from being recovered. */
+    const bool whole = tree_list(walk.fd, real, &tree, &set->trees, &named->target.error);
     for (size_t i = 0; i < tree.count; i++) {
         const struct tree_item *item = &tree.items[i];
         AUTO_FREE char *member = path_join(path, item->relative);
         if (S_ISREG(item->mode) && !text_starts_with(tree_item_name(item), TEMP_PREFIX))
             set_add(set, member, request)->incidental = true;
     }
-    add_orphans(set, path, request, &tree);
+    if (whole) /* or else their files may only have been missed */
+        add_orphans(set, path, request, &tree);
     return true;
 }
 
@@ -162,6 +164,8 @@ static int hold_source_directory(struct set *set, const struct write_request *re
 bool members_name(struct set *set)
 {
     const struct write_order *order = set->order;
+    if (order->part_count > 1)
+        (void)descriptors_raise(set->context); /* each part may hold a directory open */
     for (size_t i = 0; i < order->part_count; i++) {
         const struct write_part *part = &order->parts[i];
         const size_t before = set->count;

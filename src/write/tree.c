@@ -125,14 +125,15 @@ bool tree_list(int top, const char *path, struct tree *tree, struct tree_directo
         return fail_errno(error, ERROR_INPUT_FAILED, "cannot list %s", path);
     AUTO(tree_release) struct tree waiting = {0};
     add(&waiting, item_of(NULL, &node, NULL));
+    bool whole = true;
     for (size_t i = 0; i < waiting.count; i++) {
         const struct tree_item seen = waiting.items[i];
-        if (list_one(top, &seen, &waiting, tree, directories) < 0)
-            return tree_fail(error, "list", path, &seen);
+        if (list_one(top, &seen, &waiting, tree, directories) < 0 && whole)
+            whole = tree_fail(error, "list", path, &seen);
     }
     if (tree->count > 0)
         qsort(tree->items, tree->count, sizeof *tree->items, by_path);
-    return true;
+    return whole;
 }
 
 char *tree_item_path(const char *top, const struct tree_item *item)

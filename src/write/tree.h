@@ -24,7 +24,10 @@ struct tree_directories {
     size_t count;
 };
 
-/* `top` is a descriptor of the directory, and `path` names it in messages. */
+/*
+ * `top` is a descriptor of the directory, and `path` names it in messages. After a failure, `error`
+ * has the first, and `tree` has all that could be listed.
+ */
 bool tree_list(int top, const char *path, struct tree *tree, struct tree_directories *directories,
                struct error *error);
 /*

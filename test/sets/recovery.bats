@@ -150,6 +150,17 @@ assert_settles() {
     assert_equal "$(snapshot out)" "$before"
 }
 
+@test "--recover of a directory reports a part that it cannot list, and recovers the rest" {
+    make_files 2 tree new && make_files 2 out
+    run -137 safewrite --from=tree out --verify='kill -KILL $PPID'
+    name=$(printf '%0200d' 0)
+    (cd out && for _ in {1..30}; do mkdir "$name" && cd "$name" || exit; done)
+    run -1 safewrite --recover out
+    assert_output --regexp 'cannot list out/0.*File name too long'
+    rm -r "out/$name"
+    assert_equal "$(sort -u out/*)" old
+}
+
 @test "--recover of a directory finds a set none of whose files exists yet" {
     make_files 2 tree/sub
     kill_at renameat2 -P 1 safewrite --from=tree out

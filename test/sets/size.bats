@@ -47,6 +47,22 @@ assert_fits_its_limit() {
     assert_fits_its_limit --parents "${parts[@]:1}"
 }
 
+# bats test_tags=release-only
+@test "the limit that a refusal names is enough where stages stay open" {
+    enter_filesystem bindfs
+    make_files 100 tree new && make_files 100 out
+    assert_fits_its_limit --from=tree out
+    assert_fits_its_limit --from=tree out --strategy=inplace --backup
+}
+
+@test "the soft limit is raised before the source directories are opened" {
+    make_files 1 tree new
+    parts=()
+    for number in {1..60}; do parts+=(--and --from=tree "out$number"); done
+    prlimit --nofile=40:1000 safewrite "${parts[@]:1}"
+    assert_equal "$(cat out*/1 | uniq -c | xargs)" '60 new'
+}
+
 @test "a recovery raises the soft limit too, and loses nothing under a hard limit that is too low" {
     make_files 60 tree new && make_files 60 out
     run -137 safewrite --from=tree out --verify='kill -KILL $PPID'
