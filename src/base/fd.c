@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 int fd_take(int *fd)
@@ -33,13 +34,18 @@ void fd_release(int *fd)
     errno = saved;
 }
 
+DIR *dir_take(int *fd)
+{
+    DIR *listing = *fd < 0 ? NULL : fdopendir(*fd);
+    if (listing != NULL)
+        (void)fd_take(fd);
+    return listing;
+}
+
 DIR *dir_open(int directory, const char *name)
 {
     AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY | O_DIRECTORY, 0);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (listing != NULL)
-        (void)fd_take(&fd);
-    return listing;
+    return dir_take(&fd);
 }
 
 void dir_release(DIR **listing)
@@ -53,6 +59,26 @@ void dir_release(DIR **listing)
 int fd_open(int directory, const char *name, int flags, mode_t mode)
 {
     return RETRY(openat(directory, name, flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+/* One name at a time, since O_NOFOLLOW covers only the last. */
+int fd_open_below(int top, const char *path, int flags)
+{
+    AUTO_FREE char *names = copy_string(path);
+    AUTO_CLOSE int reached = -1;
+    int directory = top;
+    char *rest = NULL;
+    const char *name = strtok_r(names, "/", &rest);
+    if (name == NULL)
+        return fd_open(top, ".", flags, 0);
+    for (const char *next; (next = strtok_r(NULL, "/", &rest)) != NULL; name = next) {
+        directory = fd_open(directory, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
+        if (directory < 0)
+            return -1;
+        fd_release(&reached);
+        reached = directory;
+    }
+    return fd_open(directory, name, flags | O_NOFOLLOW, 0);
 }
 
 struct fd_path fd_path(int fd)

@@ -18,6 +18,8 @@
 void fd_release(int *fd);
 /* Closes a descriptor that was written to, and sets it to -1. */
 MUST_USE int fd_close(int *fd);
+/* fdopendir(3) that moves the descriptor out of `fd` if it succeeds. NULL for -1, keeping errno. */
+MUST_USE DIR *dir_take(int *fd);
 /* opendir(3) relative to a descriptor. */
 MUST_USE DIR *dir_open(int directory, const char *name);
 /* closedir(3) that accepts NULL, and keeps errno. */
@@ -29,6 +31,8 @@ MUST_USE int fd_duplicate(int fd);
 
 /* openat(2) that never leaks the descriptor to a command or gains a controlling terminal. */
 MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
+/* The same from `top` down, following no link. `path` holds no ".."; without a name it is `top`. */
+MUST_USE int fd_open_below(int top, const char *path, int flags);
 
 /* The name under /proc by which path-only calls reach the object of a descriptor. */
 struct fd_path {

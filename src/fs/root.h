@@ -34,5 +34,3 @@ static inline bool root_is_image(const struct root *root)
 MUST_USE char *root_real_path(const struct root *root, const char *inside);
 /* The part of `path` below the directory `top`, starting with a slash; NULL if it lies outside. */
 const char *path_below(const char *top, const char *path);
-/* Opens the directory with an absolute path that holds no link and no "..", as O_PATH. */
-MUST_USE int root_descend(const struct root *root, const char *path);

@@ -181,7 +181,7 @@ static int open_parent(const struct walk *walk, const struct root *root, const c
         return fd_open(walk->directory_fd, is_root(root, &walk_directory(walk)->node) ? "." : "..",
                        O_PATH, 0);
     AUTO_CLOSE int searched = fd_open(walk->directory_fd, ".", O_PATH, 0);
-    const int fd = searched >= 0 ? root_descend(root, path) : -1;
+    const int fd = searched >= 0 ? fd_open_below(root->fd, path, O_PATH | O_DIRECTORY) : -1;
     if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
         errno = ESTALE;
     return fd;

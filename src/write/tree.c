@@ -15,22 +15,6 @@ static void add(struct tree *tree, struct tree_item item)
     tree->items[tree->count++] = item;
 }
 
-/* One name at a time, since O_NOFOLLOW covers only the last. */
-static int open_below(int top, const char *relative, int flags)
-{
-    AUTO_FREE char *names = copy_string(relative);
-    int fd = -1;
-    for (char *rest = names; rest != NULL;) {
-        const char *name = strsep(&rest, "/");
-        AUTO_CLOSE int parent = fd;
-        fd = fd_open(parent >= 0 ? parent : top, name,
-                     O_NOFOLLOW | (rest != NULL ? O_PATH | O_DIRECTORY : flags), 0);
-        if (fd < 0)
-            break;
-    }
-    return fd;
-}
-
 static struct tree_item item_of(char *relative, const struct node *node,
                                 const struct tree_directory *directory)
 {
@@ -40,8 +24,8 @@ static struct tree_item item_of(char *relative, const struct node *node,
 
 int tree_open(int top, const struct tree_item *item, struct node *node)
 {
-    AUTO_CLOSE int fd = open_below(top, item->relative != NULL ? item->relative : ".",
-                                   O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK));
+    AUTO_CLOSE int fd = fd_open_below(top, item->relative != NULL ? item->relative : "",
+                                      O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK));
     if (fd < 0 && (errno == ELOOP || errno == ENOTDIR))
         errno = ESTALE;
     if (fd < 0 || node_of(fd, node) < 0)
@@ -73,10 +57,7 @@ static DIR *open_listing(int top, const struct tree_item *seen)
     }
     struct node node;
     AUTO_CLOSE int fd = RETRY_UNTIL_STOPPED(tree_open(top, seen, &node));
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (listing != NULL)
-        (void)fd_take(&fd);
-    return listing;
+    return dir_take(&fd);
 }
 
 /* Adds the directories that it holds to `waiting`, and the rest to `tree`. */
