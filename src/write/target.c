@@ -337,7 +337,6 @@ mode_t target_tolerated_rights(const struct target *target)
     return otherwise.mode & target_attributes(target, otherwise).mode;
 }
 
-/* Empty if the file cannot be read. */
 /* Zero if the content cannot be read. */
 static uint64_t checksum_of_target(const struct target *target)
 {
