@@ -14,6 +14,13 @@ make_directory() {
     chmod "$2" "$1"
 }
 
+# make_too_deep DIRECTORY: nests directories in it, with names of zeros, until their path exceeds PATH_MAX.
+make_too_deep() (
+    name=$(printf '%0200d' 0)
+    cd "$1" || exit
+    for _ in {1..30}; do mkdir "$name" && cd "$name" || exit; done
+)
+
 # pattern WORD SIZE: SIZE bytes in which no two blocks are alike, nor like another WORD's.
 pattern() {
     seq -f "$1 %.0f" 1 inf | head -c "$2"

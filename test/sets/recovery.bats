@@ -153,11 +153,10 @@ assert_settles() {
 @test "--recover of a directory reports a part that it cannot list, and recovers the rest" {
     make_files 2 tree new && make_files 2 out
     run -137 safewrite --from=tree out --verify='kill -KILL $PPID'
-    name=$(printf '%0200d' 0)
-    (cd out && for _ in {1..30}; do mkdir "$name" && cd "$name" || exit; done)
+    make_too_deep out
     run -1 safewrite --recover out
     assert_output --regexp 'cannot list out/0.*File name too long'
-    rm -r "out/$name"
+    rm -r out/0*
     assert_equal "$(sort -u out/*)" old
 }
 

@@ -16,7 +16,7 @@ make_tree() {
 
 # Stops at the first lock: the source is listed by then, and not yet read.
 pause_after_listing() {
-    pause_after flock "$@" safewrite --from=source target
+    pause_after flock safewrite --from=source target
 }
 
 swap_directory_for_link() {
@@ -103,8 +103,7 @@ assert_refused_as_replaced() {
 }
 
 @test "the listing ends where a path grows too long" {
-    name=$(printf '%0200d' 0)
-    (cd source && for _ in {1..30}; do mkdir "$name" && cd "$name" || exit; done)
+    make_too_deep source
     run safewrite --from=source target
     assert_message 1 'cannot list source/.*: File name too long'
     assert_content target/sub/f old
