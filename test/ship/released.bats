@@ -1,87 +1,138 @@
 #!/usr/bin/env bats
-# Today's binary against the release. Where the history has the released commit, that is built and
-# run. Elsewhere, as in a source archive, what it once printed and left behind stands in for it.
+# Today's binary against what the release once printed and left behind. These tests need no history
+# and no second build; released_build.bats has those that do. Each stored format also has samples
+# that test/undo and test/sets recover.
 # bats file_tags=release-only
 
 load interface
 load ../undo/samples
 
-RELEASED_COMMIT=e7f77eb
+RELEASED_PY=$BATS_TEST_DIRNAME/released.py
 KEPT=$BATS_TEST_DIRNAME/released
 
-setup_file() {
-    export RELEASED=
-    git -C "$PROJECT" cat-file -e "$RELEASED_COMMIT^{commit}" 2>/dev/null || {
-        echo "# the history lacks $RELEASED_COMMIT: using the kept samples" >&3
-        return 0
-    }
-    local source=$BATS_FILE_TMPDIR/source
-    mkdir "$source"
-    git -C "$PROJECT" archive "$RELEASED_COMMIT" | tar -x -C "$source"
-    # It builds sooner without optimisation.
-    cmake -S "$source" -B "$source/build" -DCMAKE_BUILD_TYPE=Debug
-    cmake --build "$source/build" --parallel 2
-    RELEASED=$source/build/safewrite
+# kept FILTER: what the jq FILTER gives for the release's outcomes, each value once.
+kept() {
+    jq -r "$1" "$KEPT/outcomes.jsonl" | sort -u
 }
 
-@test "every flag, exit status and JSON key of the release still means what it meant" {
+@test "every command does what the release did, but for the breaks that the changelog lists" {
     require_root
-    if [[ $RELEASED ]]; then
-        "$BATS_TEST_DIRNAME/released.py" record "$RELEASED" | diff "$KEPT/outcomes.jsonl" -
-    fi
-    run "$BATS_TEST_DIRNAME/released.py" compare "$(command -v safewrite)"
+    run "$RELEASED_PY" compare "$(command -v safewrite)"
     assert_success
-    echo "# $output" >&3
+    assert_output --regexp "^$(wc -l <"$KEPT/outcomes.jsonl") commands, .* 0 failed\$"
 }
 
-@test "the kept commands use every flag of the release, and meet every exit status" {
-    for flag in $(jq -r '.options // {} | keys[]' "$KEPT/outcomes.jsonl"); do
-        jq -r .command "$KEPT/outcomes.jsonl" | grep -qE -- " $flag( |=|\$)" || fail "unused: $flag"
+# assert_flags_used COMMAND REGEX: each flag of `COMMAND --help` is in a command that matches REGEX.
+assert_flags_used() {
+    local flags flag commands
+    flags=$(kept "select(.command == \"$1 --help\").options | to_entries[] | .key, .value")
+    commands=$(kept .command | grep -oP "$2.*")
+    [[ $flags ]] || fail "no flags are kept for $1"
+    for flag in $flags; do
+        grep -qE -- " $flag([ =;]|\$)" <<<"$commands" || fail "unused by $1: $flag"
     done
-    assert_equal "$(jq .status "$KEPT/outcomes.jsonl" | sort -nu | xargs)" '0 1 2 3 4 5 6 143'
 }
 
-# interrupt_release overwrite|append: leaves f a mix, with the undo copy that the release makes.
-interrupt_release() {
-    if [[ $RELEASED ]]; then
-        interrupt "$RELEASED" "$1"
-    elif [[ $1 == overwrite ]]; then
-        adopt v1-overwrite
-        dd if="$NEW" of=f bs=512 count=3 conv=notrunc status=none
-    else
-        adopt v1-append
-        head -c 1234 "$NEW" >>f
-    fi
-    run ! cmp -s f "$OLD"
+@test "the kept commands use every flag of the release" {
+    assert_flags_used safewrite 'safewrite(?! checkperm)'
+    assert_flags_used 'safewrite checkperm' checkperm
+    assert_flags_used sponge sponge
 }
 
-# interrupt PROGRAM overwrite|append
-interrupt() {
-    if [[ $2 == overwrite ]]; then
-        make_versions
-        kill_at ftruncate -P f "$1" --strategy=inplace f <"$NEW"
-    else
-        make_versions 20000 3000000
-        kill_at write:when=2 -P f "$1" --append f < <(cat "$NEW")
-    fi
+@test "the kept commands meet every exit status" {
+    assert_same_lines "$(kept .status)" "$(printf '%s\n' {0..7} 143)"
 }
 
-@test "an undo copy that the release leaves is seen by checkperm, and replayed" {
+# made_up_release COMMAND...: records these commands for a program that exits 0, and prints $REPORT.
+made_up_release() {
+    printf '%s\n' "$@" >commands.txt
+    : >changelog
+    made_up_program "echo '$REPORT'"
+    "$RELEASED_PY" record --directory=. program >outcomes.jsonl
+}
+
+REPORT='{"action": "none", "message": "one"}'
+
+made_up_program() {
+    printf '#!/bin/sh\n%s\n' "$1" >program
+}
+
+compare_made_up() {
+    run "$RELEASED_PY" compare --directory=. --changelog=changelog program
+}
+
+@test "another status, value, key, file or notice is a departure; more keys and other prose are not" {
+    made_up_release 'safewrite f'
+    made_up_program "echo '{\"action\": \"none\", \"message\": \"two\", \"more\": 1}'"
+    compare_made_up
+    assert_success
+    for change in "echo '$REPORT'; "{'exit 1','echo new >f','touch .safewrite-x','echo notice >&2'} \
+        "echo '${REPORT/none/created}'" "echo '${REPORT/action/deed}'" true; do
+        made_up_program "$change"
+        compare_made_up
+        assert_failure 1
+        assert_line '1 commands, 0 marked as breaks, 1 failed'
+    done
+}
+
+@test "a departure passes only if its command is marked with a break that has an upgrade step" {
+    made_up_release 'safewrite f' 'safewrite g'
+    made_up_program "echo '$REPORT'; [ \$1 = g ]"
+    printf '%s\n' '### Break: f fails' 'Upgrade: write g.' >changelog
+    compare_made_up
+    assert_failure 1
+    assert_output --partial '.status was 0, and is 1'
+
+    sed -i '1s/$/  # break: f fails/' commands.txt
+    compare_made_up
+    assert_success
+    assert_output '2 commands, 1 marked as breaks, 0 failed'
+
+    printf '%s\n' '### Break: f fails' '### Break: other' 'Upgrade: write g.' >changelog
+    compare_made_up
+    assert_failure 1
+    assert_output 'changelog gives no upgrade step for the break: f fails'
+
+    sed -i 1d changelog
+    compare_made_up
+    assert_failure 1
+    assert_output --partial 'the changelog does not list the break: f fails'
+}
+
+@test "a mark on a command that does not depart fails" {
+    made_up_release 'safewrite f  # break: f fails'
+    printf '%s\n' '### Break: f fails' 'Upgrade: write g.' >changelog
+    compare_made_up
+    assert_failure 1
+    assert_output --partial 'marked as a break, but does what the release did'
+}
+
+@test "commands that are not those of the outcomes fail, and so do no commands at all" {
+    made_up_release 'safewrite f' 'safewrite g'
+    for commands in 'safewrite f' $'safewrite f\nsafewrite h' $'safewrite f\nsafewrite g\ntrue'; do
+        echo "$commands" >commands.txt
+        compare_made_up
+        assert_failure 1
+        assert_output --partial 'the commands differ'
+    done
+    truncate -s 0 commands.txt outcomes.jsonl
+    compare_made_up
+    assert_failure 1
+    assert_output 'commands.txt has no command'
+}
+
+@test "an undo copy of version 1 is seen by checkperm, and does not undo a later edit" {
     for kind in overwrite append; do
-        interrupt_release "$kind"
+        adopt "v1-$kind"
+        if [[ $kind == overwrite ]]; then
+            dd if="$NEW" of=f bs=512 count=3 conv=notrunc status=none
+        else
+            head -c 1234 "$NEW" >>f
+        fi
         run safewrite checkperm --need=save f
         assert_fields checks.0.code=needs_recovery
-        run safewrite --json --recover f
-        assert_warning recovered action=recovered
-        cmp f "$OLD"
-        assert_no_litter
-    done
-}
-
-@test "an undo copy that the release leaves does not undo a later edit" {
-    for kind in overwrite append; do
-        interrupt_release "$kind"
-        echo edited >>f && cp f edited
+        echo edited >>f
+        cp f edited
         run safewrite --json --recover f
         assert_error needs_recovery
         cmp f edited
@@ -90,12 +141,16 @@ interrupt() {
     done
 }
 
-@test "an undo copy that is left today is one that the release can replay" {
-    for kind in overwrite append; do
-        interrupt safewrite "$kind"
-        cmp -n 24 ".safewrite-undo-$(stat -c %i f)" "$UNDO_SAMPLES/v1-$kind"
-        run "${RELEASED:-safewrite}" --json --recover f
-        assert_warning recovered action=recovered
-        cmp f "$OLD"
-    done
+# backups.ext4.gz is a disk that was mounted at /mnt when `--backup --filter a b` of release 1.0.0
+# was killed in /mnt/set, after a~ had taken its name and before b~ had. It must never change.
+@test "a record of version 1 takes back a set with its backups" {
+    require_root
+    gzip -dc "$KEPT/backups.ext4.gz" >"$SCRATCH/disk"
+    mkdir sample
+    mount -o loop "$SCRATCH/disk" sample
+    cd sample/set
+    assert_equal "$(cat a b a~ | xargs)" 'new new old'
+    run unshare --mount sh -c 'mount --bind .. /mnt && exec safewrite --json --recover /mnt/set/b'
+    assert_warning recovered action=recovered
+    assert_equal "$(cat a b link a~ b~ | xargs)" 'old old old earlier earlier'
 }

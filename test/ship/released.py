@@ -1,12 +1,16 @@
 #!/usr/bin/env python3
-"""Hold a build of safewrite to what the release did: its flags, exit statuses, JSON and files.
+"""Hold a build of safewrite to what the release did: its flags, exit statuses, output and files.
 
-`record` runs each line of released/commands.txt and prints what came of it; its output for the
-release is kept as released/outcomes.jsonl. `compare` runs them again and prints every departure.
-Keys may be added and prose reworded, but nothing else may differ. It takes root.
+`record` runs each line of commands.txt and prints what came of it; its output for the release is
+kept as outcomes.jsonl. `compare` runs them again and prints every departure. Keys and flags may be
+added and prose reworded, but nothing else may differ. The kept commands need root.
+
+A command must depart if, and only if, its line ends in `# break: TITLE`. The changelog must then
+have the heading `### Break: TITLE`, and under it a line that starts with `Upgrade:`.
 """
 
 import argparse
+import difflib
 import json
 import os
 import re
@@ -17,18 +21,49 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-KEPT = Path(__file__).with_name("released")
+KEPT = Path(__file__).resolve().with_name("released")
+CHANGELOG = KEPT.parents[2] / "CHANGELOG.md"
 PROSE = {"message", "hint", "details"}
-HELP_COMMANDS = "safewrite --help", "safewrite checkperm --help", "sponge --help"
-SET_UP = """
-umask 022
-echo old >f
-digest() { echo "$1" | sha256sum | cut -d ' ' -f 1; }
-alice() { setpriv --reuid=4101 --regid=4101 --clear-groups "$@"; }
-fault() { strace -o /dev/null -P "$PWD/f" -e inject="$@"; }
-"""
+
+
+class Command(NamedTuple):
+    text: str
+    break_title: str | None
+
+
+def read_commands(directory: Path) -> list[Command]:
+    commands = []
+    for line in (directory / "commands.txt").read_text().splitlines():
+        if line.strip() and not line.startswith("#"):
+            text, mark, title = line.partition(" # break:")
+            commands.append(Command(text.strip(), title.strip() if mark else None))
+    if not commands:
+        sys.exit("commands.txt has no command")
+    return commands
+
+
+def read_outcomes(directory: Path, commands: list[Command]) -> list[dict[str, Any]]:
+    outcomes = [
+        json.loads(line) for line in (directory / "outcomes.jsonl").read_text().splitlines()
+    ]
+    recorded = [outcome["command"] for outcome in outcomes]
+    listed = [command.text for command in commands]
+    if recorded != listed:
+        diff = difflib.unified_diff(recorded, listed, "outcomes.jsonl", "commands.txt", lineterm="")
+        sys.exit("\n".join([*diff, "the commands differ: record the release's outcomes again"]))
+    return outcomes
+
+
+def read_breaks(changelog: Path) -> set[str]:
+    titles = set()
+    for section in re.split(r"^(?=#{1,3} )", changelog.read_text(), flags=re.MULTILINE):
+        if heading := re.match(r"### Break: (.+)", section):
+            if not re.search(r"^Upgrade: +\S", section, re.MULTILINE):
+                sys.exit(f"{changelog.name} gives no upgrade step for the break: {heading[1]}")
+            titles.add(heading[1].strip())
+    return titles
 
 
 def without_prose(value: Any) -> Any:
@@ -37,44 +72,56 @@ def without_prose(value: Any) -> Any:
     return [without_prose(item) for item in value] if isinstance(value, list) else value
 
 
-def printed(stdout: str) -> Any:
-    """The JSON values, a line each, or else only whether there was any output."""
+def parse_line(line: str) -> Any:
+    """A line of output as a JSON object, or else as it stands."""
     try:
-        return [without_prose(json.loads(line)) for line in stdout.splitlines()]
+        return without_prose(json.loads(line)) if line.startswith("{") else line
     except json.JSONDecodeError:
-        return "text"
+        return line
 
 
 def describe(path: Path) -> str:
     status = path.lstat()
-    content = path.read_text() if stat.S_ISREG(status.st_mode) else ""
+    content = path.read_bytes().decode() if stat.S_ISREG(status.st_mode) else ""
     return f"{stat.filemode(status.st_mode)} {status.st_uid}:{status.st_gid} {content}"
 
 
 def outcome_of(command: str, programs: Path) -> dict[str, Any]:
-    work = programs.with_name("work")
-    work.mkdir()
+    sandbox = programs.with_name("sandbox")
+    work, scratch = sandbox / "work", sandbox / "scratch"
+    work.mkdir(parents=True)
+    scratch.mkdir()
+    scratch.chmod(0o1777)
+    (work / "f").write_text("old\n")
     result = subprocess.run(
-        ["bash", "-c", SET_UP + command],
+        ["bash", "-c", f'source "$0"; {command}', KEPT / "helpers.bash"],
         input="new\n",
         capture_output=True,
         text=True,
+        timeout=50,
         cwd=work,
-        env={**os.environ, "PATH": f"{programs}:{os.environ['PATH']}"},
+        env={
+            "PATH": f"{programs}:{os.environ['PATH']}",
+            "LC_ALL": "C",
+            **dict.fromkeys(("HOME", "TMPDIR", "SAFEWRITE_STATE_DIR"), str(scratch)),
+        },
     )
     outcome = {"command": command, "status": result.returncode}
-    if command in HELP_COMMANDS:
+    if command.endswith(" --help"):
         options = re.findall(r"^(?:  (-\w), |      )(--[\w-]+)", result.stdout, re.MULTILINE)
         outcome["options"] = {long: short for short, long in options}
     else:
-        outcome["stdout"] = printed(result.stdout.replace(str(work), "$PWD"))
+        lines = result.stdout.replace(str(work), "$PWD").splitlines()
+        outcome["stdout"] = [parse_line(line) for line in lines]
         outcome["silent"] = not result.stderr
+        # The names and contents of safewrite's own files hold inode numbers, which vary.
+        own = set(sandbox.rglob(".safewrite*"))
+        outcome["own_files_left"] = bool(own)
         outcome["files"] = [
             f"{path.relative_to(work)} {describe(path)}"
-            for path in sorted(work.rglob("*"))
-            if result.returncode != 6 or not path.name.startswith(".safewrite-")
+            for path in sorted(set(work.rglob("*")) - own)
         ]
-    shutil.rmtree(work)
+    shutil.rmtree(sandbox)
     return outcome
 
 
@@ -92,29 +139,40 @@ def departures(then: Any, now: Any, where: str) -> Iterator[str]:
         yield f"{where} was {json.dumps(then)}, and is {json.dumps(now)}"
 
 
-def record(programs: Path) -> int:
-    lines = (KEPT / "commands.txt").read_text().splitlines()
-    for command in (*HELP_COMMANDS, *(line for line in lines if line and line[0] != "#")):
-        print(json.dumps(outcome_of(command, programs), separators=(",", ":")))
+def faults(command: Command, departed: list[str], breaks: set[str]) -> list[str]:
+    if command.break_title is None:
+        return departed
+    if command.break_title not in breaks:
+        return [f"the changelog does not list the break: {command.break_title}"]
+    return [] if departed else ["it is marked as a break, but does what the release did"]
+
+
+def record(directory: Path, programs: Path) -> int:
+    for command in read_commands(directory):
+        print(json.dumps(outcome_of(command.text, programs), separators=(",", ":")))
     return 0
 
 
-def compare(programs: Path) -> int:
-    outcomes = [json.loads(line) for line in (KEPT / "outcomes.jsonl").read_text().splitlines()]
-    failures = 0
-    for then in outcomes:
-        for departure in departures(then, outcome_of(then["command"], programs), ""):
-            print(f"{then['command']}\n    {departure}")
-            failures += 1
-    print(f"{len(outcomes)} commands, {failures} departures")
-    return 1 if failures or not outcomes else 0
+def compare(directory: Path, changelog: Path, programs: Path) -> int:
+    commands = read_commands(directory)
+    breaks = read_breaks(changelog)
+    failed = 0
+    for command, then in zip(commands, read_outcomes(directory, commands)):
+        departed = list(departures(then, outcome_of(command.text, programs), ""))
+        if found := faults(command, departed, breaks):
+            print(command.text, *found, sep="\n    ")
+            failed += 1
+    marked = sum(command.break_title is not None for command in commands)
+    print(f"{len(commands)} commands, {marked} marked as breaks, {failed} failed")
+    return 1 if failed else 0
 
 
 def main() -> int:
-    actions = {"record": record, "compare": compare}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("action", choices=actions)
+    parser.add_argument("action", choices=("record", "compare"))
     parser.add_argument("program", type=Path, help="a build of safewrite")
+    parser.add_argument("--directory", type=Path, default=KEPT, help="has commands and outcomes")
+    parser.add_argument("--changelog", type=Path, default=CHANGELOG)
     arguments = parser.parse_args()
 
     os.umask(0o022)
@@ -122,9 +180,12 @@ def main() -> int:
         os.chmod(folder, 0o755)
         programs = Path(folder, "bin").resolve()
         programs.mkdir()
-        shutil.copy(arguments.program, programs / "safewrite")
+        shutil.copyfile(arguments.program, programs / "safewrite")
+        (programs / "safewrite").chmod(0o755)
         (programs / "sponge").symlink_to("safewrite")
-        return actions[arguments.action](programs)
+        if arguments.action == "record":
+            return record(arguments.directory, programs)
+        return compare(arguments.directory, arguments.changelog, programs)
 
 
 if __name__ == "__main__":
