@@ -42,7 +42,8 @@ assert_fix() {
 }
 
 apply_fix() {
-    jq -r '.checks[0].fix[] | @sh' <<<"$output" | sh -e
+    local commands
+    commands=$(jq -er '.checks[0].fix[] | @sh' <<<"$output") && sh -ec "$commands"
 }
 
 # assert_repair COMMAND...: the first check's repair, with $WORK shown as a dot.

@@ -32,7 +32,9 @@ sha256_of() {
 
 # Everything about a file that a write must keep: type, mode, owner, links, ACL, xattrs and flags.
 identity_of() {
-    stat -c '%F %a %u:%g links=%h' -- "$1"
+    # The pipelines below would hide that a program is missing.
+    hash getfattr lsattr || return
+    stat -c '%F %a %u:%g links=%h' -- "$1" || return
     getfattr --absolute-names --dump --match=- --encoding=hex -- "$1" | sed 1d | sort
     # Only the flags that a user sets; the others describe the layout on disk.
     lsattr -d -- "$1" 2>/dev/null | cut -d ' ' -f 1 | tr -cd 'aAcCdDimsStux'
@@ -40,18 +42,27 @@ identity_of() {
 
 # assert_identity PATH EXPECTED, where EXPECTED came from identity_of.
 assert_identity() {
-    assert_equal "$(identity_of "$1")" "$2"
+    local actual
+    actual=$(identity_of "$1") && assert_equal "$actual" "$2"
 }
 
 # assert_stat PATH FORMAT EXPECTED
 assert_stat() {
-    assert_equal "$(stat -c "$2" -- "$1")" "$3"
+    local actual
+    actual=$(stat -c "$2" -- "$1") && assert_equal "$actual" "$3"
 }
 
 # assert_content PATH LINE...: the file is exactly these lines.
 assert_content() {
     printf '%s\n' "${@:2}" | cmp -s -- - "$1" ||
         fail "$1 should hold [${*:2}] but holds [$(head -c 200 -- "$1" | cat -v)]"
+}
+
+# assert_unreadable PATH COMMAND_PREFIX...: the file exists, and the kernel refuses it to that user.
+assert_unreadable() {
+    assert_exists "$1" || return
+    run "${@:2}" cat -- "$1"
+    assert_failure 1 && assert_output --regexp '^cat: .*: Permission denied$'
 }
 
 # assert_entries NAME...: all that the current directory holds.

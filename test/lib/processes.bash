@@ -47,9 +47,20 @@ stop_background_jobs() {
     background_jobs=()
 }
 
-# A zombie counts as gone: reaping an orphan is up to init.
+# A zombie counts as gone: reaping an orphan is up to init. An empty pid ends the test, because
+# either answer would satisfy some caller.
 is_gone() {
-    [[ $(ps -o state= -p "$1") != [^Z]* ]]
+    ! grep -qs '^State:.[^Z]' "/proc/${1:?needs a pid}/status"
+}
+
+# await_blocked JOB: until it sleeps in a system call. Fails if it ends first.
+await_blocked() {
+    wait_until is_blocked_or_gone "$(pid_of "$1")" || return
+    ! is_gone "$(pid_of "$1")" || fail "ended instead of waiting: $(cat "$SCRATCH/$1.output")"
+}
+
+is_blocked_or_gone() {
+    grep -qs '^State:.S' "/proc/$1/status" || is_gone "$1"
 }
 
 # start_fed JOB COMMAND...: as start, on a pipe that `feed` writes and `end_input` closes.
@@ -94,4 +105,13 @@ hold_lock() {
 release_lock() {
     flock --unlock 8
     exec 8<&-
+}
+
+# has_lock_waiters COUNT: that many processes with our current directory are blocked in flock. The
+# file does not tell them apart from others: all but the first may wait on safewrite's queue file.
+# Not for hold_lock: in a pid namespace, /proc/locks omits a lock whose taker has exited.
+has_lock_waiters() {
+    local waiters
+    waiters=$(awk '$2 == "->" && $3 == "FLOCK" && !seen[$6]++ { print "/proc/" $6 "/cwd" }' \
+        /proc/locks | xargs -r readlink | grep -cxF "$(pwd -P)") && ((waiters >= $1))
 }

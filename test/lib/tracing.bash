@@ -18,7 +18,7 @@ has_fired() {
     # strace marks no call for a signal, and counts each of the calls by itself.
     [[ ! $1 =~ when=([0-9]+) ]] || when=${BASH_REMATCH[1]}
     for call in ${calls//,/ }; do
-        (($(grep -cE "$pid$call\(" "$SCRATCH/trace") < when)) || return 0
+        [[ $(grep -cE "$pid$call\(" "$SCRATCH/trace") -lt $when ]] || return 0
     done
     return 1
 }
@@ -92,9 +92,19 @@ assert_calls_in_order() {
     (($# == 0)) || fail "missing or out of order: $1"$'\n'"$(tail -n 100 "$SCRATCH/trace")"
 }
 
-# refute_call REGEX
+# Prints the trace without the pids that -f adds. Fails if it is missing or shows no call.
+read_trace() {
+    grep -qsE '^([0-9]+ +)?[a-z0-9_]+\(' "$SCRATCH/trace" || fail "no call was traced" || return
+    sed -E 's/^[0-9]+ +//' "$SCRATCH/trace"
+}
+
+# refute_call REGEX: the trace shows some call, and none that matches. The caller must trace with
+# options that would show it: -P hides a call that names the file only inside a structure, and the
+# calls of a thread need -f.
 refute_call() {
-    local found
-    found=$(grep -E "$1" "$SCRATCH/trace") || return 0
-    fail "unexpected call: $found"
+    local trace found result=0
+    trace=$(read_trace) || return
+    found=$(grep -aE -- "$1" <<<"$trace") || result=$?
+    ((result != 0)) || fail "unexpected call: $found" || return
+    ((result == 1)) || fail "cannot search for: $1"
 }

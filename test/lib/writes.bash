@@ -55,11 +55,12 @@ make_home_file() {
 
 # temporary_name ROLE: the name that a write to f uses for "new", "old", "bak" or "lock".
 temporary_name() {
-    local probe=$SCRATCH/probe
+    local probe=$SCRATCH/probe prefix
     mkdir -p "$probe"
     make_file "$probe/f"
-    traced safewrite "$probe/f" <<<new
-    echo "$(grep -oE -m 1 '\.safewrite-[0-9a-f]{16}-' "$SCRATCH/trace" | head -n 1)$1"
+    traced safewrite "$probe/f" <<<new || return
+    prefix=$(grep -oE -m 1 '\.safewrite-[0-9a-f]{16}-' "$SCRATCH/trace") || return
+    echo "${prefix%%$'\n'*}$1"
 }
 
 # kill_while_verifying COMMAND...: COMMAND is a write, which is killed with "new" in place.

@@ -9,7 +9,7 @@ make_set() {
     make_file one/atomic 640
     make_file two/linked 604
     ln -f two/linked two/link
-    setfattr -n user.note -v kept one/atomic two/linked 2>/dev/null || true
+    setfattr -n user.note -v kept one/atomic two/linked
     NEW=$SCRATCH/new
     echo new >"$NEW"
     SET=(--parents --from="$NEW" one/atomic --and --from="$NEW" two/linked
@@ -22,8 +22,7 @@ note_identities() {
 }
 
 identities() {
-    identity_of one/atomic
-    identity_of two/linked
+    identity_of one/atomic && identity_of two/linked
 }
 
 assert_all_old() {
@@ -61,9 +60,10 @@ name_for() {
 }
 
 # snapshot [DIRECTORY]...: every name below them but a lock's, with inode, mode, owner and content.
+# Fails if there is none.
 snapshot() {
     find "${@:-.}" ! -name '.safewrite-*-lock' -printf '%p %i %M %U:%G\n' \
-        -type f -exec sha256sum {} + | sort
+        -type f -exec sha256sum {} + | sort | grep -a ''
 }
 
 # make_files COUNT DIRECTORY [CONTENT]: files named 1 to COUNT, of one line.

@@ -63,10 +63,12 @@ setup() {
 
 @test "the old content is not read or copied" {
     pattern old 10000000 >f
-    traced -P f safewrite -a f <<<new
-    assert_calls_in_order O_APPEND
+    # Not -P, which would hide a clone from f.
+    traced safewrite -a f <<<new
+    assert_calls_in_order "O_APPEND.*<$WORK/f>"
     refute_call '^copy_file_range|FICLONE'
-    assert [ "$(awk '/^p?read/ { sum += $NF } END { print sum + 0 }' "$SCRATCH/trace")" -lt 100000 ]
+    bytes=$(awk '/^p?read[^,]*\/f>/ { sum += $NF } END { print sum + 0 }' "$SCRATCH/trace")
+    assert [ "$bytes" -lt 100000 ]
 }
 
 @test "a write that fails half way is taken back" {

@@ -5,16 +5,19 @@
 load ../lib/common
 load ../sets/set
 
-# The calls from main() on, whose first asks about stdin.
-count_calls() {
-    sed -n '/^fcntl(0<.*F_GETFD/,$p' "$SCRATCH/trace" | grep -c '^[a-z0-9_]*('
+# assert_call_count LEAST MOST: of the calls from main() on, whose first asks about stdin.
+assert_call_count() {
+    local count
+    count=$(sed -n '/^fcntl(0<.*F_GETFD/,$p' "$SCRATCH/trace" | grep -c '^[a-z0-9_]*(') ||
+        fail "the trace does not show the start of main()" || return
+    ((count >= $1 && count <= $2)) || fail "$count calls, not $1 to $2"
 }
 
 @test "a small write makes at most 100 system calls, walks its path once and stays out of /proc" {
     make_file f
     echo new >"$SCRATCH/new"
     traced safewrite --no-sync f <"$SCRATCH/new"
-    assert [ "$(count_calls)" -le 100 ]
+    assert_call_count 10 100
     assert_equal "$(grep -c '"f", .*O_PATH' "$SCRATCH/trace")" 1
     ((EUID != 0)) || refute_call '"/proc/'
 }
@@ -22,7 +25,7 @@ count_calls() {
 @test "an unchanged member of a tree costs at most 20 system calls" {
     make_files 200 source && make_files 200 target
     traced safewrite --no-sync -C --from=source target
-    assert [ "$(count_calls)" -le $((200 * 20)) ]
+    assert_call_count 200 $((200 * 20))
 }
 
 @test "a run that waits for the lock blocks in one call" {

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
-# The helpers that inject faults notice when theirs does not fire, so no test passes for that reason.
+# The helpers notice when a fault does not fire or there is nothing to check, so no test passes for
+# that reason.
 
 load ../lib/common
 
@@ -25,4 +26,30 @@ assert_unfired() {
 @test "refuse notices a call that is never made" {
     refuse ENOSYS mkdirat safewrite f <<<new
     assert_unfired 'refuse mkdirat'
+}
+
+@test "inject notices that strace wrote no trace" {
+    run -125 inject fsync:signal=KILL --no-such-option safewrite f <<<new
+    assert_unfired inject=fsync:signal=KILL
+}
+
+@test "refute_call fails without a traced call, for a bad pattern, and for a call under -f" {
+    run -1 refute_call ^mkdirat
+    traced -e trace=mkdirat safewrite f <<<new
+    run -1 refute_call ^fsync
+    assert_output --partial 'no call was traced'
+    traced -f safewrite f <<<new
+    refute_call ^mkdirat
+    run -1 refute_call '^mkdirat('
+    assert_output --partial 'cannot search'
+    run -1 refute_call ^fsync
+    assert_output --partial 'unexpected call'
+}
+
+@test "a missing file or pid satisfies no assertion" {
+    run -1 assert_stat missing %a ''
+    run -1 assert_identity missing ''
+    run -1 assert_unreadable missing env
+    run -1 is_gone ''
+    assert_output --partial 'needs a pid'
 }

@@ -72,6 +72,7 @@ fail_on_target() {
 final_close() {
     traced -P f safewrite --strategy=inplace f <"$NEW"
     cat "$OLD" >f
+    assert_calls_in_order ^fsync ^close || return
     echo $(($(sed '/^fsync/q' "$SCRATCH/trace" | grep -c '^close') + 1))
 }
 

@@ -72,7 +72,7 @@ setup() {
 
 @test "--no-sync makes no sync, and says so" {
     for option in --parents --strategy={atomic,inplace} --append --backup --if-changed; do
-        run traced safewrite --json --no-sync "$option" a/f < <(pattern new 9000000)
+        run traced -f safewrite --json --no-sync "$option" a/f < <(pattern new 9000000)
         assert_ok durable=false
         refute_call '^(f|fdata)?sync'
     done
