@@ -226,11 +226,14 @@ assert_settles() {
     for _ in 1 2 3; do
         interrupt_set unverified
         # Both have found the record by the time that either can have every lock.
-        hold_lock two/made/created
+        start holder flock two/made/created sh -c "$GATE"
+        await_gate
         start first safewrite --recover one/atomic
         start second safewrite --recover two/linked
-        sleep 0.1
-        release_lock
+        wait_until has_lock_waiters 2
+        open_gate
+        finish holder
+        rm "$SCRATCH"/{at-gate,gate-open}
         finish first
         assert_success
         finish second

@@ -59,7 +59,12 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
 
 @test "commands run one at a time unless --jobs says otherwise" {
     make_files 3 .
-    safewrite --filter 1 2 3 -- sh -c 'mkdir running && sleep 0.05 && rmdir running && echo new'
+    traced -e trace=%process safewrite --filter 1 2 3 -- \
+        sh -c 'mkdir running && rmdir running && echo new'
+    # Each is reaped before the next starts, however short it is.
+    steps=$(read_trace |
+        sed -nE '/CLONE_THREAD/d; s/^(v?fork|clone3?)\(.*/start/p; s/^wait4\(.*WIFEXITED.*/end/p')
+    assert_equal "$(xargs <<<"$steps")" 'start end start end start end'
     assert_equal "$(cat 1 2 3 | xargs)" 'new new new'
 }
 
@@ -175,9 +180,9 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
 
 @test "nothing is written, synced or run between the first rename and the last" {
     make_files 5 tree/a new && make_files 5 tree/b new && make_files 5 out/a
-    traced safewrite --from=tree out --validate=true
+    traced -f safewrite --from=tree out --validate=true
     refute_call '^(syncfs|sync)\('
-    mapfile -t renames < <(grep -nE '^renameat2?\(.*, "[1-5]"' "$SCRATCH/trace" | cut -d : -f 1)
+    mapfile -t renames < <(read_trace | grep -nE '^renameat2?\(.*, "[1-5]"' | cut -d : -f 1)
     assert_equal "${#renames[@]}" 10
     sed -i -n "${renames[0]},${renames[9]}p" "$SCRATCH/trace"
     refute_call '^(f(data)?sync|p?write(64)?|copy_file_range|clone3?|v?fork)\('

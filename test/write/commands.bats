@@ -131,7 +131,15 @@ assert_command_fails() {
 }
 
 @test "output from the command's own children is waited for" {
-    put --exec f -- sh -c 'echo one; { sleep 0.1; echo two; } &'
+    start writer safewrite --strategy="$TEST_STRATEGY" --exec f -- \
+        sh -c "echo one; { $GATE; echo two; } &"
+    await_gate
+    # In a subshell $$ is still the command's pid.
+    wait_until is_gone "$(cat "$SCRATCH/at-gate")"
+    await_blocked writer
+    open_gate
+    finish writer
+    assert_silent_success
     assert_content f one two
 }
 

@@ -120,11 +120,25 @@ assert_appends() {
 }
 
 @test "no --if-missing run exits 0 for a file that is then rolled back" {
+    # All 40 arrive while the file that is to be rolled back has the name.
+    start first safewrite -q --if-missing --verify="$GATE; false" f <<<rejected
+    await_gate
+    open_gate_for_all() {
+        local result=0
+        wait_until has_lock_waiters 40 || result=$?
+        open_gate
+        return "$result"
+    }
+    start opener open_gate_for_all
     race 40 'if [ $(($1 % 2)) = 0 ]; then
-            echo rejected | safewrite -q --if-missing --verify="sleep 0.05; false" f || [ $? = 4 ]
+            echo rejected | safewrite -q --if-missing --verify=false f || [ $? = 4 ]
         else
             echo accepted | safewrite -q --if-missing f && grep -qx accepted f
         fi'
     assert_output 40x0
+    finish opener
+    assert_success
+    finish first
+    assert_failure 4
     assert_entries f
 }

@@ -95,6 +95,7 @@ assert_ends_command() {
     start_fed writer safewrite --special=write "$SCRATCH/fifo"
     feed new
     end_input
+    await_blocked writer
     assert_dies_of TERM
 }
 
