@@ -218,6 +218,9 @@ def main() -> int:
         f"{counts['sqlite']} sqlite3 runs, {counts['save']} writes, {counts['fixes']} fixes: "
         f"{counts['disagreements']} disagreements"
     )
+    untried = [kind for kind in ("allowed", "sqlite", "save", "fixes") if not counts[kind]]
+    if untried:
+        sys.exit(f"nothing was compared for: {', '.join(untried)}")
     return 1 if counts["disagreements"] else 0
 
 

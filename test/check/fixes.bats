@@ -89,8 +89,7 @@ assert_no_fix() {
     assert_fix "setfacl -P -n -m u:$ALICE:r,m::r -- ./home/log"
     as_alice ln -sf ../secret home/log
     apply_fix
-    run as_alice cat secret
-    assert_failure
+    assert_unreadable secret as_alice
 }
 
 @test "no fix is offered whose path leads to another file" {

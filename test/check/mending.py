@@ -156,6 +156,8 @@ def main() -> int:
         f"{counts['mended']} of {counts['feasible']} feasible ones wholly met: "
         f"{counts['faults']} faults"
     )
+    if not counts["commands"] or not counts["feasible"]:
+        sys.exit("no command was run, or no feasible policy was tried")
     return 1 if counts["faults"] or counts["mended"] < 0.9 * counts["feasible"] else 0
 
 

@@ -207,6 +207,7 @@ EOF
     ln -s . m/link
     run ls m/link/
     assert_failure
+    assert_output --partial 'Too many levels of symbolic links'
     run check --need=read m/link
     assert_check error os_error errno=ELOOP
 }
@@ -270,6 +271,7 @@ EOF
     mkdir -p "$long/$long"
     run sqlite3 "$long/$long/db" 'create table t(x)'
     assert_failure
+    assert_output --partial 'unable to open database'
     run check --need=sqlite "$long/$long/db" "${long}name"
     assert_each .errno ENAMETOOLONG ENAMETOOLONG
 }

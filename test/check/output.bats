@@ -18,6 +18,7 @@ on_terminal() {
     run on_terminal safewrite checkperm f
     assert_line --index 1 $'  "schema": 1,\r'
     run check --format=jsonl f
+    assert_equal "${#lines[@]}" 2
     assert_output "$(jq -c '.checks[]' <<<"$whole")"
 }
 
@@ -138,7 +139,8 @@ for case in xml.parse(sys.stdin.buffer).iter("testcase"):
     assert_success
     assert_line --index 3 --regexp '^  safewrite checkperm '
     assert_line --regexp '^  -u, --user=USER\[:GROUP\] '
-    run check -V
+    run -0 check -V
+    assert_output --regexp '^safewrite [0-9]'
     assert_output "$(safewrite --version)"
 }
 

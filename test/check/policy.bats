@@ -37,7 +37,9 @@ follow() {
 
 @test "a policy saved on Windows or typed by hand reads the same" {
     local clean change
-    clean=$(check --policy=- <"$POLICY") || true
+    run -1 check --policy=- <"$POLICY"
+    assert_json '.checks | length == 7'
+    clean=$output
     for change in 's/$/\r/' '1s/^/\xef\xbb\xbf/' '2s/^/\xef\xbb\xbf/' 's/   */\t/g' 's/^/  /' \
         's/$/  # a "note/' 's/$/ \t/' 's/[a-z-]*=/\U&/g; s/recursive/Recursive/' \
         's/=file/=File/; s/=read/=READ/' 's/=\([^ ]*\)/="\1"/g'; do

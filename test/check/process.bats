@@ -121,9 +121,11 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
     mkdir shown
     PYTHONDONTWRITEBYTECODE=1 "$BATS_TEST_DIRNAME/namespaces.py" stored shown "0 $ALICE 1"
     run ! touch shown/new
+    assert_output --partial 'Value too large'
     run check --need=create shown/new
     assert_denied EOVERFLOW unmapped_id shown
     run ! as_alice sh -c ': >>shown/f'
+    assert_output --partial 'Permission denied'
     run check_alice --need=append shown/f
     assert_denied EACCES unmapped_id shown/f
     as_alice touch shown/new

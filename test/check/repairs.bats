@@ -71,7 +71,7 @@ setup() {
     sh -c "$output"
     check --policy=policy
     as_alice cat f
-    run ! as_bob cat f
+    assert_unreadable f as_bob
 }
 
 @test "demands that conflict become comments, and nothing is opened for their sake" {
@@ -201,7 +201,7 @@ assert_never_readable() {
     assert [ "${#commands[@]}" -ge 2 ]
     for command in "${commands[@]}"; do
         sh -c "$command"
-        run ! as_bob cat "$1"
+        assert_unreadable "$1" as_bob
     done
     check --policy=- <"$SCRATCH/policy"
 }
@@ -230,6 +230,7 @@ assert_never_readable() {
     assert_line --regexp '^# WARNING: a directory that this script opens'
     chmod 755 d
     run check --format=sh --policy=- < <(printf '%s\n' "${rules[@]}")
+    assert_line --regexp '^# CONFLICT: '
     refute_output --partial WARNING
 }
 

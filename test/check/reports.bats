@@ -59,6 +59,7 @@ type t/f [2]"
     run check --max-mode=644 "${reports[@]}" f
     assert_check error mismatch
     for format in json jsonl text github junit sh; do
+        assert_file_not_empty "out:$format"
         assert_equal "$(cat "out:$format")" "$(check --max-mode=644 --format="$format" f)"
     done
 }

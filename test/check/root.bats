@@ -116,5 +116,5 @@ while True:
         grep -qx '/a/b/f null' "$SCRATCH/seen" && grep -qx '/a/b/f 0600' "$SCRATCH/seen"
     }
     wait_until raced
-    run ! grep 0666 "$SCRATCH/seen"
+    run -1 grep 0666 "$SCRATCH/seen"
 }

@@ -65,6 +65,7 @@ list() {
     setfacl -m "u:$ALICE:rw" t/a.sh
     local ask=(check_alice --format=jsonl --secure '--need=read,write,delete,save,sqlite')
     run "${ask[@]}" -R --all t
+    assert_equal "$(jq -s length <<<"$output")" $((10 * 6))
     # In a tree, a fix also keeps what those before it gave.
     assert_equal "$(jq -c '.fix |= length' <<<"$output" | sort)" \
         "$(find t ! -type l | "${ask[@]}" --paths-from=- | jq -c '.fix |= length' | sort)"

@@ -47,8 +47,7 @@ setup() {
     run "${inside[@]}" safewrite checkperm --need=read mine hers her_group
     assert_each '"\(.code) \(.blockers[0].rule)"' 'ok null' 'denied unmapped_id'{,}
     "${inside[@]}" cat mine
-    run "${inside[@]}" cat hers
-    assert_failure
+    assert_unreadable hers "${inside[@]}"
     run "${inside[@]}" safewrite checkperm --owner=65534 --secure hers
     assert_each .code uncertain uncertain
 }
@@ -108,7 +107,9 @@ setup() {
     bind_mount t/mounted t/mounted ro
     local command=(safewrite checkperm -R --all --user="$ALICE" '--need=read,write,delete' t)
     local expected
-    expected=$("${command[@]}") || true
+    run -1 "${command[@]}"
+    assert_json '.summary | .ok > 0 and .error > 0'
+    expected=$output
     for errno in EPERM ENOSYS; do
         run refuse "$errno" statx,faccessat2 "${command[@]}"
         assert_failure 1

@@ -101,7 +101,7 @@ class Comparison:
             print(f"{self.setting}, seed {self.seed}: {what}\n    {check}")
 
     def compare(self, checks: Sequence[Any], results: Sequence[int]) -> None:
-        for check, result in zip(checks, results):
+        for check, result in zip(checks, results, strict=True):
             # Even root cannot look everywhere through an idmapped mount.
             if check["code"] == "uncertain" and self.setting == "idmapped":
                 self.counts["uncertain"] += 1
@@ -244,6 +244,11 @@ def main() -> int:
         f"({', '.join(f'{counts[each]} {each}' for each in (*SETTINGS, 'allowed'))}), "
         f"{counts['uncertain']} more uncertain: {counts['disagreements']} disagreements"
     )
+    # Answers of "uncertain" are not compared, so a setting could be run and compare nothing.
+    tried = {list(SETTINGS)[(arguments.seed + n) % len(SETTINGS)] for n in range(counts["trees"])}
+    untried = [kind for kind in (*sorted(tried), "allowed") if not counts[kind]]
+    if untried:
+        sys.exit(f"nothing was compared for: {', '.join(untried)}")
     return 1 if counts["disagreements"] else 0
 
 

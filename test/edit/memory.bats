@@ -72,12 +72,14 @@ least_memory() {
                 --and g < <(cat "$NEW")
             ((status != 0)) || break
             assert_regex "$limit: $status $output" ': [16] safewrite: .*memory'
-            ((status == 6)) || { cmp f "$OLD" && cmp g "$OLD"; }
+            ((status == 6)) || cmp f "$OLD"
+            ((status == 6)) || cmp g "$OLD"
             safewrite -q --recover f g
             cmp f g
             refusals=$((refusals + 1))
         done
-        cmp f "$NEW" && cmp g "$NEW"
+        cmp f "$NEW"
+        cmp g "$NEW"
     done
     assert [ "$refusals" -gt 0 ]
 }

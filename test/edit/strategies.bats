@@ -31,7 +31,9 @@ assert_set_is_new() {
         rm -f f f~
         run put "$option" f <<<first
         assert_ok action=created file.mode=0644
-        chmod 640 f && setfacl -m "u:$BOB:r" f && setfattr -n user.note -v kept f
+        chmod 640 f
+        setfacl -m "u:$BOB:r" f
+        setfattr -n user.note -v kept f
         before=$(identity_of f) old=$(cat f)
         run put "$option" --backup f <<<second
         assert_ok action=replaced "strategy=${TEST_STRATEGY/auto/atomic}"

@@ -20,7 +20,8 @@ load edits
     safewrite --filter a b -- sed s/old/new/
     assert_content a new
     mkdir tree && cp a b tree
-    safewrite --from=tree copy && safewrite --from=tree copy
+    safewrite --from=tree copy
+    safewrite --from=tree copy
     diff -r tree copy
 }
 

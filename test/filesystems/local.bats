@@ -38,7 +38,9 @@ used_kibibytes() {
 
 @test "--backup-file works into another xfs project" {
     enter_filesystem xfs
-    mkdir here there && chattr +P -p 7 here && chattr +P -p 8 there
+    mkdir here there
+    chattr +P -p 7 here
+    chattr +P -p 8 there
     make_file here/f
     safewrite --backup-file=there/saved here/f <<<new
     assert_content there/saved old

@@ -88,6 +88,7 @@ load mounted
     make_versions
     pause_after pwrite64 -P f safewrite --no-lock --strategy=inplace f <"$NEW"
     run safewrite --json -w 0 --recover f
+    [[ $output == *'"action":'* && $status != 2 ]] || fail "it did not try: $output"
     [[ $output != *'"action":"recovered"'* ]] || fail "$output"
     resume
     assert_silent_success

@@ -14,7 +14,9 @@ setup() {
 }
 
 fill() (
-    cd "$1" && fill_filesystem
+    cd "$1" || exit
+    fill_filesystem
+    assert [ "$(stat -f -c %a .)" -le 1 ]
 )
 
 start_afresh() {
@@ -52,13 +54,15 @@ assert_whole_as_status_says() {
     for disk in one two; do
         mount_filesystem tmpfs "$disk"
         make_set
-        for ((inodes = $(df --output=iused "$disk" | tail -n 1), status = 1; status != 0; inodes++)); do
+        used=$(df --output=iused "$disk" | tail -n 1)
+        for ((inodes = used, status = 1; status != 0; inodes++)); do
             echo "$inodes inodes on $disk"
             mount -o "remount,nr_inodes=$inodes" "$disk"
             run safewrite -q "${SET[@]}"
             assert_whole_as_status_says
             assert [ "$inodes" -lt 40 ]
         done
+        assert [ "$inodes" -gt $((used + 1)) ]
         umount "$disk"
         start_afresh
     done
@@ -71,7 +75,8 @@ assert_whole_as_status_says() {
         echo "after sync $sync"
         start_afresh
         pause_after "fsync:when=$sync" safewrite -q "${SET[@]}"
-        fill one && fill two
+        fill one
+        fill two
         resume
         assert_whole_as_status_says
     done
@@ -80,7 +85,8 @@ assert_whole_as_status_says() {
 @test "a rollback needs no room" {
     start writer safewrite "${SET[@]}" --verify="$GATE; false"
     await_gate
-    fill one && fill two
+    fill one
+    fill two
     open_gate
     finish writer
     assert_failure 4
@@ -90,7 +96,8 @@ assert_whole_as_status_says() {
 @test "a recovery needs no room, from any member" {
     for member in "${MEMBERS[@]}"; do
         interrupt_set mixed
-        fill one && fill two
+        fill one
+        fill two
         safewrite -q --recover "$member"
         assert_all_old
         start_afresh

@@ -22,7 +22,7 @@ deploy() {
 }
 
 setup_file() {
-    local unpacked=$TEST_BUILD_DIR/nginx
+    local unpacked=$BATS_TEST_DIRNAME/../../build/packages/nginx
     PATH=$PATH:$unpacked/usr/sbin
     ! command -v nginx >/dev/null || return 0
     load ../../scripts/packages
@@ -48,7 +48,8 @@ http {
     }
 }
 END
-    make_pair first && make_pair second
+    make_pair first
+    make_pair second
     safewrite --from=first.key tls.key --and --from=first.crt tls.crt
     start server sh -c "exec $NGINX"
     wait_until serves first

@@ -49,7 +49,8 @@ assert_survives() {
     for cut in "$SCRATCH"/cut-*.one; do
         cut=${cut%.one}
         echo "checking ${cut##*/}"
-        mount -o loop "$cut.one" one && mount -o loop "$cut.two" two
+        mount -o loop "$cut.one" one
+        mount -o loop "$cut.two" two
         [[ $cut != *-exit ]] || assert_equal "$(contents)" "$(contents_if "$1")"
         member=${MEMBERS[turn++ % 3]}
         [[ -d ${member%/*} ]] || member=one/atomic
@@ -61,7 +62,8 @@ assert_survives() {
         assert_equal "$(contents)" "$settled"
         assert_equal "$(identities)" "$IDENTITIES"
         assert_no_litter
-        umount one two && rm "$cut".*
+        umount one two
+        rm "$cut".*
     done
 }
 

@@ -23,7 +23,7 @@ assert_mentions() {
     local word
     (($# > 1))
     for word in "${@:2}"; do
-        grep -qw -- "$word" <<<"$1" || fail "not mentioned: $word" || return
+        [[ $word ]] && grep -qw -- "$word" <<<"$1" || fail "not mentioned: $word" || return
     done
 }
 

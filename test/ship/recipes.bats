@@ -87,6 +87,7 @@ END
     private_sudo "$(block 2 | sed "s|/usr/bin/|$TEST_FOLDER/bin/|")"
     as_alice sudo -n safewrite --max-size=4K /etc/motd <<<hello
     run ! as_alice sudo -n safewrite --max-size=4K /etc/motd --append <<<more
+    assert_output --regexp 'password is required|not allowed'
     assert_content /etc/motd hello
 }
 
@@ -291,6 +292,7 @@ make_pair() {
     touch /etc/hosts
     bind_mount /srv/app/hosts /etc/hosts
     run ! sed -i s/a/b/ /etc/hosts
+    assert_output --partial 'Device or resource busy'
     recipe 1
     assert_content /srv/app/hosts '127.0.0.1 localhost' '10.0.0.7 db' '10.0.0.3 db2'
 
@@ -390,7 +392,7 @@ unpack_packages() {
     chmod 700 rootfs/usr/bin/dash
     mkdir -m 777 rootfs/srv
     install -o "$ALICE" /dev/null rootfs/etc/app.conf
-    run ! chroot --userspec=33:33 rootfs /entrypoint
+    run -126 chroot --userspec=33:33 rootfs /entrypoint
     run -1 recipe 2
     for label in passwords 'no stray owner' 'shared directories' 'only root configures' 'it starts'; do
         assert_line --partial "error [$label] "

@@ -268,5 +268,6 @@ sample_privileges() {
         command=${change%%:*}
         run_command "$command" --json no/such <<<new | jq "${change#*:}" >"$SCRATCH/seen/changed"
         run ! validate "$PROJECT/schema/$command.schema.json"
+        assert_output --regexp 'required property|not of type|should not be valid|was expected'
     done
 }

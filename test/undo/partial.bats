@@ -41,8 +41,8 @@ make_sparse_versions() {
 # Leaves f with only its first stretch new.
 interrupt_large_write() {
     kill_at pwrite64:when=2 -P f safewrite --strategy=inplace f <"$NEW"
-    run ! cmp -s f "$OLD"
-    run ! cmp -s f "$NEW"
+    run -1 cmp -s f "$OLD"
+    run -1 cmp -s f "$NEW"
 }
 
 version_of_copy() {
@@ -90,7 +90,7 @@ version_of_copy() {
     make_large_versions
     tr '[:lower:]' '[:upper:]' <"$OLD" >"$NEW"
     kill_at copy_file_range:when=2 -P f safewrite --strategy=inplace f <"$NEW"
-    run ! cmp -s f "$OLD"
+    run -1 cmp -s f "$OLD"
     safewrite --quiet --recover f
     cmp f "$OLD"
     safewrite --strategy=inplace f <"$NEW"

@@ -62,7 +62,7 @@ setup() {
     chmod 4750 f
     setfacl -d -m "u:$BOB:rw" .
     put -b f <<<new
-    run ! as_bob cat f~
+    assert_unreadable f~ as_bob
     assert [ ! -u f~ ]
 }
 
@@ -70,21 +70,22 @@ setup() {
     make_home_file 660
     chgrp "$TEAM" f
     as_alice safewrite -b f <<<new
-    run ! as_user "$BOB" "$ALICE" cat f~
+    assert_unreadable f~ as_user "$BOB" "$ALICE"
 }
 
 @test "the backup is closed to an owner that the new file no longer has" {
     require_root
     make_file f 600 "$ALICE:$ALICE"
     put -b --owner="$BOB" f <<<new
-    run ! as_alice cat f~
-    run ! as_bob cat f~
+    assert_unreadable f~ as_alice
+    assert_unreadable f~ as_bob
 }
 
 @test "a refused write leaves the last backup alone" {
     echo earlier >f~
     for option in --validate=false --max-size=1 --no-clobber; do
-        run ! put -b "$option" f <<<new
+        run put -b "$option" f <<<new
+        assert_regex "$status" '^[34]$'
     done
     assert_content f~ earlier
 }

@@ -38,7 +38,7 @@ assert_outside_untouched() {
     safewrite --beneath=jail -p jail/a/b/f <<<new
     assert_content jail/a/b/f new
     for path in outside/a/f jail/c/../../outside/a/f; do
-        run ! safewrite --beneath=jail -p "$path" <<<new
+        run -1 safewrite --beneath=jail -p "$path" <<<new
     done
     assert_outside_untouched
     assert_not_exists jail/c
@@ -73,6 +73,7 @@ assert_outside_untouched() {
     mv jail/sub jail/moved && ln -s ../outside jail/sub
     end_input
     finish writer
+    assert_regex "$status" '^[013]$'
     assert_outside_untouched
 }
 

@@ -85,7 +85,9 @@ assert_predicted() {
     setfattr -n security.label -v top-secret f
     assert_predicted as_alice safewrite f
     assert_predicted safewrite f
-    make_file g 640 && setfacl -m "u:$BOB:r" g && chown 0:0 .
+    make_file g 640
+    setfacl -m "u:$BOB:r" g
+    chown 0:0 .
     assert_predicted unshare -r safewrite g
     make_file h 6755 "$ALICE:$TEAM"
     assert_predicted without_capabilities fowner safewrite h

@@ -34,7 +34,9 @@ assert_no_space() {
 
 @test "content that fits in staging but not in the target as well is no_space" {
     nearly_fill 0 100000 9000000
-    touch "$SANDBOX/work/f" && bind_mount f "$SANDBOX/work/f" && cd "$SANDBOX/work"
+    touch "$SANDBOX/work/f"
+    bind_mount f "$SANDBOX/work/f"
+    cd "$SANDBOX/work"
     for option in --strategy=inplace --append; do
         run safewrite --json "$option" f <"$NEW"
         assert_no_space
@@ -43,7 +45,9 @@ assert_no_space() {
 
 @test "an overwrite that needs no more room ends wholly old or wholly new" {
     nearly_fill 0 4000000 4000000
-    touch "$SANDBOX/work/f" && bind_mount f "$SANDBOX/work/f" && cd "$SANDBOX/work"
+    touch "$SANDBOX/work/f"
+    bind_mount f "$SANDBOX/work/f"
+    cd "$SANDBOX/work"
     run safewrite --json f <"$NEW"
     # These two need free space to promise anything, even about blocks that the file has.
     if [[ $TEST_FILESYSTEM =~ btrfs|xfs && $status != 0 ]]; then

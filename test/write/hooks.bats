@@ -79,7 +79,9 @@ load ../lib/common
 @test "when --verify fails the old file comes back" {
     for size in 9000 400000; do
         make_versions 200000 "$size"
-        chmod 640 f && setfacl -m "u:$BOB:r" f && setfattr -n user.note -v kept f
+        chmod 640 f
+        setfacl -m "u:$BOB:r" f
+        setfattr -n user.note -v kept f
         before=$(identity_of f)
         exec 5<f
         run put --verify="cmp f $NEW && exit 9" f <"$NEW"
@@ -118,9 +120,11 @@ load ../lib/common
     deploy() {
         put -C --verify='! grep -q broken "$1" && cat "$1" >>reloads' f <<<"$1"
     }
-    deploy one && deploy one
-    run ! deploy broken
-    deploy one && deploy two
+    deploy one
+    deploy one
+    run -4 deploy broken
+    deploy one
+    deploy two
     assert_content reloads one two
 }
 

@@ -229,7 +229,8 @@ assert_like_redirection() {
     setfattr -n security.ima -v 0x0404aabbccdd f
     run safewrite --json f <<<new
     assert_ok strategy=atomic
-    run ! getfattr -n security.ima f
+    run -1 getfattr -n security.ima f
+    assert_output --partial 'No such attribute'
 }
 
 @test "a new file under umask 027 is as > makes it" {

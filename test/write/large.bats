@@ -41,7 +41,7 @@ teardown() {
         safewrite --strategy=inplace f < <(stream new)
     assert_calls_in_order '^fadvise64.*POSIX_FADV_DONTNEED\) = 0' '^copy_file_range'
     refute_call '^fadvise64\([0-9]+<[^>]*/f>'
-    run ! cmp -s f <(stream old)
+    run -1 cmp -s f <(stream old)
     safewrite --quiet --recover f
     cmp f <(stream old)
     assert_entries f

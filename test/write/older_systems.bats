@@ -25,7 +25,9 @@ on_older_systems() {
 @test "an older system creates, replaces, overwrites, appends and backs up" {
     check() {
         make_versions 300000 400000
-        chmod 640 f && setfacl -m "u:$BOB:r" f && chattr +d f
+        chmod 640 f
+        setfacl -m "u:$BOB:r" f
+        chattr +d f
         before=$(identity_of f)
         run "${OLDER[@]}" safewrite --json --backup f <"$NEW"
         assert_ok strategy=atomic

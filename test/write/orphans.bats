@@ -10,7 +10,7 @@ setup() {
 
 # A zombie answers `kill -0`, so this ends only once somebody has reaped the daemon.
 RESTART='daemon=$(sleep 600 >/dev/null 2>&1 & echo $!)
-    kill "$daemon"
+    kill "$daemon" || exit
     timeout 60 sh -c "while kill -0 $daemon 2>/dev/null; do sleep 0.01; done"'
 
 @test "a script can stop a daemon that it started, and see it go" {

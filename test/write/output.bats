@@ -53,7 +53,7 @@ on_terminal() {
             run safewrite --json "$path" <<<new
             assert_json '(.path | contains("\ufffd")) and .path_base64 == $exact' \
                 --arg exact "$(printf %s "$path" | base64)"
-            run ! grep -axv '.*' <<<"$output"
+            run -1 grep -axv '.*' <<<"$output"
         done
     done
 }
@@ -66,7 +66,7 @@ on_terminal() {
 
 @test "a failure is one line on stderr: path, cause and the state of the target" {
     make_file f
-    run --separate-stderr safewrite f </dev/null
+    run -4 --separate-stderr safewrite f </dev/null
     assert_output ''
     run safewrite f </dev/null
     assert_message 4 'f: .*empty.*; .*--allow-empty'
@@ -75,7 +75,7 @@ on_terminal() {
 @test "control characters in names are escaped, and other text is not" {
     run safewrite $'é\n\e[31m\x9b\xc2\x9b\x7f/f' <<<new
     assert_message 1 é
-    run ! env LC_ALL=C grep -P '[\x00-\x1f\x7f\x9b]' <<<"$output"
+    run -1 env LC_ALL=C grep -P '[\x00-\x1f\x7f\x9b]' <<<"$output"
 }
 
 @test "a warning goes to stderr, unless --quiet" {

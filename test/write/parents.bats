@@ -36,12 +36,13 @@ load ../lib/common
 @test "a write that fails leaves no new directory behind, and removes none that was there" {
     mkdir a
     for option in --max-size=1 --validate=false --verify=false --must-exist; do
-        run ! safewrite -p "$option" a/b/c/f <<<new
+        run safewrite -p "$option" a/b/c/f <<<new
+        assert_regex "$status" '^[34]$'
         assert_equal "$(find a)" a
     done
-    run ! safewrite -p --exec a/b/c/f -- false
-    run ! safewrite -p --filter a/b/c/f -- false
-    run ! safewrite -p "a/b/$(printf %0256d 0)/f" <<<new
+    run -4 safewrite -p --exec a/b/c/f -- false
+    run -4 safewrite -p --filter a/b/c/f -- false
+    run -1 safewrite -p "a/b/$(printf %0256d 0)/f" <<<new
     run -1 inject mkdirat:error=ENOSPC:when=2 safewrite -p a/b/c/f <<<new
     assert_equal "$(find a)" a
 }

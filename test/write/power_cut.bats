@@ -55,7 +55,9 @@ assert_survives() {
         ${3:-true}
         safewrite --parents "$TARGET" <<<next
         assert_no_litter
-        cd / && umount "$WORK" && rm "$image"
+        cd /
+        umount "$WORK"
+        rm "$image"
     done
 }
 
@@ -72,7 +74,9 @@ backup_fits() {
 }
 
 @test "a power cut leaves an atomic write old or new, with its identity" {
-    chown "$ALICE:$TEAM" f && chmod 640 f && setfattr -n user.note -v kept f
+    chown "$ALICE:$TEAM" f
+    chmod 640 f
+    setfattr -n user.note -v kept f
     before=$(identity_of f)
     identity_is_kept() {
         assert_identity f "$before"
@@ -197,6 +201,9 @@ backup_fits() {
     sync -f .
     safewrite --no-sync unsynced <"$NEW"
     wait_until copy_image "$SCRATCH/cut"
-    cd / && umount "$WORK" && mount -o loop "$SCRATCH/cut" "$WORK"
+    cd /
+    umount "$WORK"
+    mount -o loop "$SCRATCH/cut" "$WORK"
+    cmp "$WORK/f" "$OLD"
     run ! cmp "$WORK/unsynced" "$NEW"
 }

@@ -151,7 +151,7 @@ reincarnate() {
 @test "a write that is refused does not drop the copy of an edited file" {
     interrupt_write
     edit_by_hand
-    run ! safewrite --validate=false f <<<whole
+    run -4 safewrite --validate=false f <<<whole
     safewrite --recover=force f
     cmp f "$OLD"
 }
@@ -172,7 +172,7 @@ reincarnate() {
     pause_after pwrite64 -P f safewrite --strategy=inplace f <"$NEW"
     run safewrite --json -w 0 --recover f
     assert_error lock_timeout
-    run safewrite --no-lock --recover f
+    run -0 safewrite --no-lock --recover f
     assert_mixed
     resume
     assert_silent_success

@@ -181,6 +181,7 @@ in_image() {
     assert_error verification_failed
     assert_not_exists "$INSIDE/c"
     run in_image --parents /missing/../../outside/f <<<new
+    assert_ok action=created
     assert_outside_is_untouched
 }
 
@@ -261,6 +262,7 @@ assert_set_is_old() {
             cp -a image copy
             before=$(state_of image)
             run safewrite --root=copy --recover "$target"
+            assert_regex "$status" '^[06]$'
             assert_equal "$(state_of image)" "$before"
             rm -r copy
             in_image --recover /etc/f
@@ -316,9 +318,12 @@ while True:
         done
     done &>"$SCRATCH/log"
     refute is_gone "$(pid_of swapper)"
+    # A name that moves under grep makes it exit 2, whatever it has found.
+    stop_background_jobs
     assert_outside_is_untouched
-    refute grep -r precious image
+    run -1 grep -r precious image
     # The links were met, and writes did take place.
+    assert_file_exists "$INSIDE/f"
     assert [ "$(cat "$INSIDE/f")" != old ]
     expect_litter
 }

@@ -15,8 +15,9 @@ assert_hidden_from_bob() {
     start writer "$@" --json --validate="realpath \"\$1\" >\"\$SCRATCH/copy\"; $GATE; false" <<<secret
     await_gate
     assert_content "$(cat "$SCRATCH/copy")" secret
-    run ! as_bob cat "$(cat "$SCRATCH/copy")"
-    assert_equal "$(as_bob grep -rls secret "$SANDBOX")" ''
+    assert_unreadable "$(cat "$SCRATCH/copy")" as_bob
+    run as_bob grep -rls secret "$SANDBOX"
+    assert_output ''
     open_gate
     finish writer
     assert_error validation_failed

@@ -24,6 +24,9 @@ make_socket() {
     assert_error not_regular
     assert_character_exists zero
     refute_call '"zero", O_(RDWR|WRONLY)'
+    assert_calls_in_order '"zero"'
+    sed -i /O_PATH/d "$SCRATCH/trace"
+    refute_call '^open.*/zero>$'
 }
 
 @test "a refusal does not wait for the input" {
@@ -54,7 +57,8 @@ make_socket() {
 
 @test "--special=write writes to a device, and reports one that is full" {
     require_root
-    mknod zero c 1 5 && mknod full c 1 7
+    mknod zero c 1 5
+    mknod full c 1 7
     run safewrite --json --special=write zero <<<new
     assert_ok strategy=stream
     run safewrite --json --special=write full <<<new

@@ -38,6 +38,7 @@ assert_nothing_exposed() {
 @test "the content of a new file with --mode is never exposed while it is read" {
     start_fed writer refuse EOPNOTSUPP O_TMPFILE safewrite --mode=600 f.conf
     feed secret
+    assert_litter
     assert_equal "$(find . -type f -perm /077)" ''
     end_input
     finish writer
@@ -50,8 +51,10 @@ assert_nothing_exposed() {
     setfacl -d -m "u:$BOB:rw" .
     for call in linkat fchmod fsync; do
         pause_after "$call" safewrite f.conf <<<secret
-        assert_equal "$(as_bob find . -type f -readable)" ''
+        run as_bob find . -type f -readable
+        assert_silent_success
         resume
+        assert_silent_success
     done
 }
 

@@ -82,7 +82,7 @@ load ../lib/common
     chgrp "$TEAM" f
     run as_alice safewrite --json --strategy=rename f <<<new
     assert_warning identity_changed
-    run ! as_user "$BOB" "$ALICE" cat f
+    assert_unreadable f as_user "$BOB" "$ALICE"
 }
 
 @test "rename does not hand the group's access over through an ACL" {
@@ -91,7 +91,7 @@ load ../lib/common
     setfacl -m u:4103:r f
     run as_alice safewrite --json --strategy=rename f <<<new
     assert_warning identity_changed
-    run ! as_user "$BOB" "$ALICE" cat f
+    assert_unreadable f as_user "$BOB" "$ALICE"
 }
 
 @test "rename does not let in a group that was shut out" {
@@ -99,7 +99,7 @@ load ../lib/common
     chgrp "$TEAM" f
     run as_alice safewrite --json --strategy=rename f <<<new
     assert_warning identity_changed
-    run ! as_bob_in_team cat f
+    assert_unreadable f as_bob_in_team
 }
 
 @test "rename does not make a program run as the caller" {
@@ -152,7 +152,8 @@ load ../lib/common
     make_home_file
     cd / && umount "$WORK"
     debugfs -w -R 'set_inode_field f flags 0x84000' "$BACKING"
-    mount -o loop "$BACKING" "$WORK" && cd "$WORK"
+    mount -o loop "$BACKING" "$WORK"
+    cd "$WORK"
     run as_alice safewrite --json f <<<new
     assert_ok strategy=inplace reason=flags
     assert_content f new
@@ -177,7 +178,9 @@ load ../lib/common
 @test "on btrfs, the no-copy-on-write and compression flags are kept" {
     enter_filesystem btrfs
     for flag in C c; do
-        touch "$flag" && chattr "+$flag" "$flag" && echo old >"$flag"
+        touch "$flag"
+        chattr "+$flag" "$flag"
+        echo old >"$flag"
         before=$(identity_of "$flag")
         safewrite "$flag" < <(pattern new 300000)
         cmp "$flag" <(pattern new 300000)

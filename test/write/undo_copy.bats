@@ -159,7 +159,8 @@ assert_default_state() {
     cd / && umount "$WORK"
     image=$BACKING
     mount_filesystem ext4 "$SANDBOX/takes-the-device" 8M
-    mount -o loop "$image" "$WORK" && cd "$WORK"
+    mount -o loop "$image" "$WORK"
+    cd "$WORK"
     safewrite --recover f
     cmp f "$OLD"
 }

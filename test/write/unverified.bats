@@ -31,7 +31,8 @@ EDITS=('echo edited >f')
 @test "the rollback of an unverified write brings back the mode, owner, ACL and attributes" {
     require_root
     make_file f 640 "$ALICE:$TEAM"
-    setfacl -m "u:$BOB:r" f && setfattr -n user.note -v kept f
+    setfacl -m "u:$BOB:r" f
+    setfattr -n user.note -v kept f
     before=$(identity_of f)
     leave_unverified --mode=604 --owner="$BOB:$BOB"
     safewrite --recover f
@@ -216,7 +217,8 @@ EDITS=('echo edited >f')
     chmod 600 f
     leave_unverified --backup
     assert_equal "$(find . -mindepth 1 -maxdepth 1 ! -name '.safewrite-*')" ./f
-    assert_equal "$(as_bob grep -rlsx -e old -e new "$SANDBOX")" ''
+    run as_bob grep -rlsx -e old -e new "$SANDBOX"
+    assert_output ''
     safewrite --recover f
 }
 
@@ -235,7 +237,7 @@ EDITS=('echo edited >f')
 @test "a run that is still verifying without the lock is not rolled back" {
     start writer put --no-lock --verify="$GATE" f <<<new
     await_gate
-    run safewrite -w 0 --recover f
+    run -3 safewrite -w 0 --recover f
     assert_content f new
     open_gate
     finish writer

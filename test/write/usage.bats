@@ -48,7 +48,7 @@ assert_conflict() {
 }
 
 @test "help that cannot be written is a failure" {
-    run ! sh -c 'safewrite --help >/dev/full'
+    run -1 sh -c 'safewrite --help >/dev/full'
 }
 
 @test "options may follow the target, be grouped, and take their value either way" {

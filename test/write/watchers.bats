@@ -40,6 +40,7 @@ watch_write() {
         for option in -C --if-missing -n --dry-run --validate=false --max-size=1 \
             "--if-match=$other" "--input-sha256=$other"; do
             watch_write --strategy="$strategy" "$option" <<<old
+            assert_regex "$status" '^[034]$'
             assert_equal "$option: $events" "$option: "
         done
     done
@@ -49,6 +50,7 @@ watch_write() {
     make_file f
     for option in --strategy=inplace --append --recover; do
         watch_write "$option" </dev/null
+        assert_regex "$status" '^[04]$'
         assert_equal "$option: $events" "$option: "
     done
 }
