@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(safewrite VERSION 1.0.0 LANGUAGES C
+project(safewrite VERSION 2.0.0 LANGUAGES C
         DESCRIPTION "Write stdin to a file without losing its content or its identity")
 
 option(SAFEWRITE_SHARED_LIBS "Link libbsd and nettle dynamically, as distributions prefer" OFF)

@@ -1,6 +1,9 @@
 # The Debian packages that the scripts need, and the means to install them. Source this file.
 # shellcheck disable=SC2034  # The lists are read by the scripts that source this.
 
+# The release of LLVM that both Debian 12 and 13 have. The lint, the sanitizers and coverage use it.
+LLVM=19
+
 BUILD_PACKAGES=(
     cmake
     gcc
@@ -11,24 +14,11 @@ BUILD_PACKAGES=(
     nettle-dev
 )
 
-VARIANT_PACKAGES=(clang-22 dpkg-dev gcc-multilib m4 musl-tools)
+TEST_BUILD_PACKAGES=("${BUILD_PACKAGES[@]}" libcmocka-dev libseccomp-dev)
 
-# The linters read the tests too, so they need the tests' headers.
-LINT_PACKAGES=(
-    black
-    clang
-    clang-format
-    clang-tidy
-    libclang-rt-dev
-    libseccomp-dev
-    mypy
-    shellcheck
-)
-
-TEST_PACKAGES=(
+EVERYDAY_PACKAGES=(
+    "${TEST_BUILD_PACKAGES[@]}"
     acl
-    ansible-core
-    apache2-bin
     attr
     bash-completion
     bats
@@ -37,49 +27,77 @@ TEST_PACKAGES=(
     bats-support
     bindfs
     bsdutils
-    btrfs-progs
-    curl
     diffutils
-    dpkg-dev
     e2fsprogs
-    file
     fish
     fuse3
-    git
     inotify-tools
     jq
     libcap2-bin
-    libfuse3-dev
-    lintian
     mandoc
     moreutils
     mount
-    nodejs
     openssl
     patch
-    procps
     python3
     python3-jsonschema
     python3-junitparser
-    rsync
     sqlite3
     strace
-    sudo
     util-linux
-    xfsprogs
     zsh
 )
 
-missing_packages() {
-    local package
-    for package; do
-        [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] ||
-            echo "$package"
-    done
+# What the tests with the tag all-only need besides, and the runs on other file systems.
+FURTHER_PACKAGES=(
+    ansible-core
+    apache2-bin
+    btrfs-progs
+    curl
+    dpkg-dev
+    file
+    git
+    libfuse3-dev
+    lintian
+    nodejs
+    rsync
+    sudo
+    xfsprogs
+)
+
+CLANG_PACKAGES=("clang-$LLVM" "libclang-rt-$LLVM-dev")
+
+LINT_PACKAGES=(
+    "${TEST_BUILD_PACKAGES[@]}"
+    "${CLANG_PACKAGES[@]}"
+    black
+    "clang-format-$LLVM"
+    "clang-tidy-$LLVM"
+    mypy
+    shellcheck
+)
+
+# Whether the builds for musl and for 32 bits can be made here.
+has_ports() {
+    [[ $(uname -m) == x86_64 ]] && grep -qsx ID=debian /etc/os-release
 }
 
-# Installs those of the packages that are missing, reading no input and writing only to stderr.
-# Where that is not possible it names them and succeeds: they may be there by other means.
+# A pattern, because Debian 12 has clang 22 only in its security archive.
+VARIANT_PACKAGES=('?exact-name(clang-22)')
+! has_ports || VARIANT_PACKAGES+=(dpkg-dev gcc-multilib m4 musl-tools)
+
+# Prints those of the packages that are not installed. A pattern is never missing.
+missing_packages() {
+    local installed package
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    for package; do
+        [[ $package == '?'* || $'\n'$installed$'\n' == *$'\n'$package$'\n'* ]] || echo "$package"
+    done | sort -u
+}
+
+# install_packages PACKAGE...: installs those that are missing, and with them whatever matches an
+# apt pattern among the arguments. Without root or sudo it lists them and fails. It reads no input
+# and writes only to stderr.
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "$0: this needs your system's equivalents of these Debian packages: $*" >&2
@@ -92,14 +110,18 @@ install_packages() {
 
     if ((EUID != 0)); then
         if ! command -v sudo >/dev/null || ! sudo true; then
-            echo "$0: as root, run: apt-get install ${missing[*]}" >&2
-            return
+            echo "$0: packages are missing. Install them as root, and then run this again:" >&2
+            echo "    apt-get install --no-install-recommends ${missing[*]}" >&2
+            return 1
         fi
         apt=(sudo "${apt[@]}")
     fi
 
     echo "$0: installing ${missing[*]}" >&2
-    local log
+    local log package
+    for package; do
+        [[ $package != '?'* ]] || missing+=("$package")
+    done
     # One unreachable source fails the update, yet the others may have all that is needed.
     log=$({
         "${apt[@]}" update || true
@@ -110,9 +132,19 @@ install_packages() {
     }
 }
 
-# unpack_package PACKAGE DIRECTORY: for a server, which an installation would start and enable.
+# install_for_all_tests [PACKAGE]...
+install_for_all_tests() {
+    install_packages "${EVERYDAY_PACKAGES[@]}" "${FURTHER_PACKAGES[@]}" "${CLANG_PACKAGES[@]}" "$@" &&
+        { ! command -v apt-get >/dev/null || unpack_package libfuse3-dev build/packages/libfuse3-dev; }
+}
+
+# unpack_package PACKAGE DIRECTORY: fills DIRECTORY with the package's files, unless that is done.
+# It is for a server, which an installation would start and enable, and for examples, which slim
+# systems leave out of /usr/share/doc.
 unpack_package() (
-    mkdir -p "$2" && cd "$2" || exit
-    apt-get -qq download "$1" || { apt-get -qq update; apt-get -qq download "$1"; } || exit
-    dpkg-deb --extract "$1"_*.deb . && rm "$1"_*.deb
+    [[ ! -d $2 ]] || exit 0
+    rm -rf "$2.new" && mkdir -p "$2.new" && cd "$2.new" || exit
+    download=(apt-get -qq -o APT::Sandbox::User=root download "$1")
+    "${download[@]}" || { apt-get -qq update; "${download[@]}"; } || exit
+    dpkg-deb --extract "$1"_*.deb . && rm "$1"_*.deb && cd "$OLDPWD" && mv "$2.new" "$2"
 )

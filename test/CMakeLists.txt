@@ -1,16 +1,29 @@
-# Registers each */*.bats as a test, and builds each tools/*.c as a program that the tests can call.
+# Registers each */*.bats and each unit/*.c as a test, and builds each tools/*.c as a program that
+# the tests can call.
 #
 # Comment lines in a .bats file decide how it is run:
 #   # filesystems: ext4 tmpfs          once on each of these, instead of on ext4 alone
 #   # strategies: atomic inplace       or once for each of these, which `put` then uses
 #   # mounts: nfs3 bindfs              or with all other files that name it, as one test for each
 #   # bats file_tags=release-only      not under the sanitizers (test_tags does so for one test)
+#   # bats file_tags=all-only          not without --all: it is slow, or needs further packages
+#
+# The label "everyday" marks what scripts/test runs without --all: each file, in its first variant.
 
 if(SAFEWRITE_SANITIZE)
     set(flavour sanitize)
 else()
     set(flavour release)
 endif()
+
+# register(NAME COMMAND ARG... [PROPERTIES KEY VALUE...])
+function(register name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" "" "COMMAND;PROPERTIES")
+    add_test(NAME ${flavour}/${name} COMMAND ${test_COMMAND})
+    # Under all.cmake, the build is itself a test, which must pass first.
+    set_tests_properties(${flavour}/${name} PROPERTIES
+        FIXTURES_REQUIRED ${flavour} SKIP_RETURN_CODE 77 TIMEOUT 1800 ${test_PROPERTIES})
+endfunction()
 
 # The tools get the product's warnings but no sanitizers: they change uid and filter system calls.
 get_target_property(tool_options safewrite_flags INTERFACE_COMPILE_OPTIONS)
@@ -28,7 +41,9 @@ endforeach()
 target_link_libraries(refuse PRIVATE seccomp)
 
 # A FUSE file system with a write-back cache. It is libfuse's code, so our warnings do not apply.
-find_file(PASSTHROUGH_SOURCE passthrough_ll.c PATHS /usr/share/doc/libfuse3-dev/examples)
+set(examples usr/share/doc/libfuse3-dev/examples)
+find_file(PASSTHROUGH_SOURCE passthrough_ll.c
+          PATHS ${PROJECT_SOURCE_DIR}/build/packages/libfuse3-dev/${examples} /${examples})
 find_path(FUSE_INCLUDE_DIR fuse_lowlevel.h PATH_SUFFIXES fuse3)
 if(PASSTHROUGH_SOURCE AND FUSE_INCLUDE_DIR)
     add_executable(passthrough_ll ${PASSTHROUGH_SOURCE})
@@ -39,26 +54,18 @@ if(PASSTHROUGH_SOURCE AND FUSE_INCLUDE_DIR)
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tools)
 endif()
 
+set(run_bats ${CMAKE_CURRENT_SOURCE_DIR}/lib/run-bats ${PROJECT_BINARY_DIR})
+
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.bats)
 foreach(suite IN LISTS suites)
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${suite})
-    file(STRINGS ${suite} release_only REGEX "^# bats file_tags=.*release-only")
-    if(release_only AND SAFEWRITE_SANITIZE)
+    set(file ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(STRINGS ${file} tags REGEX "^# bats file_tags=")
+    if(tags MATCHES release-only AND SAFEWRITE_SANITIZE)
         continue()
     endif()
 
-    file(STRINGS ${suite} mounts REGEX "^# mounts: ")
-    if(mounts)
-        string(REPLACE "# mounts: " "" mounts "${mounts}")
-        separate_arguments(mounts)
-        list(APPEND all_mounts ${mounts})
-        foreach(mount IN LISTS mounts)
-            list(APPEND suites_on_${mount} ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
-        endforeach()
-        continue()
-    endif()
-
-    file(STRINGS ${suite} declared REGEX "^# (filesystems|strategies): ")
+    file(STRINGS ${file} declared REGEX "^# (filesystems|strategies|mounts): ")
     string(REGEX REPLACE "^# [a-z]+: " "" variants "${declared}")
     separate_arguments(variants)
     set(variable TEST_FILESYSTEM)
@@ -66,42 +73,46 @@ foreach(suite IN LISTS suites)
         set(variants ext4)
     elseif(declared MATCHES "^# strategies")
         set(variable TEST_STRATEGY)
+    elseif(declared MATCHES "^# mounts")
+        list(APPEND all_mounts ${variants})
+        foreach(mount IN LISTS variants)
+            list(APPEND suites_on_${mount} ${file})
+        endforeach()
+        continue()
     endif()
 
+    # The long files start first, so that none is left running alone at the end.
+    set(cost)
+    if(tags MATCHES all-only)
+        set(cost COST 500)
+    endif()
+    set(label everyday)
     foreach(variant IN LISTS variants)
-        string(REGEX REPLACE "\\.bats$" "" name ${flavour}/${suite})
+        string(REGEX REPLACE "\\.bats$" "" name ${suite})
         if(declared)
             string(APPEND name @${variant})
         endif()
-        add_test(NAME ${name}
-                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lib/run-bats ${PROJECT_BINARY_DIR}
-                         ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
-        set_tests_properties(${name} PROPERTIES
-            ENVIRONMENT ${variable}=${variant} SKIP_RETURN_CODE 77 TIMEOUT 1200)
-        # The release-only files are the long ones: start them first.
-        if(release_only)
-            set_tests_properties(${name} PROPERTIES COST 1000)
-        endif()
+        register(${name} COMMAND ${run_bats} ${file}
+                 PROPERTIES ENVIRONMENT ${variable}=${variant} LABELS ${label} ${cost})
+        set(label further)
     endforeach()
 endforeach()
 
 list(REMOVE_DUPLICATES all_mounts)
 foreach(mount IN LISTS all_mounts)
-    # The guest is emulated: too slow for the sanitizers, and long enough to be started first.
-    set(cost 0)
-    if(mount MATCHES "^(nfs|cifs|vfat)")
+    set(properties LABELS further)
+    if(mount STREQUAL ext4)
+        set(properties LABELS everyday)
+    elseif(mount MATCHES "^(nfs|cifs|vfat)")
+        # The guest is emulated: too slow for the sanitizers, and long enough to be started first.
         if(SAFEWRITE_SANITIZE)
             continue()
         endif()
-        set(cost 1000)
+        list(APPEND properties COST 1000)
     endif()
-    add_test(NAME ${flavour}/filesystems@${mount}
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lib/run-bats ${PROJECT_BINARY_DIR}
-                     ${suites_on_${mount}})
-    set_tests_properties(${flavour}/filesystems@${mount} PROPERTIES
-        ENVIRONMENT TEST_MOUNT=${mount} SKIP_RETURN_CODE 77 TIMEOUT 1800 COST ${cost})
+    register(filesystems@${mount} COMMAND ${run_bats} ${suites_on_${mount}}
+             PROPERTIES ENVIRONMENT TEST_MOUNT=${mount} ${properties})
 endforeach()
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
-    add_subdirectory(fuzz)
-endif()
+add_subdirectory(fuzz)
+add_subdirectory(unit)

@@ -8,8 +8,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define NO_UID ((uid_t)-1)
-#define NO_GID ((gid_t)-1)
+#define NO_UID ((uid_t)(-1))
+#define NO_GID ((gid_t)(-1))
 /* The uid and gid of a stranger: anybody at all whom no owner, group or ACL entry names. */
 #define ANY_ID ((uint32_t)-2)
 

@@ -8,7 +8,7 @@ struct earlier_fixes {
     struct earlier_fix {
         struct node directory;
         unsigned rights;
-    } * items;
+    } *items;
     size_t count;
 };
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # checkperm against real attempts on random trees: see the three programs that this runs.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load checks
 

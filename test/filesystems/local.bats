@@ -16,6 +16,7 @@ used_kibibytes() {
     sync -f . && df --output=used . | tail -n 1
 }
 
+# bats test_tags=all-only
 @test "a compressed file on btrfs stays compressed" {
     enter_filesystem btrfs
     touch f && chattr +c f
@@ -26,6 +27,7 @@ used_kibibytes() {
     assert_stat f %s 30000000
 }
 
+# bats test_tags=all-only
 @test "--backup works on an xfs file whose project is not its directory's" {
     enter_filesystem xfs
     mkdir project && chattr +P -p 7 project
@@ -36,6 +38,7 @@ used_kibibytes() {
     assert_regex "$(lsattr -p project/f)" '^ *8 '
 }
 
+# bats test_tags=all-only
 @test "--backup-file works into another xfs project" {
     enter_filesystem xfs
     mkdir here there

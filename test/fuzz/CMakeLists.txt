@@ -12,6 +12,8 @@ target_include_directories(safewrite_fuzzable PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(safewrite_fuzzable PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")
 target_compile_options(safewrite_fuzzable PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(safewrite_fuzzable PUBLIC safewrite_flags safewrite_libraries)
+# clang-tidy reads a source once for each command that compiles it.
+set_target_properties(safewrite_fuzzable PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 file(GLOB fuzzers CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS fuzzers)
@@ -21,7 +23,7 @@ foreach(source IN LISTS fuzzers)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 
     # The first directory takes what a run finds, and starts empty so that runs repeat.
-    add_test(NAME sanitize/fuzz/${name}
+    register(fuzz/${name}
              COMMAND sh -c [[rm -rf "$1" && mkdir "$1" && "$0" -seed=1 -runs=30000 "$@"]]
                      $<TARGET_FILE:fuzz-${name}> ${CMAKE_CURRENT_BINARY_DIR}/${name}.found
                      ${CMAKE_CURRENT_SOURCE_DIR}/${name}.corpus)

@@ -9,9 +9,19 @@
 : "${TEST_FOLDER:?run this file through test/lib/run-bats}"
 
 bats_require_minimum_version 1.8.0
-bats_load_library bats-support
-bats_load_library bats-assert
-bats_load_library bats-file
+
+# Not bats_load_library: those loaders start a process for each of their files, for every test, and
+# that takes longer than most tests do.
+load_libraries() {
+    local directories directory file
+    IFS=: read -ra directories <<<"$BATS_LIB_PATH"
+    for directory in "${directories[@]}"; do
+        for file in "$directory"/bats-{support,assert,file}/src/*.bash; do
+            [[ ! -e $file ]] || load "$file"
+        done
+    done
+}
+load_libraries
 
 load "${BASH_SOURCE[0]%/*}/files"
 load "${BASH_SOURCE[0]%/*}/filesystems"

@@ -3,7 +3,7 @@
 export ALICE=4101 BOB=4102 TEAM=4200
 
 require_root() {
-    [[ $TEST_PRIVILEGED == true ]] || skip "needs root"
+    [[ $TEST_PRIVILEGED == true ]] || skip "needs root, with the right to mount"
 }
 
 # as_user UID GROUPS COMMAND...: GROUPS are the supplementary ones, comma-separated or empty.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What a C library or a 32-bit word could change. variants.cmake runs this on those builds too.
+# What a C library or a 32-bit word could change. all.cmake runs this on those builds too.
 
 load ../lib/common
 

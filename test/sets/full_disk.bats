@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # One of a set's two disks is full, at each stage of the write and of its recovery.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 load set

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A real nginx, on loopback, takes a new key and certificate together.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

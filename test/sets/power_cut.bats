@@ -2,7 +2,7 @@
 # The power goes at each sync of a set on two disks, and just after its exit. What the disks held at
 # that moment is a copy of each mounted image, which lacks all that was only in the page cache.
 # filesystems: ext4 xfs btrfs
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 load set

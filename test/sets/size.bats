@@ -72,7 +72,7 @@ assert_fits_its_limit() {
     assert_equal "$(sort -u out/*)" old
 }
 
-# bats test_tags=release-only
+# bats test_tags=release-only,all-only
 @test "10,000 members are created, replaced and recovered under a hard limit of 16,384" {
     mkdir tree
     seq 10000 | split -l 1 -a 4 - tree/

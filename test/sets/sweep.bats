@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The system calls of a set's write, and of its recovery, fail in turn or are the last: see
 # ../write/sweep_sets.py, which gets the options in $SWEEP_OPTIONS, such as --full.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The README's comparison: each cell is what that way of writing really does.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # What a stranger gets: a clone that is installed, packaged and linked statically, and then deleted.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

@@ -74,6 +74,7 @@ END
         "$(sed -n 's/^@test "\(.*\)" {$/\1/p' "$BATS_FILE_TMPDIR/recipes.bats" | sed '1d; s/\\//g')"
 }
 
+# bats test_tags=all-only
 @test "In place of \`| sudo tee\`" {
     private_system
     mkdir -p /etc/sysctl.d
@@ -128,6 +129,7 @@ END
     assert_equal "$(uniq -c digests | xargs)" "10 $(sha256_of </etc/app/secret)"
 }
 
+# bats test_tags=all-only
 @test "Validate sudoers" {
     private_system
     private_sudo ''
@@ -150,6 +152,7 @@ serves() {
     [[ $(curl --silent --noproxy '*' "http://127.0.0.1:$port/none") == "$1" ]]
 }
 
+# bats test_tags=all-only
 @test "Test, reload on change, roll back" {
     private_system
     port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
@@ -257,6 +260,7 @@ make_pair() {
     assert_content conf.d/main one
 }
 
+# bats test_tags=all-only
 @test "Rename across a source tree" {
     git init -q
     echo 'fetch_user(); fetch_users()' | tee a.py 'two words.py' >notes.txt
@@ -331,6 +335,7 @@ assert_counts() {
     assert_counts python3 -c "$(block 1)"
 }
 
+# bats test_tags=all-only
 @test "From Node" {
     assert_counts node -e "$(block 1)"
 }

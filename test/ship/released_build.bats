@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Today's binary against a build of the released commit, which is taken from the git history.
-# bats file_tags=release-only,slow
+# bats file_tags=release-only,all-only
 
 load interface
 
@@ -55,7 +55,7 @@ assert_recovered() {
 @test "an append that the release leaves half done is taken back" {
     make_versions 20000 3000000
     kill_at write:when=2 -P f "$RELEASED" --append f < <(cat "$NEW")
-    run ! cmp -s f "$OLD"
+    run -1 cmp -s f "$OLD"
     assert_recovered f
     cmp f "$OLD"
 }

@@ -13,4 +13,6 @@ foreach(source IN LISTS unit_sources)
     target_link_libraries(unit-${name} PRIVATE safewrite_core ${CMOCKA_LIBRARY})
     set_target_properties(unit-${name} PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/unit)
+    register(unit/${name} COMMAND unit-${name}
+             PROPERTIES ENVIRONMENT CMOCKA_MESSAGE_OUTPUT=TAP LABELS everyday)
 endforeach()

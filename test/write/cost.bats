@@ -14,6 +14,8 @@ assert_call_count() {
 }
 
 @test "a small write makes at most 100 system calls, walks its path once and stays out of /proc" {
+    # That id also stands for every unmapped one, so safewrite has to read the id maps.
+    ((EUID != 65534)) || skip "needs another user than nobody"
     make_file f
     echo new >"$SCRATCH/new"
     traced safewrite --no-sync f <"$SCRATCH/new"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Streams beyond 2 GiB, on the real disk and in an address space far smaller than they are.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

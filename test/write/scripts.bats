@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # scripts/run, on a copy of the sources that has not been built.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

@@ -175,6 +175,7 @@ load ../lib/common
     assert_content f new
 }
 
+# bats test_tags=all-only
 @test "on btrfs, the no-copy-on-write and compression flags are kept" {
     enter_filesystem btrfs
     for flag in C c; do
@@ -207,6 +208,7 @@ load ../lib/common
     assert_ok strategy=atomic file.mode=0640 "file.uid=$ALICE"
 }
 
+# bats test_tags=all-only
 @test "on xfs, the project and the extent size hints are kept" {
     enter_filesystem xfs
     touch f

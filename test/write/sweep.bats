@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every system call of a write fails in turn, or is the last: see sweep.py.
-# bats file_tags=release-only
+# bats file_tags=release-only,all-only
 
 load ../lib/common
 

@@ -153,6 +153,7 @@ assert_default_state() {
     assert_content victim old
 }
 
+# bats test_tags=all-only
 @test "the copy is still found after a remount on another device" {
     enter_filesystem xfs
     interrupt_write
