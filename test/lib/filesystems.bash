@@ -109,7 +109,7 @@ copy_image() {
 
 unmount_below() {
     local mountpoint
-    [[ $TEST_PRIVILEGED == true ]] || return 0
+    [[ $TEST_PRIVILEGED == true && $(</proc/self/mounts) == *" $1/"* ]] || return 0
     awk -v prefix="$1/" 'index($2, prefix) == 1 { print $2 }' /proc/self/mounts | sort -r |
         while read -r mountpoint; do
             umount --lazy "$mountpoint" || true

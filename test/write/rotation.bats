@@ -36,17 +36,17 @@ assert_lands_once() {
     done
 }
 
-# bats test_tags=release-only
+# bats test_tags=release-only,all-only
 @test "a line lands once, with exit 0, whenever the log is copied and truncated" {
     assert_lands_once copy_and_truncate
 }
 
-# bats test_tags=release-only
+# bats test_tags=release-only,all-only
 @test "a line lands once, with exit 0, whenever the log is renamed and made anew" {
     assert_lands_once rename_and_create
 }
 
-# bats test_tags=release-only
+# bats test_tags=release-only,all-only
 @test "a line lands once, with exit 0, whenever the log is renamed away" {
     assert_lands_once rename_only
 }
