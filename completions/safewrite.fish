@@ -46,6 +46,13 @@ function __safewrite_owners
     end
 end
 
+# Continues a list with commas by the words of a function. In fish 4, __fish_complete_list takes the
+# option's name for a part of the list.
+function __safewrite_list
+    set -l earlier (commandline -ct | string replace -r -- '^--[a-z-]+=' '' | string match -r -- '^.*,')
+    printf '%s\n' "$earlier"($argv)
+end
+
 function __safewrite_needs
     string join \n read write append exec create delete save sqlite connect run
 end
@@ -109,11 +116,11 @@ complete $write -s q -l quiet -d 'Hide warnings and progress'
 complete $write -l progress -d 'Show bytes read and the rate, or files done'
 
 set -l check -c safewrite -n __safewrite_checks
-complete $check -l need -x -a '(__fish_complete_list , __safewrite_needs)' -d 'The user must be able to'
-complete $check -l deny -x -a '(__fish_complete_list , __safewrite_needs)' -d 'The user must be unable to'
+complete $check -l need -x -a '(__safewrite_list __safewrite_needs)' -d 'The user must be able to'
+complete $check -l deny -x -a '(__safewrite_list __safewrite_needs)' -d 'The user must be unable to'
 complete $check -s u -l user -x -a '(__safewrite_owners)' -d 'Whom to ask about'
-complete $check -l groups -x -a '(__fish_complete_list , __fish_complete_groups)' -d 'Supplementary groups'
-complete $check -l all-but -x -a '(__fish_complete_list , __fish_complete_users)' -d 'Deny it to all but root and these'
+complete $check -l groups -x -a '(__safewrite_list __fish_complete_groups)' -d 'Supplementary groups'
+complete $check -l all-but -x -a '(__safewrite_list __fish_complete_users)' -d 'Deny it to all but root and these'
 complete $check -l root -x -a '(__fish_complete_directories)' -d 'Judge an unpacked image from inside'
 complete $check -l pid -x -a '(__fish_complete_pids)' -d 'Ask about a running process'
 complete $check -l type -x -a 'file directory symlink fifo socket device' -d 'Assert the type'
@@ -132,7 +139,7 @@ complete $check -s R -l recursive -d 'Also check all that lies below'
 complete $check -l one-file-system -d 'Enter no other file system'
 complete $check -l include -x -d 'Check only what matches'
 complete $check -l exclude -x -d 'Neither check nor enter what matches'
-complete $check -l only-type -x -a '(__fish_complete_list , __safewrite_tree_types)' -d 'Check only these types'
+complete $check -l only-type -x -a '(__safewrite_list __safewrite_tree_types)' -d 'Check only these types'
 complete $check -l all -d 'List what is ok too'
 complete $check -l paths-from -r -d 'Read paths from a file'
 complete $check -s 0 -l null -d 'Those paths end in NUL'

@@ -67,7 +67,7 @@ OLD_TO_NEW=$'--- f\n+++ f\n@@ -1 +1 @@\n-old\n+new'
 }
 
 @test "patch finds a file by its name in the diff, however odd" {
-    for name in 'a b' ' a' 'a ' 'a  b c' $'a\tb' $'a\nb' $'a\r' 'a"b' '"a"' 'a\b' "a'b" -a --help \
+    for name in 'a b' ' a' 'a ' 'a  b c' $'a\tb' $'a\r' 'a"b' '"a"' 'a\b' "a'b" -a --help \
         é $'\xe9' $'\e[1m' '$(a)' 'a 2020-01-01 00:00:00' '#a'; do
         safewrite --diff --dry-run -q -- "$name" <<<old | patch --batch -p0
         assert_content "./$name" old
@@ -76,6 +76,13 @@ OLD_TO_NEW=$'--- f\n+++ f\n@@ -1 +1 @@\n-old\n+new'
         rm -- "$name"
         assert_entries
     done
+
+    # From version 2.8 on, patch reads a file with a newline in its name, but writes none.
+    safewrite --diff --dry-run -q $'a\nb' <<<old | patch --batch -p0 --output=created
+    assert_content created old
+    mv created $'a\nb'
+    safewrite --diff --dry-run -q $'a\nb' <<<new | patch --batch -p0 --output=changed
+    assert_content changed new
 }
 
 @test "a change of mode or owner gets a line, which patch passes over" {

@@ -89,7 +89,7 @@ line_for() {
 }
 
 @test "each shell completes options before and after the target" {
-    assert_completes --if-ch anged
+    assert_completes --if-chan ged
     assert_completes 'notes.txt --dry' -run
     assert_completes 'checkperm notes.txt --one' -file-system
 }

@@ -328,7 +328,7 @@ while True:
     expect_litter
 }
 
-# bats test_tags=release-only
+# bats test_tags=release-only,all-only
 @test "a link swapped in after any one system call never leads a write out of the root" {
     reset() {
         rm -rf image/d image/moved && mkdir image/d && make_file image/d/f
