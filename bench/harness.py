@@ -19,10 +19,10 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 class Contestant(Protocol):
     @property
     def label(self) -> str:
-        ...
+        """Its name in the table."""
 
     def seconds(self) -> float:
-        ...
+        """Runs it once, and returns how long that took."""
 
 
 @dataclass(frozen=True)

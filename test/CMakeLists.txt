@@ -9,6 +9,8 @@
 #   # bats file_tags=all-only          not without --all: it is slow, or needs further packages
 #
 # The label "everyday" marks what scripts/test runs without --all: each file, in its first variant.
+# The label "repeated" marks the other variants where the sanitizer build runs them too, with the
+# same assertions. scripts/test leaves those to it.
 
 if(SAFEWRITE_SANITIZE)
     set(flavour sanitize)
@@ -86,6 +88,7 @@ foreach(suite IN LISTS suites)
     if(tags MATCHES all-only)
         set(cost COST 500)
     endif()
+    file(STRINGS ${file} has_release_only REGEX "^# bats .*release-only")
     set(label everyday)
     foreach(variant IN LISTS variants)
         string(REGEX REPLACE "\\.bats$" "" name ${suite})
@@ -94,7 +97,10 @@ foreach(suite IN LISTS suites)
         endif()
         register(${name} COMMAND ${run_bats} ${file}
                  PROPERTIES ENVIRONMENT ${variable}=${variant} LABELS ${label} ${cost})
-        set(label further)
+        set(label repeated)
+        if(has_release_only OR SAFEWRITE_SANITIZE)
+            set(label further)
+        endif()
     endforeach()
 endforeach()
 

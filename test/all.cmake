@@ -10,6 +10,10 @@ foreach(linter clang-format clang-tidy shellcheck black mypy)
     set_tests_properties(lint/${linter} PROPERTIES COST 2000)
 endforeach()
 
+add_test(lint/checkperm ${project}/build/test/release/safewrite checkperm --format=text --strict
+         --policy=.checkperm)
+set_tests_properties(lint/checkperm PROPERTIES WORKING_DIRECTORY ${project})
+
 # add_build(VARIANT COMMAND...)
 function(add_build variant)
     add_test(${variant}/build ${ARGN})

@@ -429,7 +429,7 @@ int identity_approximate(int fd, struct identity *wanted, unsigned forgo)
 mode_t mode_after_chown(mode_t mode)
 {
     /* Setgid without group execute grants nothing, and chown leaves it. */
-    return mode & ~(mode_t)(mode & S_IXGRP ? SETID_BITS : S_ISUID);
+    return mode & ~(mode & S_IXGRP ? SETID_BITS : S_ISUID);
 }
 
 mode_t mode_of_new_file(int directory, mode_t asked, mode_t creation_mask)

@@ -38,7 +38,7 @@ struct hold {
 static struct update *update_of(struct target *target)
 {
     _Static_assert(offsetof(struct update, target) == 0, "an update begins with its target");
-    return (struct update *)(void *)target;
+    return (struct update *)target;
 }
 
 static bool has_a_place(const struct target *target)

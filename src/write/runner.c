@@ -68,7 +68,8 @@ static __attribute__((noinline)) pid_t start_child(const struct runner *runner,
                                                    struct launch launch, int output, int report)
 {
     const pid_t self = getpid();
-    const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    /* NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork) */
+    const pid_t pid = vfork();
     if (pid == 0)
         become(runner, launch, output, report, self); /* NOLINT(clang-analyzer-unix.Vfork) */
     return pid;

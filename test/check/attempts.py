@@ -73,6 +73,7 @@ def errno_of(actor: Actor, action: Callable[[], object], *as_good: int) -> int:
         try:
             action()
         except OSError as error:
+            assert error.errno is not None
             return 0 if error.errno in as_good else error.errno
     return 0
 

@@ -7,19 +7,15 @@ if(NOT SAFEWRITE_SANITIZE OR NOT CMAKE_C_COMPILER_ID STREQUAL Clang)
     return()
 endif()
 
-add_library(safewrite_fuzzable STATIC ${core_sources})
-target_include_directories(safewrite_fuzzable PUBLIC ${PROJECT_SOURCE_DIR}/src)
-target_compile_definitions(safewrite_fuzzable PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")
-target_compile_options(safewrite_fuzzable PUBLIC -fsanitize=fuzzer-no-link)
-target_link_libraries(safewrite_fuzzable PUBLIC safewrite_flags safewrite_libraries)
-# clang-tidy reads a source once for each command that compiles it.
-set_target_properties(safewrite_fuzzable PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# The counters that guide a fuzzer do no harm in the program, so the sources are compiled once.
+target_compile_options(safewrite_core PRIVATE -fsanitize=fuzzer-no-link)
 
 file(GLOB fuzzers CONFIGURE_DEPENDS *.c)
 foreach(source IN LISTS fuzzers)
     cmake_path(GET source STEM name)
     add_executable(fuzz-${name} ${source})
-    target_link_libraries(fuzz-${name} PRIVATE safewrite_fuzzable)
+    target_link_libraries(fuzz-${name} PRIVATE safewrite_core)
+    target_compile_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
 
     # The first directory takes what a run finds, and starts empty so that runs repeat.

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 /* No mode has this value. The parsers leave their result alone when they refuse a text. */
-#define REFUSED ((mode_t)-1)
+#define REFUSED ((mode_t)(-1))
 
 static const struct chmod_row {
     const char *name, *text;

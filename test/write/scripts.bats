@@ -6,6 +6,8 @@ load ../lib/common
 
 setup_file() {
     export CHECKOUT="$BATS_FILE_TMPDIR/a checkout"
+    # It builds sooner without optimisation.
+    export CMAKE_BUILD_TYPE=Debug
     mkdir "$CHECKOUT"
     tar -C "$BATS_TEST_DIRNAME/../.." --exclude=./build --exclude=./.git -c . |
         tar -C "$CHECKOUT" -x
