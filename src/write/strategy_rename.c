@@ -171,8 +171,9 @@ static bool look_after_failure(struct update *update, struct tempfile *file)
     if (!found && target->kind != TARGET_MISSING && (!unknown || at->can.remote) &&
         (tempfile_check_name(file) == 0 || file->named))
         return tempfile_rename(file, at->walk.name, true) == 0 || rescue(update, file, errnum);
-    /* CIFS has then asked to delete the target, which is there only until its last close. */
-    if (errnum == EACCES && target->kind == TARGET_FILE && rename_has_gap(&at->walk.target.mount))
+    /* CIFS may have asked to delete the target, which is then there only until its last close.
+     * The error does not tell: it is EACCES on one kernel and ENOENT on another. */
+    if (target->kind == TARGET_FILE && rename_has_gap(&at->walk.target.mount))
         return rescue(update, file, errnum);
     errno = errnum;
     return explain_refused_rename(update);

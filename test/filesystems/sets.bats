@@ -17,7 +17,9 @@ make_members() {
 }
 
 assert_all() {
-    assert_stored one/atomic "$SCRATCH/$1" && assert_stored two/link "$SCRATCH/$1" || return
+    assert_stored one/atomic "$SCRATCH/$1" && assert_stored two/linked "$SCRATCH/$1" || return
+    # On the server, since a CIFS client cannot open one link while it has a lease through another.
+    cmp "$SERVED/two/link" "$SCRATCH/$1" || return
     if [[ $1 == new ]]; then
         assert_stored two/made/created "$SCRATCH/new"
     else

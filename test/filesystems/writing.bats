@@ -163,6 +163,21 @@ close_unflushed() {
     fi
 }
 
+@test "a rename that fails leaves the old file, or on CIFS keeps both contents, whatever the error" {
+    make_file f
+    run inject renameat:error=ENOENT safewrite --strategy=atomic f <<<new
+    assert_content f old
+    if is_cifs; then
+        assert_failure 6
+        assert_content .safewrite-*-rescued new
+        safewrite -q --recover=force f
+        assert_content f old
+        rm .safewrite*-rescued
+    else
+        assert_failure 3
+    fi
+}
+
 # A client that has the target open moves it aside first, and so makes two renames of one.
 @test "the server never sees the name missing while the file is replaced" {
     make_file f
