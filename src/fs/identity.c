@@ -263,18 +263,20 @@ static bool tried(struct attempt *attempt, int result)
     return result >= 0;
 }
 
+static bool set_xattr(struct attempt *attempt, const struct xattr *xattr)
+{
+    return tried(attempt, RETRY(fsetxattr(attempt->fd, xattr->name, xattr->value, xattr->size, 0)));
+}
+
 static void apply_xattrs(struct attempt *attempt, const struct identity *current,
                          const struct identity *wanted)
 {
     for (size_t i = 0; i < current->xattr_count; i++)
         if (find_xattr(wanted, current->xattrs[i].name) == NULL)
             tried(attempt, RETRY(fremovexattr(attempt->fd, current->xattrs[i].name)));
-    for (size_t i = 0; i < wanted->xattr_count; i++) {
-        const struct xattr *xattr = &wanted->xattrs[i];
-        if (!has_xattr(current, xattr))
-            tried(attempt,
-                  RETRY(fsetxattr(attempt->fd, xattr->name, xattr->value, xattr->size, 0)));
-    }
+    for (size_t i = 0; i < wanted->xattr_count; i++)
+        if (!has_xattr(current, &wanted->xattrs[i]))
+            set_xattr(attempt, &wanted->xattrs[i]);
 }
 
 static void apply_flags(struct attempt *attempt, const struct inode_flags *current,
@@ -304,12 +306,25 @@ static void apply_flags(struct attempt *attempt, const struct inode_flags *curre
 static bool apply_acls(struct attempt *attempt, const struct identity *current,
                        const struct identity *wanted)
 {
-    const struct xattr *nfs4 = &wanted->nfs4_acl;
     return (acl_equal(&current->acl, &wanted->acl) ||
             tried(attempt, acl_write(attempt->fd, &wanted->acl))) &&
            (has_nfs4_acl(current, wanted) ||
-            (nfs4->name != NULL && tried(attempt, RETRY(fsetxattr(attempt->fd, nfs4->name,
-                                                                  nfs4->value, nfs4->size, 0)))));
+            (wanted->nfs4_acl.name != NULL && set_xattr(attempt, &wanted->nfs4_acl)));
+}
+
+/*
+ * An NFS 4 ACL has already set the mode, but a client that holds a write delegation shows the
+ * earlier one until a chmod. That lets the server rewrite the ACL, so the ACL is set again. One
+ * that names users or groups is not put at risk, since it may keep out somebody whom the mode lets
+ * in.
+ */
+static void apply_mode(struct attempt *attempt, const struct identity *wanted, mode_t mode)
+{
+    const bool set_by_acl = wanted->nfs4_acl.name != NULL && !wanted->inherits;
+    if (set_by_acl && nfs4_acl_adds_to_mode(wanted) && !(mode & S_ISVTX))
+        return;
+    if (tried(attempt, RETRY(fchmod(attempt->fd, mode))) && set_by_acl)
+        set_xattr(attempt, &wanted->nfs4_acl);
 }
 
 bool identity_steers_storage(const struct identity *identity)
@@ -334,7 +349,7 @@ int identity_apply_storage(int fd, const struct identity *wanted)
     apply_flags(&attempt, &current, &storage);
     const struct xattr *method = find_xattr(wanted, COMPRESSION_ATTRIBUTE);
     if (method != NULL)
-        tried(&attempt, RETRY(fsetxattr(fd, method->name, method->value, method->size, 0)));
+        set_xattr(&attempt, method);
     errno = attempt.fault;
     return attempt.fault != 0 ? -1 : 0;
 }
@@ -388,10 +403,8 @@ int identity_apply(int fd, const struct identity *wanted)
                           current.nfs4_acl.name != NULL;
 
     const mode_t plain_mode = wanted->mode & ~SETID_BITS;
-    /* An NFS 4 ACL has set the mode, and chmod would let the server rewrite it. */
-    const bool set_by_acl = wanted->nfs4_acl.name != NULL && !wanted->inherits;
-    if (acl_kept && current.mode != plain_mode && (!set_by_acl || (plain_mode & S_ISVTX)))
-        tried(&attempt, RETRY(fchmod(fd, plain_mode)));
+    if (acl_kept && current.mode != plain_mode)
+        apply_mode(&attempt, wanted, plain_mode);
     const bool owner_kept =
         current.uid == wanted->uid || change_ids(&attempt, wanted->uid, (gid_t)-1);
     if (acl_kept && owner_kept && plain_mode != wanted->mode)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Ordinary users on NFS.
+# Ordinary users and ACLs on NFS.
 # mounts: nfs3 nfs4
 
 load ../lib/common
@@ -22,4 +22,13 @@ load mounted
     assert_silent_success
     assert_content f 6
     assert_stat f '%a %u:%g' "664 $ALICE:$TEAM"
+}
+
+@test "an ACL that keeps a user out survives a write" {
+    make_file "$SERVED/f" 644
+    setfacl -m "u:$BOB:-" "$SERVED/f"
+    acl=$(getfacl -cnp "$SERVED/f")
+    safewrite f <<<new
+    assert_content "$SERVED/f" new
+    assert_equal "$(getfacl -cnp "$SERVED/f")" "$acl"
 }
