@@ -176,6 +176,7 @@ assert_granted_by() {
 
 @test "a mode as ls prints it means what it shows" {
     for mode in 755 640 0 4755 2644 1777 7000; do
+        rm -f f
         make_file f "$mode"
         shown=$(stat -c %A f)
         run check --mode="$shown" --max-mode="${shown:1}" --min-mode="$shown+" f

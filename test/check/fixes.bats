@@ -69,6 +69,7 @@ assert_no_fix() {
 }
 
 @test "no fix is offered where ACLs are not kept, or hold an id that cannot be named" {
+    require_user_namespaces
     make_file f 644
     setfacl -m "u:$BOB:r" f
     run unshare --map-root-user safewrite checkperm --user=1 --need=write f

@@ -46,6 +46,7 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
 }
 
 @test "root in a user namespace has no power over the files of unmapped users" {
+    require_user_namespaces
     make_file f 600 "$BOB:$BOB"
     serve "${ALICE_ONLY[@]}" unshare --map-root-user
     run check --pid="$service" --need=read f
@@ -90,6 +91,7 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
 }
 
 @test "a group that only the user database has yet is named, if it would do" {
+    require_user_namespaces
     make_root
     make_file f 640 "0:$TEAM"
     make_file closed 600 "0:$TEAM"
@@ -104,6 +106,7 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
 }
 
 @test "two such groups are named together, where it takes both" {
+    require_user_namespaces
     make_root
     echo 'crew:x:4242:bob' >>image/etc/group
     make_directory d 750 0:4242
@@ -116,6 +119,7 @@ ALICE_ONLY=(setpriv --reuid="$ALICE" --regid="$ALICE" --clear-groups)
 }
 
 @test "on an idmapped mount, an unmapped user cannot create and an unmapped file cannot be written" {
+    require_user_namespaces
     make_directory stored 777
     make_file stored/f 666 "$BOB:$BOB"
     mkdir shown

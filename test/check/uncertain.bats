@@ -40,6 +40,7 @@ setup() {
 }
 
 @test "in a user namespace a capability counts only for mapped ids" {
+    require_user_namespaces
     make_file mine 0
     make_file hers 600 "$ALICE"
     make_file her_group 0 "0:$ALICE"
@@ -53,6 +54,7 @@ setup() {
 }
 
 @test "a user who reads as the overflow id may or may not be the owner" {
+    require_user_namespaces
     make_file hers 600 "$ALICE:$ALICE"
     make_file open 666 "$ALICE:$ALICE"
     make_file named 640 "0:0"

@@ -6,6 +6,12 @@ require_root() {
     [[ $TEST_PRIVILEGED == true ]] || skip "needs root, with the right to mount"
 }
 
+# The kernel refuses them in a chroot, and some systems refuse them to all but root.
+require_user_namespaces() {
+    require_root
+    as_bob unshare --map-root-user true 2>/dev/null || skip "needs user namespaces"
+}
+
 # as_user UID GROUPS COMMAND...: GROUPS are the supplementary ones, comma-separated or empty.
 as_user() {
     local groups=--clear-groups

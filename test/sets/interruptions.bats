@@ -66,6 +66,8 @@ KILL='--verify=kill -KILL $PPID'
 }
 
 @test "a new file that gets a dead member's inode number can be written" {
+    # Only then is the file system a private ext4, which hands out the number that was freed last.
+    require_root
     expect_litter
     make_file a && make_file b
     run -137 safewrite "$KILL" --strategy=inplace --filter a b -- echo new

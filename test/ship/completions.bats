@@ -29,7 +29,9 @@ candidates() {
 # completed SHELL LINE: the line after Tab, without a space or comma at its end.
 completed() {
     if [[ $1 == fish ]]; then
-        echo "${2% *} $(candidates fish "$2" | sed 's/ /\\ /g')"
+        # fish 4 also lists words that only hold the typed letters. Tab prefers those that begin so.
+        echo "${2% *} $(candidates fish "$2" | awk -v typed="${2##* }" 'index($0, typed) == 1' |
+            sed 's/ /\\ /g')"
     else
         python3 "$BATS_TEST_DIRNAME/type_in.py" "$1" "$SCRATCH/$1" tab "$2"
     fi | sed -E 's/[ ,]+$//'
@@ -89,7 +91,7 @@ line_for() {
 }
 
 @test "each shell completes options before and after the target" {
-    assert_completes --if-chan ged
+    assert_completes --if-ch anged
     assert_completes 'notes.txt --dry' -run
     assert_completes 'checkperm notes.txt --one' -file-system
 }

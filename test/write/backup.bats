@@ -140,7 +140,7 @@ setup() {
 }
 
 @test "a file with unmapped ids is backed up as the caller's" {
-    require_root
+    require_user_namespaces
     make_file f 666 "$ALICE:$ALICE"
     unshare --map-user=65534 --map-group=65534 safewrite -b f <<<new
     assert_content f~ old

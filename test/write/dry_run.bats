@@ -79,6 +79,7 @@ assert_predicted() {
 }
 
 @test "a dry run predicts which attributes the caller could give to a new file" {
+    require_user_namespaces
     make_home_file
     setfattr -n user.note -v kept f
     assert_predicted as_alice safewrite f

@@ -87,25 +87,25 @@ assert_like_redirection() {
 }
 
 @test "an unmapped owner is kept, as seen from outside the user namespace" {
-    require_root
+    require_user_namespaces
     make_file f 666 "$ALICE:$ALICE"
     assert_kept inplace unmapped_id unshare -r
 }
 
 @test "an unmapped owner is kept where the overflow id is the caller's own" {
-    require_root
+    require_user_namespaces
     make_file f 666 "$ALICE:$ALICE"
     assert_kept inplace unmapped_id unshare --map-user=65534 --map-group=65534
 }
 
 @test "an unmapped group is kept" {
-    require_root
+    require_user_namespaces
     make_file f 644 "0:$TEAM"
     assert_kept inplace unmapped_id unshare -r
 }
 
 @test "an ACL that names an unmapped user is kept" {
-    require_root
+    require_user_namespaces
     make_file f 640
     setfacl -m "u:$BOB:r" f
     assert_kept any any unshare -r
@@ -113,7 +113,7 @@ assert_like_redirection() {
 }
 
 @test "a mapped owner in a user namespace is replaced atomically" {
-    require_root
+    require_user_namespaces
     make_file f 640
     assert_kept atomic null unshare -r
 }

@@ -29,7 +29,7 @@ assert_hidden_from_bob() {
     assert_stat f %a 640
     assert_validator_sees
     for mode in 755 400 u+w,g+r; do
-        assert_validator_sees --mode="$mode"
+        assert_validator_sees --force --mode="$mode"
     done
 }
 

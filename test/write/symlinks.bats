@@ -136,6 +136,7 @@ link_as() {
 }
 
 @test "an unmapped owner's link is trusted only where others cannot write" {
+    require_user_namespaces
     mkdir closed && make_directory open 777
     make_file f
     link_as "$BOB" ../f closed/link
