@@ -60,6 +60,7 @@ FURTHER_PACKAGES=(
     libfuse3-dev
     lintian
     nodejs
+    procps
     rsync
     sudo
     xfsprogs
@@ -86,18 +87,20 @@ has_ports() {
 VARIANT_PACKAGES=('?exact-name(clang-22)')
 ! has_ports || VARIANT_PACKAGES+=(dpkg-dev gcc-multilib m4 musl-tools)
 
-# Prints those of the packages that are not installed. A pattern is never missing.
+# Prints those of the packages that are not installed. One that is given as a pattern counts only
+# if apt knows it.
 missing_packages() {
-    local installed package
+    local installed package name
     installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
     for package; do
-        [[ $package == '?'* || $'\n'$installed$'\n' == *$'\n'$package$'\n'* ]] || echo "$package"
+        name=${package#*\(} name=${name%\)}
+        [[ $'\n'$installed$'\n' != *$'\n'$name$'\n'* ]] || continue
+        [[ $package != "$name" && -z $(apt-cache pkgnames "$name") ]] || echo "$name"
     done | sort -u
 }
 
-# install_packages PACKAGE...: installs those that are missing, and with them whatever matches an
-# apt pattern among the arguments. Without root or sudo it lists them and fails. It reads no input
-# and writes only to stderr.
+# install_packages PACKAGE...: installs those that are missing. Without root or sudo it lists them
+# and fails. It reads no input and writes only to stderr.
 install_packages() {
     if ! command -v apt-get >/dev/null; then
         echo "$0: this needs your system's equivalents of these Debian packages: $*" >&2
@@ -119,6 +122,7 @@ install_packages() {
 
     echo "$0: installing ${missing[*]}" >&2
     local log package
+    # A pattern may match only after the update, and is no error if it never does.
     for package; do
         [[ $package != '?'* ]] || missing+=("$package")
     done

@@ -8,7 +8,8 @@
 #   # bats file_tags=release-only      not under the sanitizers (test_tags does so for one test)
 #   # bats file_tags=all-only          not without --all: it is slow, or needs further packages
 #
-# The label "everyday" marks what scripts/test runs without --all: each file, in its first variant.
+# The label "everyday" marks what scripts/test runs without --all: each file in its first variant,
+# and with the strategy inplace.
 # The label "repeated" marks the other variants where the sanitizer build runs them too, with the
 # same assertions. scripts/test leaves those to it.
 
@@ -94,6 +95,9 @@ foreach(suite IN LISTS suites)
         string(REGEX REPLACE "\\.bats$" "" name ${suite})
         if(declared)
             string(APPEND name @${variant})
+        endif()
+        if(variant STREQUAL inplace)
+            set(label everyday)
         endif()
         register(${name} COMMAND ${run_bats} ${file}
                  PROPERTIES ENVIRONMENT ${variable}=${variant} LABELS ${label} ${cost})

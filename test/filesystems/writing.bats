@@ -163,6 +163,20 @@ close_unflushed() {
     fi
 }
 
+@test "a recovery while that program still has the file open does not lose the old content" {
+    make_file f
+    {
+        run safewrite --strategy=atomic f <<<new
+        expected=new
+        ((status == 0)) || expected=old
+        run safewrite --recover=force f
+    } 5<"$WORK/f"
+    remount
+    safewrite -q --recover=force f
+    assert_content f "$expected"
+    rm -f .safewrite*-rescued
+}
+
 @test "a rename that fails leaves the old file, or on CIFS keeps both contents, whatever the error" {
     make_file f
     run inject renameat:error=ENOENT safewrite --strategy=atomic f <<<new

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 TAP_LINE = re.compile(r"^(ok|not ok) .*?(?: # skip ?(.*))?$", re.MULTILINE | re.IGNORECASE)
 # CI often makes a shallow clone, and the kept outcomes of the release then stand in for its build.
-TOLERATED = "needs the git history"
+TOLERATED = "needs the history, which a shallow clone lacks"
 
 
 def outcomes_of(entry: ElementTree.Element) -> list[tuple[str, str]]:

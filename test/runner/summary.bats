@@ -42,7 +42,7 @@ summarize() {
 }
 
 @test "in CI a skip is a failure, unless a shallow clone is its cause" {
-    entry shallow 'echo "ok 1 a # skip needs the git history"'
+    entry shallow 'echo "ok 1 a # skip needs the history, which a shallow clone lacks"'
     summarize --strict
     assert_success
     entry unprivileged 'echo "ok 1 a # skip needs root"'

@@ -26,7 +26,8 @@ setup_file() {
 
 setup() {
     common_setup
-    [[ $RELEASED ]] || skip "needs the git history"
+    [[ $RELEASED || ! -e $PROJECT/.git/shallow ]] || skip "needs the history, which a shallow clone lacks"
+    [[ $RELEASED ]] || skip "needs a git clone that this user owns"
 }
 
 # assert_recovered FILE: checkperm sees the interrupted write, and a recovery leaves nothing of it.
