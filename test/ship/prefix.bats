@@ -10,6 +10,7 @@ load ../lib/common
     assert_file_exists prefix/share/doc/safewrite/CHANGELOG.md
     prefix/bin/safewrite f <<<new
     assert_content f new
-    run prefix/bin/safewrite --version
+    run -0 prefix/bin/safewrite --version
+    assert_output --regexp '^safewrite [0-9]'
     assert grep -q "^## ${output#safewrite }\b" prefix/share/doc/safewrite/CHANGELOG.md
 }
