@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-TAP_LINE = re.compile(r"^(ok|not ok) .*?(?: # skip ?(.*))?$", re.MULTILINE | re.IGNORECASE)
+TAP_LINE = re.compile(r"^(ok|not ok) [-\d].*?(?: # skip ?(.*))?$", re.MULTILINE | re.IGNORECASE)
 # CI often makes a shallow clone, and the kept outcomes of the release then stand in for its build.
 TOLERATED = "needs the history, which a shallow clone lacks"
 

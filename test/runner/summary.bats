@@ -29,6 +29,13 @@ summarize() {
      1 skipped: needs more"
 }
 
+@test "other lines that begin with ok are not counted as tests" {
+    entry report 'echo "ok    one"; echo "ok    two"'
+    summarize
+    assert_success
+    assert_line '1 passed, 0 failed, 0 skipped'
+}
+
 @test "an entry that fails, hangs, skips without a reason or lacks its build counts as failed" {
     entry tests 'echo "ok 1 a"; echo "not ok 2 b"; echo "not ok 3 c"; exit 1'
     entry late 'echo "ok 1 a"; exit 1'
