@@ -1,12 +1,13 @@
 #include "fs/abilities.h"
 
+#include "fs/mountinfo.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
 
 enum {
-    TYPE_EXFAT = 0x2011bab0,
-    TYPE_FAT = 0x4d44,
-    TYPE_FUSE = 0x65735546,
-    TYPE_NFS = 0x6969,
+    TYPE_EXFAT = 0x2011bab0
 };
 static const uint32_t type_cifs = 0xff534d42, type_smb2 = 0xfe534d42;
 
@@ -26,28 +27,47 @@ static bool has_option(const char *options, const char *wanted)
     return false;
 }
 
+/* Empty if they are unknown. */
+static char *options_of(const struct object *object)
+{
+    AUTO(mountinfo_close) struct mountinfo table = mountinfo_open(AT_FDCWD, "/proc/self/mountinfo");
+    return copy_string(mountinfo_find(&table, object->node.mount_id) ? table.file_system_options
+                                                                     : "");
+}
+
 struct abilities abilities_of(const struct object *object)
 {
     const struct mount *mount = &object->mount;
     struct abilities can = {.remote = mount->kind == MOUNT_REMOTE};
-    if (mount->type == TYPE_FAT || mount->type == TYPE_EXFAT) {
+    if (mount->type == MSDOS_SUPER_MAGIC || mount->type == TYPE_EXFAT) {
         can.passing_inodes = can.no_modes = true;
-    } else if (mount->type == TYPE_FUSE) {
-        can.passing_inodes = can.local_locks = true; /* the server may do better, and cannot say */
-        can.deaf_flock = can.locks_by_name = true;
-    } else if (mount->type == TYPE_NFS) {
-        AUTO_FREE char *options = mount_options(object->node.mount_id);
+    } else if (mount->type == TMPFS_MAGIC || mount->type == RAMFS_MAGIC) {
+        can.in_memory = true;
+    } else if (mount->type == OVERLAYFS_SUPER_MAGIC) {
+        AUTO_FREE char *options = options_of(object);
+        can.ignores_syncs =
+            has_option(options, "volatile") || has_option(options, "fsync=volatile");
+    } else if (mount->type == NFS_SUPER_MAGIC) {
+        AUTO_FREE char *options = options_of(object);
         can.local_locks = has_option(options, "nolock") || has_option(options, "local_lock=all") ||
                           has_option(options, "local_lock=posix");
-        can.one_lock_table = true;
+        can.one_lock_table = can.delegations = true;
     } else if (is_smb(mount)) {
-        AUTO_FREE char *options = mount_options(object->node.mount_id);
+        AUTO_FREE char *options = options_of(object);
         can.local_locks = has_option(options, "nobrl");
         can.one_lock_table = can.mandatory_locks = !can.local_locks;
         can.passing_inodes = !has_option(options, "serverino");
-        can.unsteady_times = true;
+        can.unsteady_times = can.delegations = true;
+    } else if (is_opaque(mount)) {
+        can.passing_inodes = can.local_locks = true; /* the server may do better, and cannot say */
+        can.deaf_flock = can.locks_by_name = true;
     }
     return can;
+}
+
+bool is_opaque(const struct mount *mount)
+{
+    return mount->kind == MOUNT_REMOTE && mount->type != NFS_SUPER_MAGIC && !is_smb(mount);
 }
 
 bool may_impose_identity(const struct abilities *can)

@@ -5,8 +5,8 @@
 
 struct abilities {
     /*
-     * NFS, CIFS or FUSE. A descriptor that is open on a file there changes what renaming over it
-     * or removing it does, and the server may impose an owner or a mode.
+     * NFS, CIFS, FUSE and the like. A descriptor that is open on a file there changes what renaming
+     * over it or removing it does, and the server may impose an owner or a mode.
      */
     bool remote;
     bool one_lock_table;  /* flock(2) is a lock on every byte, so it meets fcntl(2) locks */
@@ -17,9 +17,14 @@ struct abilities {
     bool passing_inodes;  /* inode numbers may change when it is mounted again */
     bool unsteady_times;  /* a file's times may change with no write, while a close is pending */
     bool no_modes;        /* the mount's options decide the mode and the owner: FAT */
+    bool delegations;     /* a lease is the server's to grant, and says nothing of open files */
+    bool in_memory;       /* its files never reach a disk: tmpfs */
+    bool ignores_syncs;   /* fsync(2) succeeds and does nothing: a volatile overlay */
 };
 
 struct abilities abilities_of(const struct object *object);
+/* FUSE, 9p or another remote file system whose server may be anything, so the least is assumed. */
+bool is_opaque(const struct mount *mount);
 /* Whether a new file may get another owner or mode than the one that was asked for. */
 bool may_impose_identity(const struct abilities *can);
 /* Whether renaming over a file can leave its name empty for a moment, or for good. */

@@ -25,7 +25,12 @@ struct directory *directory_share(struct directories *table, int fd, const struc
     if (known != NULL) {
         fd_release(&fd);
     } else {
-        directory->can = abilities_of(object);
+        /* The abilities may cost a read of the mount table, so neighbours share them. */
+        const struct directory *last = table->last;
+        const bool same_mount = last != NULL && last->node.mount_id != 0 &&
+                                last->node.mount_id == object->node.mount_id;
+        directory->can = same_mount ? last->can : abilities_of(object);
+        table->last = directory;
         if (tsearch(directory, &table->index, compare) == NULL)
             memory_exhausted();
     }

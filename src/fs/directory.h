@@ -28,6 +28,7 @@ struct directory {
 /* Start from all zeros. */
 struct directories {
     void *index;
+    const struct directory *last; /* that was added */
 };
 
 /* Takes over `fd`, which `object` describes. */

@@ -3,12 +3,9 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "fs/mountinfo.h"
 
-#define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
-
-#include <bsd/vis.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -61,43 +58,18 @@ static uint64_t unique_id_of(int fd)
     return facts.stx_mask & WANT_UNIQUE_MOUNT_ID ? facts.stx_mnt_id : 0;
 }
 
-/* "ID PARENT DEVICE SOURCE POINT OPTIONS ... FILE_SYSTEM_OPTIONS", or NULL. */
-static char *find_line(int directory, const char *table_name, uint64_t mount_id)
-{
-    AUTO_CLOSE int fd = fd_open(directory, table_name, O_RDONLY, 0);
-    FILE *table = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (table == NULL)
-        return NULL;
-    (void)fd_take(&fd); /* the stream has it now */
-    AUTO_FREE char *line = NULL;
-    bool found = false;
-    for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
-        found = strtoull(line, NULL, 10) == mount_id;
-    (void)fclose(table);
-    return found ? TAKE(line) : NULL;
-}
-
 static bool read_table(const struct root *root, uint64_t mount_id, struct mount_entry *entry)
 {
-    AUTO_FREE char *line = root == NULL || root_is_image(root)
-                               ? find_line(AT_FDCWD, "/proc/self/mountinfo", mount_id)
-                               : find_line(root->process_fd, "mountinfo", mount_id);
-    const char *last = line != NULL ? strrchr(line, ' ') : NULL;
-    if (last == NULL)
+    AUTO(mountinfo_close)
+    struct mountinfo table = root == NULL || root_is_image(root)
+                                 ? mountinfo_open(AT_FDCWD, "/proc/self/mountinfo")
+                                 : mountinfo_open(root->process_fd, "mountinfo");
+    if (!mountinfo_find(&table, mount_id))
         return false;
-    entry->file_system_is_writable = text_starts_with(last, " rw");
-
-    char *fields[6];
-    char *rest = line;
-    for (size_t i = 0; i < COUNT_OF(fields); i++)
-        if ((fields[i] = strsep(&rest, " ")) == NULL)
-            return false;
-    entry->idmapped = strstr(fields[5], ",idmapped") != NULL;
-    AUTO_FREE char *point = copy_string(fields[4]);
-    if (strunvis(point, fields[4]) >= 0) {
-        const char *inside = root_is_image(root) ? path_below(root->path, point) : point;
-        entry->point = inside != NULL ? copy_string(inside) : NULL;
-    }
+    entry->file_system_is_writable = text_starts_with(table.file_system_options, "rw");
+    entry->idmapped = strstr(table.options, ",idmapped") != NULL;
+    const char *inside = root_is_image(root) ? path_below(root->path, table.point) : table.point;
+    entry->point = inside != NULL ? copy_string(inside) : NULL;
     return true;
 }
 

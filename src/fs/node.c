@@ -2,12 +2,10 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "base/text.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -47,6 +45,7 @@ static int look_with_statx(int directory, const char *name, int flags, struct no
         .mount_id = facts.stx_mask & STATX_MNT_ID ? facts.stx_mnt_id : 0,
         .immutable = facts.stx_attributes & STATX_ATTR_IMMUTABLE,
         .append_only = facts.stx_attributes & STATX_ATTR_APPEND,
+        .encrypted = facts.stx_attributes & STATX_ATTR_ENCRYPTED,
     };
     if (facts.stx_mask & STATX_BTIME)
         node->born = to_timespec(facts.stx_btime);
@@ -64,6 +63,7 @@ static void add_inode_flags(int object, struct node *node)
     if (fd >= 0 && RETRY(ioctl(fd, FS_IOC_GETFLAGS, &flags)) == 0) {
         node->immutable = flags & FS_IMMUTABLE_FL;
         node->append_only = flags & FS_APPEND_FL;
+        node->encrypted = flags & FS_ENCRYPT_FL;
     }
 }
 
@@ -107,9 +107,9 @@ static uint64_t mount_id_of(int fd)
     return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : mount_id_from_handle(fd);
 }
 
-int node_at(int directory, const char *name, struct node *node)
+static int look(int directory, const char *name, int flags, struct node *node)
 {
-    if (look_with_statx(directory, name, 0, node) < 0 &&
+    if (look_with_statx(directory, name, flags, node) < 0 &&
         ((errno != ENOSYS && errno != EPERM) || look_with_stat(directory, name, node) < 0))
         return -1;
     if (node->mount_id == 0 && name[0] == '\0')
@@ -117,16 +117,17 @@ int node_at(int directory, const char *name, struct node *node)
     return 0;
 }
 
-int node_of(int fd, struct node *node)
+int node_at(int directory, const char *name, struct node *node)
 {
-    return node_at(fd, "", node);
+    return look(directory, name, 0, node);
 }
 
-void node_recount_links(int fd, struct node *node)
+/* A server may know nothing more of a file that has lost its name. */
+int node_of(int fd, struct node *node)
 {
-    struct node fresh;
-    if (look_with_statx(fd, "", AT_STATX_FORCE_SYNC, &fresh) == 0)
-        node->links = fresh.links;
+    if (look(fd, "", AT_STATX_FORCE_SYNC, node) == 0)
+        return 0;
+    return errno == ENOENT || errno == ESTALE ? look(fd, "", 0, node) : -1;
 }
 
 bool node_same(const struct node *a, const struct node *b)
@@ -216,9 +217,15 @@ static enum mount_kind kind_of(uint32_t magic)
     case 0x0bd00bd0: /* Lustre */
     case 0x786f4256: /* VirtualBox */
     case 0x00c36400: /* Ceph */
+    case 0x47504653: /* GPFS */
+    case 0x19830326: /* BeeGFS */
+    case 0x20030528: /* OrangeFS */
+    case 0x7c7c6673: /* Parallels */
+    case 0xbacbacbc: /* VMware */
+    case CODA_SUPER_MAGIC:
     case AFS_SUPER_MAGIC:
     case AFS_FS_MAGIC:
-    case V9FS_MAGIC:
+    case V9FS_MAGIC: /* gVisor too */
     case FUSE_MAGIC:
         return MOUNT_REMOTE;
     default:
@@ -240,20 +247,4 @@ int mount_of(int fd, struct mount *mount)
         .no_follow = facts.f_flags & ST_NOSYMFOLLOW,
     };
     return 0;
-}
-
-/* A line starts with the mount's id and ends with the options of its file system. */
-char *mount_options(uint64_t mount_id)
-{
-    FILE *table = fopen("/proc/self/mountinfo", "re");
-    if (table == NULL)
-        return NULL;
-    AUTO_FREE char *line = NULL;
-    bool found = false;
-    for (size_t size = 0; !found && getline(&line, &size, table) > 0;)
-        found = strtoull(line, NULL, 10) == mount_id;
-    (void)fclose(table);
-    const char *options = found ? strrchr(line, ' ') : NULL;
-    return options != NULL ? text_format("%.*s", (int)strcspn(options + 1, "\n"), options + 1)
-                           : NULL;
 }

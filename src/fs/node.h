@@ -23,6 +23,7 @@ struct node {
     uint64_t mount_id;           /* zero if unknown */
     bool immutable, append_only; /* without statx, known only of a descriptor */
     bool flags_unknown;          /* nor of that, if it cannot be opened */
+    bool encrypted;              /* by fscrypt */
 };
 
 struct attributes {
@@ -34,12 +35,13 @@ struct attributes {
 struct attributes attributes_of(const struct node *node);
 bool attributes_equal(struct attributes a, struct attributes b);
 
-/* Describes `name` in `directory` without following it, or with "" the descriptor itself. */
+/*
+ * Describes `name` in `directory` without following it, or with "" the descriptor itself. A remote
+ * file system may answer from its cache.
+ */
 MUST_USE int node_at(int directory, const char *name, struct node *node);
+/* Asks the file system itself, so that a copy of `size` bytes is the whole file. */
 MUST_USE int node_of(int fd, struct node *node);
-
-/* FUSE and NFS cache the count. This asks the file system itself, if that can be done. */
-void node_recount_links(int fd, struct node *node);
 
 bool node_same(const struct node *a, const struct node *b);
 /* Less than, equal to or more than 0, by device and inode. */
@@ -58,7 +60,7 @@ enum mount_kind {
     MOUNT_LOCAL,
     MOUNT_PROC,
     MOUNT_KERNEL, /* sysfs, cgroupfs and their kin: files are interfaces, not storage */
-    MOUNT_REMOTE, /* NFS, CIFS, FUSE: somebody else decides about access */
+    MOUNT_REMOTE, /* NFS, CIFS, FUSE and the like: somebody else decides about access */
 };
 
 struct mount {
@@ -70,5 +72,3 @@ struct mount {
 
 /* Leaves `writable_elsewhere` false: that takes a search of the mount table. */
 MUST_USE int mount_of(int fd, struct mount *mount);
-/* The options of the file system under a mount, joined by commas, or NULL if they are unknown. */
-MUST_USE char *mount_options(uint64_t mount_id);

@@ -73,6 +73,7 @@ int side_lock_open(struct side_lock *lock, struct directory *directory, struct t
     return 0;
 }
 
+/* Where flock(2) may be a lock on every byte, as on 9p, it would meet that of the waiters. */
 enum lock_kind side_lock_kind(const struct side_lock *lock)
 {
     const struct abilities *can = &lock->directory->can;

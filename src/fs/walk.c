@@ -48,7 +48,7 @@ static int describe_mount(int fd, bool in_full, struct object *object)
 
 int object_describe(int fd, const struct object *neighbour, bool read_acl, struct object *object)
 {
-    if (node_of(fd, &object->node) < 0)
+    if (node_at(fd, "", &object->node) < 0)
         return -1;
     if (neighbour != NULL)
         object->root = neighbour->root;

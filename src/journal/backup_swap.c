@@ -57,7 +57,7 @@ int backup_swap_back(struct backup_names names, const struct stamp *copy)
         return -1;
     /* The time is left out: a server may set it after the file is closed. */
     if (!waits && taken && node.size == copy->size &&
-        binding_matches(copy->binding, binding_if_lasting(&node, &directory->can))) {
+        binding_holds(copy->binding, &node, &directory->can)) {
         if (move(directory, names.final, names.pending) < 0)
             return -1;
         taken = false;

@@ -32,6 +32,12 @@ bool binding_matches(struct binding recorded, struct binding actual)
              recorded.born_nanoseconds == actual.born_nanoseconds));
 }
 
+bool binding_holds(struct binding recorded, const struct node *node, const struct abilities *can)
+{
+    return recorded.inode == 0 ? can->passing_inodes
+                               : binding_matches(recorded, binding_of(-1, node));
+}
+
 int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                int reader)
 {
@@ -42,8 +48,7 @@ int stamp_take(struct stamp *stamp, const struct node *node, const struct abilit
 int stamp_matches(const struct stamp *stamp, const struct node *node, const struct abilities *can,
                   int reader)
 {
-    if (!binding_matches(stamp->binding, binding_if_lasting(node, can)) ||
-        stamp->size != node->size)
+    if (!binding_holds(stamp->binding, node, can) || stamp->size != node->size)
         return false;
     if (stamp->checksum == 0 || reader < 0)
         return node_same_time(stamp->modified, node->modified);

@@ -16,6 +16,8 @@ struct binding binding_of(int fd, const struct node *node);
 /* The same, or all zeros on a file system whose inode numbers do not last. */
 struct binding binding_if_lasting(const struct node *node, const struct abilities *can);
 bool binding_matches(struct binding recorded, struct binding actual);
+/* Whether `node` is what binding_if_lasting() recorded. */
+bool binding_holds(struct binding recorded, const struct node *node, const struct abilities *can);
 
 /* A file as it was at one moment: enough to tell later whether it is that file, and unedited. */
 struct stamp {

@@ -135,8 +135,7 @@ struct directory *whereabouts_open(struct journal *journal, struct whereabouts w
     if (whereabouts.path[0] == '\0')
         return from;
     struct directory *directory = directory_open(journal->directories, whereabouts.path, 0);
-    if (directory != NULL &&
-        binding_matches(whereabouts.binding, binding_if_lasting(&directory->node, &directory->can)))
+    if (directory != NULL && binding_holds(whereabouts.binding, &directory->node, &directory->can))
         return directory;
     *objection = text_format("the directory %s %s%s; it may have been renamed, or not be mounted",
                              whereabouts.path,

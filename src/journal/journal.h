@@ -12,9 +12,9 @@ struct journal {
     struct directories *directories;
     struct syncer *syncer;
 
-    /* The two state directories, as journal/places.c last found them. */
+    /* The state directories, as journal/places.c last found them. */
     struct {
         struct directory *directory;
         bool absent;
-    } states[2];
+    } states[3];
 };

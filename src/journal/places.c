@@ -55,13 +55,14 @@ static struct directory *open_state(struct journal *journal, enum place_kind kin
     if (kind == PLACE_STATE)
         path = given != NULL ? copy_string(given) : default_state_path(uid);
     else if (given == NULL)
-        path = text_format("/var/tmp/safewrite-%u", uid);
+        path = text_format("%s/safewrite-%u", kind == PLACE_SPARE_STATE ? "/var/tmp" : "/dev/shm",
+                           uid);
     errno = ENOENT;
     if (path == NULL)
         return NULL;
 
-    /* Anybody can put a link in /var/tmp. */
-    const int flags = kind == PLACE_SPARE_STATE ? O_NOFOLLOW : 0;
+    /* Anybody can put a link in /var/tmp or /dev/shm. */
+    const int flags = kind != PLACE_STATE ? O_NOFOLLOW : 0;
     struct directory *directory = directory_open(journal->directories, path, flags);
     if (directory == NULL && errno == ENOENT && create &&
         make_private_directories(journal, path) == 0)
@@ -93,13 +94,26 @@ void places_forget(struct journal *journal)
         journal->states[i].absent = false;
 }
 
+static bool stays_off_plain_disks(const struct location *at)
+{
+    return at != NULL && (at->can.in_memory || location_node(at)->encrypted);
+}
+
+bool place_would_expose(const struct directory *directory, const struct location *at)
+{
+    return stays_off_plain_disks(at) && directory != NULL && !directory->can.in_memory &&
+           (at->can.in_memory || !directory->node.encrypted);
+}
+
 int place_open(struct place *place, struct journal *journal, enum place_kind kind,
                const struct location *at, bool create)
 {
     *place = (struct place){kind, NULL};
+    errno = ENOENT;
+    if ((kind == PLACE_MEMORY_STATE || kind == PLACE_SHARED_MEMORY) && !stays_off_plain_disks(at))
+        return -1;
     switch (kind) {
     case PLACE_BESIDE:
-        errno = ENOENT;
         if (at != NULL && !at->walk.nameless)
             place->directory = at->directory;
         break;
@@ -107,12 +121,24 @@ int place_open(struct place *place, struct journal *journal, enum place_kind kin
         place->directory = directory_open(
             journal->directories, variable("TMPDIR") != NULL ? variable("TMPDIR") : "/tmp", 0);
         break;
+    case PLACE_SHARED_MEMORY:
+        place->directory = directory_open(journal->directories, "/dev/shm", 0);
+        break;
     case PLACE_MEMORY:
         return 0;
     default:
         place->directory = find_state(journal, kind, create);
     }
     return place->directory == NULL ? -1 : 0;
+}
+
+int place_open_for_content(struct place *place, struct journal *journal, enum place_kind kind,
+                           const struct location *at, bool create)
+{
+    if (place_open(place, journal, kind, at, create) < 0)
+        return -1;
+    errno = EPERM;
+    return place_would_expose(place->directory, at) ? -1 : 0;
 }
 
 const char *place_path(const struct place *place)

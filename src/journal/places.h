@@ -9,9 +9,11 @@
 
 enum place_kind {
     PLACE_BESIDE,
-    PLACE_STATE,       /* $SAFEWRITE_STATE_DIR, /var/lib/safewrite or the XDG state directory */
-    PLACE_SPARE_STATE, /* /var/tmp/safewrite-UID, unless $SAFEWRITE_STATE_DIR is set */
+    PLACE_STATE,        /* $SAFEWRITE_STATE_DIR, /var/lib/safewrite or the XDG state directory */
+    PLACE_SPARE_STATE,  /* /var/tmp/safewrite-UID, unless $SAFEWRITE_STATE_DIR is set */
+    PLACE_MEMORY_STATE, /* /dev/shm/safewrite-UID likewise, for what must stay off plain disks */
     PLACE_TMPDIR,
+    PLACE_SHARED_MEMORY, /* /dev/shm, for the same */
     PLACE_MEMORY,
 };
 
@@ -26,6 +28,11 @@ struct place {
  */
 MUST_USE int place_open(struct place *place, struct journal *journal, enum place_kind kind,
                         const struct location *at, bool create);
+/* The same, to put the target's content there. A place that would expose that is EPERM. */
+MUST_USE int place_open_for_content(struct place *place, struct journal *journal,
+                                    enum place_kind kind, const struct location *at, bool create);
+/* Whether a copy in `directory` would put a file from memory on a disk, or store it unencrypted. */
+bool place_would_expose(const struct directory *directory, const struct location *at);
 /* Another run may have made a state directory since we last looked. */
 void places_forget(struct journal *journal);
 const char *place_path(const struct place *place);

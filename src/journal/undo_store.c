@@ -100,7 +100,7 @@ int undo_find(struct journal *journal, struct location *at, struct undo_list *li
 {
     undo_list_release(list);
     const enum key last_key = at->can.passing_inodes ? KEY_PATH : KEY_INODE;
-    for (enum place_kind kind = PLACE_BESIDE; kind <= PLACE_SPARE_STATE; kind++) {
+    for (enum place_kind kind = PLACE_BESIDE; kind <= PLACE_MEMORY_STATE; kind++) {
         struct place place;
         if (place_open(&place, journal, kind, at, false) < 0) {
             if (place_unusable())
@@ -151,7 +151,7 @@ static int publish(struct journal *journal, const struct location *at, const str
 static int save_in(struct journal *journal, const struct location *at, int input,
                    const struct place *place, struct undo_header *header, struct undo_copy *copy)
 {
-    const bool lasting = place->kind <= PLACE_SPARE_STATE;
+    const bool lasting = place->kind <= PLACE_MEMORY_STATE;
     const bool beside = place->kind == PLACE_BESIDE;
     errno = EPERM;
     if (lasting && place->directory->node.append_only)
@@ -184,7 +184,7 @@ int undo_save(struct journal *journal, struct location *at, int input, struct un
         key_for(at) == KEY_INODE ? binding_of(at->fd, location_node(at)) : (struct binding){0};
     for (enum place_kind kind = PLACE_BESIDE;; kind++) {
         struct place place;
-        if (place_open(&place, journal, kind, at, true) == 0 &&
+        if (place_open_for_content(&place, journal, kind, at, true) == 0 &&
             save_in(journal, at, input, &place, header, copy) == 0)
             return 0;
         if (kind == PLACE_MEMORY || !(place_unusable() || errno_is_no_space(errno)))

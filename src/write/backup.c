@@ -85,6 +85,12 @@ static bool find_place(struct target *target, const char *path, struct walk *pla
             return false;
     } else {
         AUTO_FREE char *name = text_format("%s~", target->at.walk.name);
+        if (place_would_expose(target->at.directory, &target->at)) {
+            error_set(&target->error, ERROR_IO, 0, "the file is %s, and its directory is not",
+                      target->at.can.in_memory ? "in memory" : "encrypted");
+            error_hint(&target->error, "--backup-file names another place");
+            return false;
+        }
         *place = walk_sibling(&target->at.walk, name);
         errno = place->errnum;
         if (place->end == WALK_FAILED)

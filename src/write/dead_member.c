@@ -80,7 +80,7 @@ static int old_file_is_kept(const struct dead_member *member)
     if (at->walk.end == WALK_FOUND && node_same(&node, location_node(at)))
         return false; /* it has never left its name, so an edit has changed it too */
     if (!at->can.passing_inodes)
-        return binding_matches(entry->kept.binding, binding_if_lasting(&node, &at->can));
+        return binding_holds(entry->kept.binding, &node, &at->can);
     AUTO_CLOSE int fd = S_ISREG(node.mode) ? fd_open(at->directory->fd, entry->kept_name,
                                                      O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0)
                                            : -1;

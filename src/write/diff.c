@@ -77,7 +77,8 @@ static int open_new_content(struct update *update, struct tempfile *whole)
         return stage_reader(update_content(update));
     for (enum place_kind kind = PLACE_BESIDE; kind <= PLACE_MEMORY; kind++) {
         struct place place;
-        if (place_open(&place, &target->context->journal, kind, &target->at, false) == 0 &&
+        if (place_open_for_content(&place, &target->context->journal, kind, &target->at, false) ==
+                0 &&
             place_create(&place, whole, temp_name("", ROLE_JOURNAL), TEMP_NAME_NEVER, 0) == 0)
             return update_copy_content(update, whole->fd, false, false) < 0 ? -1 : whole->hold;
     }

@@ -100,7 +100,6 @@ void litter_sweep(struct target *target, bool vouched_for)
     /* This may be a second name of the target, which shares its lock and has raised its count. */
     const struct temp_name old = temp_name(stem.text, ROLE_OLD);
     if (find(target, directory, old.text, vouched_for, &node) && !S_ISDIR(node.mode) &&
-        RETRY(unlinkat(directory->fd, old.text, 0)) == 0 && target->kind == TARGET_FILE &&
-        location_refresh(at) == 0 && at->can.remote)
-        node_recount_links(location_handle(at), &at->walk.target.node);
+        RETRY(unlinkat(directory->fd, old.text, 0)) == 0 && target->kind == TARGET_FILE)
+        (void)!location_refresh(at); /* or else the write goes in place */
 }

@@ -33,7 +33,7 @@ static void derive_success(const struct set *set, struct update *update,
                                                                          : &set->late_error);
     result->error_is_shared = update->late_error.code == ERROR_NONE;
     result->durable = update->synced && result->error.code == ERROR_NONE && !context->read_only &&
-                      syncs_hold(&context->syncer);
+                      syncs_hold(&context->syncer) && !target->at.can.ignores_syncs;
     if (update->synced && context->syncer.skipped_directory)
         add_warning(target, WARNING_NO_DIRECTORY_SYNC,
                     "this file system cannot sync a directory, so a power cut may undo the write");

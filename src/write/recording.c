@@ -59,12 +59,13 @@ static struct directory *marker_directory(const struct listing *listing)
     return listing->copy != NULL ? listing->copy->directory : listing->update->target.at.directory;
 }
 
-/* Whoever can remove the record can make a half-done set look finished. */
+/* Whoever can remove the record can make a half-done set look finished, and so can a power cut. */
 static unsigned safety_of(const struct user *caller, const struct directory *directory)
 {
     const bool sticky = (directory->node.mode & S_ISVTX) &&
                         (directory->node.uid == 0 || directory->node.uid == caller->uid);
-    return (is_ours_alone(caller, &directory->node) || sticky ? 4U : 0U) +
+    return (directory->can.in_memory || directory->can.ignores_syncs ? 0U : 8U) +
+           (is_ours_alone(caller, &directory->node) || sticky ? 4U : 0U) +
            (directory->can.passing_inodes ? 0U : 2U) + (directory->can.remote ? 0U : 1U);
 }
 

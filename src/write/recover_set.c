@@ -67,8 +67,7 @@ static bool is_start(const struct recovery_run *run, const struct record_member 
     const bool same_directory =
         where.path[0] == '\0' ? at->directory == run->found->home
         : where.binding.born_seconds != 0
-            ? binding_matches(where.binding,
-                              binding_if_lasting(&at->directory->node, &at->directory->can))
+            ? binding_holds(where.binding, &at->directory->node, &at->directory->can)
             : strcmp(where.path, at->directory->path) == 0;
     return same_directory &&
            strcmp(temp_name(entry->name, NULL).text, temp_name(at->walk.name, NULL).text) == 0;

@@ -57,7 +57,7 @@ bool stage_create(struct stage *stage, struct target *target, bool for_this_lock
         const bool nameless = beside && context->read_only;
         errno = EPERM;
         if (!(nameless && stage->parks) &&
-            place_open(&place, &context->journal, kind, at, !context->read_only) == 0 &&
+            place_open_for_content(&place, &context->journal, kind, at, !context->read_only) == 0 &&
             place_create(&place, &stage->file,
                          place_name(&place, &target->at, for_this_lock ? ROLE_NEW : ROLE_INPUT),
                          nameless       ? TEMP_NAME_NEVER

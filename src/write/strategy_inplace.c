@@ -91,13 +91,16 @@ static bool save_undo_copy(struct update *update, struct edit *edit)
         errno = errnum;
         return fail_system(&target->error, ERROR_IO, "cannot save an undo copy");
     }
-    if (edit->undo.path != NULL)
-        note(target, "saved the undo copy %s", edit->undo.path);
+    if (edit->undo.path == NULL)
+        add_warning(target, WARNING_NOT_RECOVERABLE,
+                    "no directory takes an undo copy, so a kill or power cut may leave a mix of "
+                    "old and new content");
+    else if (edit->undo.directory->can.in_memory && location_node(&target->at)->encrypted)
+        add_warning(target, WARNING_NOT_RECOVERABLE,
+                    "no encrypted directory takes an undo copy, so a power cut may leave a mix of "
+                    "old and new content");
     else
-        add_warning(
-            target, WARNING_NOT_RECOVERABLE,
-            "no directory takes an undo copy, so a kill or power cut may leave a mix of old and "
-            "new content");
+        note(target, "saved the undo copy %s", edit->undo.path);
     return true;
 }
 

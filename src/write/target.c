@@ -250,9 +250,10 @@ static bool walk_to_target(struct target *target, struct walk *walk)
     if (!target_walk(target, target->path, PATH_OF_TARGET, walk))
         return false;
     struct object *found = &walk->target;
-    if (walk->end == WALK_FOUND && S_ISREG(found->node.mode) && found->node.links > 1 &&
-        found->mount.kind == MOUNT_REMOTE)
-        node_recount_links(walk->fd, &found->node);
+    /* The walk's size and link count may have come from a cache. */
+    if (walk->end == WALK_FOUND && S_ISREG(found->node.mode) && found->mount.kind == MOUNT_REMOTE &&
+        node_of(walk->fd, &found->node) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot examine it");
     if (target->context->several)
         walk_forget_route(walk);
     return true;

@@ -1,0 +1,63 @@
+#include "fs/mountinfo.h"
+
+#include "base/fd.h"
+
+#define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
+
+#include <bsd/vis.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct mountinfo mountinfo_open(int directory, const char *name)
+{
+    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (stream != NULL)
+        (void)fd_take(&fd);
+    return (struct mountinfo){.stream = stream};
+}
+
+/* "ID PARENT DEVICE ROOT POINT OPTIONS ... FILE_SYSTEM_OPTIONS", with octal escapes in paths. */
+static bool parse_line(struct mountinfo *table)
+{
+    char *fields[6];
+    char *rest = table->line;
+    rest[strcspn(rest, "\n")] = '\0';
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        fields[i] = strsep(&rest, " ");
+    const char *last = rest != NULL ? strrchr(rest, ' ') : NULL;
+    if (last == NULL || strunvis(fields[3], fields[3]) < 0 || strunvis(fields[4], fields[4]) < 0)
+        return false;
+    table->id = strtoull(fields[0], NULL, 10);
+    table->device = fields[2];
+    table->root = fields[3];
+    table->point = fields[4];
+    table->options = fields[5];
+    table->file_system_options = last + 1;
+    return true;
+}
+
+bool mountinfo_next(struct mountinfo *table)
+{
+    while (table->stream != NULL && getline(&table->line, &table->size, table->stream) > 0)
+        if (parse_line(table))
+            return true;
+    return false;
+}
+
+bool mountinfo_find(struct mountinfo *table, uint64_t id)
+{
+    while (mountinfo_next(table))
+        if (table->id == id)
+            return true;
+    return false;
+}
+
+void mountinfo_close(struct mountinfo *table)
+{
+    if (table->stream != NULL)
+        (void)fclose(table->stream);
+    free(table->line);
+    *table = (struct mountinfo){0};
+}
