@@ -17,6 +17,9 @@ static const struct {
     [REASON_HARDLINKS] = {"hardlinks", "it has other hard links"},
     [REASON_DIRECTORY] = {"directory", "its directory does not let it be replaced"},
     [REASON_UNMAPPED_ID] = {"unmapped_id", "this user namespace may not map its owner or group"},
+    [REASON_MOUNTED] = {"mounted", "it is mounted somewhere else"},
+    [REASON_IN_USE] = {"in_use", "another process has it open for writing"},
+    [REASON_HIDDEN_IDENTITY] = {"file_system", "this file system does not show its ACL or links"},
     [REASON_OWNER] = {"owner", "a new file cannot be given its owner"},
     [REASON_GROUP] = {"group", "a new file cannot be given its group"},
     [REASON_MODE] = {"mode", "a new file cannot be given its mode"},
@@ -51,6 +54,7 @@ struct obstacles obstacles_in_place(const struct user *user, const struct walk *
         .risky_rename = rename_has_gap(&walk->target.mount),
         .unmapped_id = id_may_be_unmapped(&user->uids, file->uid) ||
                        id_may_be_unmapped(&user->gids, file->gid),
+        .lost = file->encrypted && !walk_directory(walk)->node.encrypted ? ASPECT_FLAGS : 0,
     };
 
     AUTO(verdict_release) struct verdict verdict = {0};
@@ -108,6 +112,11 @@ unsigned predict_lost_aspects(const struct user *user, const struct node *direct
     return lost;
 }
 
+bool may_hide_acl(const struct object *file, const struct identity *identity)
+{
+    return identity->no_xattrs && is_opaque(&file->mount);
+}
+
 static enum reason first_reason(struct obstacles obstacles)
 {
     if (obstacles.mountpoint)
@@ -118,6 +127,12 @@ static enum reason first_reason(struct obstacles obstacles)
         return REASON_DIRECTORY;
     if (obstacles.unmapped_id)
         return REASON_UNMAPPED_ID;
+    if (obstacles.mounted)
+        return REASON_MOUNTED;
+    if (obstacles.in_use)
+        return REASON_IN_USE;
+    if (obstacles.hidden_identity)
+        return REASON_HIDDEN_IDENTITY;
     /* The aspects are in the order of their reasons. */
     return obstacles.lost != 0 ? (enum reason)(REASON_OWNER + __builtin_ctz(obstacles.lost))
                                : REASON_NONE;
@@ -143,6 +158,11 @@ struct choice choose_strategy(enum strategy asked, bool appending, struct obstac
             return (struct choice){STRATEGY_INPLACE, REASON_FILE_SYSTEM};
         return (struct choice){reason == REASON_NONE ? STRATEGY_ATOMIC : STRATEGY_INPLACE, reason};
     }
+}
+
+bool choice_renames(struct choice choice)
+{
+    return choice.strategy == STRATEGY_ATOMIC || choice.strategy == STRATEGY_RENAME;
 }
 
 bool target_is_stream(const struct walk *walk)

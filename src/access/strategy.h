@@ -24,6 +24,9 @@ enum reason {
     REASON_HARDLINKS,
     REASON_DIRECTORY,
     REASON_UNMAPPED_ID,
+    REASON_MOUNTED,
+    REASON_IN_USE,
+    REASON_HIDDEN_IDENTITY,
     REASON_OWNER,
     REASON_GROUP,
     REASON_MODE,
@@ -36,8 +39,10 @@ enum reason {
 /* What stands in the way of a rename. */
 struct obstacles {
     bool mountpoint, hardlinks, directory, unmapped_id;
-    bool risky_rename; /* a reason only where the choice is ours */
-    unsigned lost;     /* the aspects that a new inode cannot be given: tried, or else predicted */
+    bool mounted, in_use; /* another program holds it: see write/holders.h */
+    bool hidden_identity; /* its file system would not show an ACL or another link */
+    bool risky_rename;    /* a reason only where the choice is ours */
+    unsigned lost; /* the aspects that a new inode cannot be given: tried, or else predicted */
 };
 
 struct choice {
@@ -54,7 +59,10 @@ struct obstacles obstacles_in_place(const struct user *user, const struct walk *
 /* The aspects of `wanted` that the user could not give a file of their own in `directory`. */
 unsigned predict_lost_aspects(const struct user *user, const struct node *directory,
                               const struct identity *wanted);
+/* Whether a file whose `identity` shows no ACL may yet have one on its server. */
+bool may_hide_acl(const struct object *file, const struct identity *identity);
 struct choice choose_strategy(enum strategy asked, bool appending, struct obstacles obstacles);
+bool choice_renames(struct choice choice);
 
 /* Whether the target is an interface of the kernel or /dev/null: written to, never replaced. */
 bool target_is_stream(const struct walk *walk);

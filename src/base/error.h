@@ -44,6 +44,7 @@ enum exit_status {
     X(LOCK_TIMEOUT, "lock_timeout", EXIT_LOOK_AGAIN)                   \
     X(TARGET_CHANGED, "target_changed", EXIT_LOOK_AGAIN)               \
     X(TARGET_UNLINKED, "target_unlinked", EXIT_LOOK_AGAIN)             \
+    X(IN_USE, "in_use", EXIT_LOOK_AGAIN)                               \
     X(AMBIGUOUS, "ambiguous", EXIT_LOOK_AGAIN)                         \
     X(NOT_TEXT, "not_text", EXIT_LOOK_AGAIN)                           \
     X(EMPTY_INPUT, "empty_input", EXIT_REJECTED)                       \
@@ -52,6 +53,7 @@ enum exit_status {
     X(BAD_INPUT, "bad_input", EXIT_REJECTED)                           \
     X(NO_CHANGE, "no_change", EXIT_REJECTED)                           \
     X(INPUT_MISMATCH, "input_mismatch", EXIT_REJECTED)                 \
+    X(PRODUCER_FAILED, "producer_failed", EXIT_REJECTED)               \
     X(COMMAND_FAILED, "command_failed", EXIT_REJECTED)                 \
     X(VALIDATION_FAILED, "validation_failed", EXIT_REJECTED)           \
     X(VERIFICATION_FAILED, "verification_failed", EXIT_REJECTED)       \

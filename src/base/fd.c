@@ -1,8 +1,11 @@
 #include "base/fd.h"
 
+#include "base/parse.h"
 #include "base/signals.h"
+#include "base/text.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,6 +59,32 @@ void dir_release(DIR **listing)
     errno = saved;
 }
 
+const char *dir_next_name(DIR *listing)
+{
+    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            return entry->d_name;
+    return NULL;
+}
+
+int dir_next_number(DIR *listing)
+{
+    long long number = 0;
+    for (const char *name; (name = dir_next_name(listing)) != NULL;)
+        if (parse_number(name, INT_MAX, &number))
+            return (int)number;
+    return -1;
+}
+
+FILE *stream_open(int directory, const char *name)
+{
+    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (stream != NULL)
+        (void)fd_take(&fd);
+    return stream;
+}
+
 int fd_open(int directory, const char *name, int flags, mode_t mode)
 {
     return RETRY(openat(directory, name, flags | O_CLOEXEC | O_NOCTTY, mode));
@@ -79,6 +108,26 @@ int fd_open_below(int top, const char *path, int flags)
         reached = directory;
     }
     return fd_open(directory, name, flags | O_NOFOLLOW, 0);
+}
+
+bool flags_allow_writing(int flags)
+{
+    return flags & (O_WRONLY | O_RDWR);
+}
+
+int fd_named(const char *path)
+{
+    static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};
+    static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < COUNT_OF(standard); i++)
+        if (strcmp(path, standard[i]) == 0)
+            return (int)i;
+    long long number = 0;
+    for (size_t i = 0; i < COUNT_OF(directories); i++)
+        if (text_starts_with(path, directories[i]) &&
+            parse_number(path + strlen(directories[i]), INT_MAX, &number))
+            return (int)number;
+    return -1;
 }
 
 struct fd_path fd_path(int fd)
@@ -161,7 +210,12 @@ ssize_t fd_write_some(int fd, const void *buffer, size_t size)
 
 int read_small_file(const char *path, char *buffer, size_t size)
 {
-    AUTO_CLOSE int fd = fd_open(AT_FDCWD, path, O_RDONLY, 0);
+    return read_small_file_at(AT_FDCWD, path, buffer, size);
+}
+
+int read_small_file_at(int directory, const char *name, char *buffer, size_t size)
+{
+    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
     const ssize_t length = fd < 0 ? -1 : fd_read_at(fd, buffer, size - 1, 0);
     if (length < 0)
         return -1;

@@ -10,6 +10,7 @@
 
 #include <dirent.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 #define AUTO_CLOSE AUTO(fd_release)
@@ -24,6 +25,12 @@ MUST_USE DIR *dir_take(int *fd);
 MUST_USE DIR *dir_open(int directory, const char *name);
 /* closedir(3) that accepts NULL, and keeps errno. */
 void dir_release(DIR **listing);
+/* The next name but . and ..; NULL at the end, after an error, or for NULL. */
+const char *dir_next_name(DIR *listing);
+/* Likewise the next that is a number, as under /proc; or -1. */
+int dir_next_number(DIR *listing);
+/* fopen(3) for reading, relative to a descriptor. */
+MUST_USE FILE *stream_open(int directory, const char *name);
 /* Moves a descriptor out of a variable. */
 int fd_take(int *fd);
 /* dup(2) that never leaks the descriptor to a command. */
@@ -34,6 +41,11 @@ MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
 /* The same from `top` down, following no link. `path` holds no ".."; without a name it is `top`. */
 MUST_USE int fd_open_below(int top, const char *path, int flags);
 
+/* Whether these flags of open(2) make a descriptor that can write. */
+bool flags_allow_writing(int flags);
+
+/* The descriptor that a path such as /dev/fd/3 means, even where /dev or /proc is absent; or -1. */
+int fd_named(const char *path);
 /* The name under /proc by which path-only calls reach the object of a descriptor. */
 struct fd_path {
     char text[sizeof "/proc/self/fd/2147483647"];
@@ -51,6 +63,7 @@ MUST_USE ssize_t fd_write_some(int fd, const void *buffer, size_t size);
 
 /* Reads the start of a small file, such as one under /proc, as a string. */
 MUST_USE int read_small_file(const char *path, char *buffer, size_t size);
+MUST_USE int read_small_file_at(int directory, const char *name, char *buffer, size_t size);
 /* The same for what /proc says about one of our descriptors. */
 MUST_USE int fd_read_info(int fd, char *buffer, size_t size);
 

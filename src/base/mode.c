@@ -139,11 +139,11 @@ bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode)
     return true;
 }
 
-bool mode_lacks_comma(const char *text)
+bool mode_departs_from_chmod(const char *text)
 {
     for (const char *at = text; (at = strpbrk(at, "-+=")) != NULL;) {
         const size_t length = strspn(++at, "rwxXstugo");
-        if (length > 1 && is_one_of(at[length - 1], "ugo") && is_one_of(at[length], "-+="))
+        if (length > 1 && strcspn(at, "ugo") < length)
             return true;
     }
     return false;

@@ -14,5 +14,5 @@
  * classes to copy, and applies to each in turn: "g+uw" is "g+u+w".
  */
 bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode);
-/* Whether the second departure would hide a slip, as in "u=rwgo=", which chmod refuses. */
-bool mode_lacks_comma(const char *text);
+/* Whether it needs the second departure, as "g=uo" and the slip "u=rwgo=" do. */
+bool mode_departs_from_chmod(const char *text);

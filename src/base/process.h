@@ -1,13 +1,22 @@
-/* Other processes, as far as /proc shows them. Without /proc there are none. */
+/*
+ * Other processes, as far as /proc shows them. Without /proc there are none.
+ *
+ * A parameter `proc` is a process's directory there. Unlike a pid, it never comes to mean another.
+ */
 #pragma once
 
-#include <stdbool.h>
+#include "base/error.h"
+
 #include <stddef.h>
 #include <sys/types.h>
 
 struct process {
     pid_t parent;
     char name[64];
+    char state;   /* R, S, D, Z and so on, as ps(1) shows it */
+    bool forked;  /* and has not run a program of its own since */
+    bool exiting; /* or has exited */
+    int status;   /* then as from wait(2), but 0 may also mean that it is hidden */
 };
 
 struct pid_list {
@@ -15,16 +24,27 @@ struct pid_list {
     size_t count;
 };
 
+/* /proc may be missing, or belong to another pid namespace, whose numbers mean other processes. */
+bool proc_is_ours(void);
+MUST_USE int process_open(pid_t pid);
+bool process_read(int proc, struct process *process);
 bool process_describe(pid_t pid, struct process *process);
+/* The last name in the path of the program that it runs, or NULL if that cannot be seen. */
+MUST_USE char *process_program(int proc);
+/* "pid 7 (cron)", or "another process" if it cannot be seen. */
+MUST_USE char *process_label(pid_t pid);
+bool program_is_shell(const char *program);
 bool process_is_ancestor(pid_t pid);
-/* Adds our children to the list. */
-void process_list_children(struct pid_list *list);
+
+struct pid_list process_list_all(void);
+/* Oldest first. */
+struct pid_list process_list_children(pid_t parent);
 /* Adds the children of those in the list, and theirs in turn. */
 void process_add_descendants(struct pid_list *list);
-/* A process that has the file open as shells keep the script that they run, or 0. */
-pid_t process_running_script(dev_t device, ino_t inode);
 
-/* Returns whether it was new to the list. */
-bool pid_list_add(struct pid_list *list, pid_t pid);
+/* Records that `title` has failed with the `status` of wait(2), and returns false. */
+bool process_fail(struct error *error, enum error_code code, const char *title, int status);
+
+void pid_list_add(struct pid_list *list, pid_t pid);
 bool pid_list_has(const struct pid_list *list, pid_t pid);
 void pid_list_release(struct pid_list *list);

@@ -14,7 +14,8 @@ enum {
 
 static volatile sig_atomic_t stop_signal;
 static volatile sig_atomic_t signal_arrived;
-static volatile sig_atomic_t sent_to_us_alone;
+static volatile sig_atomic_t stop_count;
+static volatile sig_atomic_t from_terminal;
 
 typedef void handler_function(int number, siginfo_t *origin, void *context);
 
@@ -29,8 +30,8 @@ static void on_stop(int number, siginfo_t *origin, void *context)
     (void)context;
     stop_signal = number;
     signal_arrived = 1;
-    if (number != SIGINT || origin->si_code != SI_KERNEL)
-        sent_to_us_alone = sent_to_us_alone + 1;
+    from_terminal = number == SIGINT && origin->si_code == SI_KERNEL;
+    stop_count = stop_count + 1;
     /* If this came between a look at the flag and a blocking call, the alarm ends that call. */
     alarm(1);
 }
@@ -64,6 +65,7 @@ void signals_catch(void)
     /* A handler, unlike SIG_IGN, is not handed down to commands. */
     catch_unless_ignored(SIGPIPE, on_wake);
     catch_unless_ignored(SIGXFSZ, on_wake);
+    catch_unless_ignored(SIGIO, on_wake); /* somebody has broken a lease of ours */
     set_handler(SIGALRM, on_wake);
     /* Left ignored, this one would throw away the exit status of commands. */
     set_default(SIGCHLD);
@@ -79,9 +81,14 @@ int signals_pending(void)
     return stop_signal;
 }
 
-int signals_for_us_alone(void)
+int signals_count(void)
 {
-    return sent_to_us_alone;
+    return stop_count;
+}
+
+bool signals_from_terminal(void)
+{
+    return from_terminal;
 }
 
 void signals_reraise(void)

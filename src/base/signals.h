@@ -13,8 +13,10 @@
 void signals_catch(void);
 /* The signal that asked us to stop, or 0. */
 int signals_pending(void);
-/* How many have come that a command of ours has not had too, as it has those from the terminal. */
-int signals_for_us_alone(void);
+/* How many have come. */
+int signals_count(void);
+/* Whether the last was Ctrl-C, which the rest of our process group has had too. */
+bool signals_from_terminal(void);
 /* Dies of that signal, if there is one. */
 void signals_reraise(void);
 

@@ -71,6 +71,7 @@ struct choice save_predict(const struct subject *subject)
 
     struct obstacles obstacles = obstacles_in_place(user, walk, true);
     obstacles.directory |= !mount_maps(walk_directory(walk), user->uid, user->gid);
-    obstacles.lost = predict_lost_aspects(user, &walk_directory(walk)->node, &identity);
+    obstacles.hidden_identity = may_hide_acl(&walk->target, &identity);
+    obstacles.lost |= predict_lost_aspects(user, &walk_directory(walk)->node, &identity);
     return choose_strategy(STRATEGY_AUTO, false, obstacles);
 }

@@ -43,7 +43,7 @@ int sponge_main(char **arguments)
     invocation.order.parts = &part;
     invocation.order.part_count = 1;
     invocation.output.as_sponge = true;
-    request->allow_empty = true;
+    request->allow_empty = request->no_pipefail = true;
     request->symlinks = SYMLINKS_AS_KERNEL;
     request->special = SPECIAL_WRITE;
     request->caller_may_lock = true;

@@ -95,8 +95,8 @@ static const char *take_value(enum write_option option, const char *value,
         order->jobs = parse_number(value, MOST_JOBS, &number) ? (size_t)number : 0;
         return order->jobs > 0 ? NULL : "a number from 1 to 1024";
     case OPT_MODE:
-        if (mode_lacks_comma(value))
-            return "a comma between its clauses, as in u=rw,go=";
+        if (mode_departs_from_chmod(value))
+            return "a comma between its clauses, and one class to copy in each, as in u=rw,go=u";
         return parse_mode(value, 0, 0, &mode) ? NULL : "a mode such as 0640 or u+x,go-w";
     case OPT_LINE:
     case OPT_BLOCK:
@@ -128,7 +128,7 @@ static void take_option(struct command_line *line, struct argument argument, str
         error_set(error, ERROR_USAGE, 0, "--%s can be given only once%s", name,
                   option == OPT_FROM ? " for a target; put --and before the next" : "");
     words->given |= SET(option);
-    words->values[option] = argument.value;
+    words->values[option] = line->parts[line->part_count - 1].values[option] = argument.value;
     if (option == OPT_AND)
         (void)begin_part(line);
 
@@ -192,6 +192,14 @@ static struct words words_for(const struct command_line *line, size_t index)
     return words;
 }
 
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] != '\0';
+}
+
+#define AFTER_SEPARATOR \
+    "options end at --, so leave that out, and write a TARGET such as -x as ./-x"
+
 static bool check_targets(const struct words *words, struct error *error)
 {
     if (words->target_count == 0 && !(words->given & SET(OPT_TARGETS_FROM)))
@@ -208,6 +216,10 @@ static bool check_targets(const struct words *words, struct error *error)
     }
     if (words->target_count <= 1 || (words->given & (SET(OPT_FILTER) | SET(OPT_RECOVER))))
         return true;
+    for (size_t i = 1; i < words->target_count; i++)
+        if (looks_like_option(words->targets[i]))
+            return fail(error, ERROR_USAGE, 0, "extra argument '%s': " AFTER_SEPARATOR,
+                        words->targets[i]);
     return fail(error, ERROR_USAGE, 0, "extra argument '%s': %s", words->targets[1],
                 words->given & SET(OPT_EXEC) ? "the order is TARGET -- COMMAND"
                 : (words->given & SET(OPT_LINE)) && words->values[OPT_LINE] == NULL
@@ -219,6 +231,22 @@ static bool check_targets(const struct words *words, struct error *error)
 static bool reads_stdin(const struct words *part)
 {
     return part->values[OPT_FROM] == NULL || strcmp(part->values[OPT_FROM], "-") == 0;
+}
+
+/* The last value would hold for every part, and so could lift the guard of another. */
+static bool check_parts_agree(const struct command_line *line, struct error *error)
+{
+    for (size_t i = 0; i < line->part_count; i++) {
+        for (enum write_option option = 0; option < OPT_COUNT; option++) {
+            const char *own = line->parts[i].values[option];
+            const char *last = line->run.values[option];
+            if (own != NULL && last != NULL && strcmp(own, last) != 0)
+                return fail(error, ERROR_USAGE, 0,
+                            "--%s covers the whole run, so it cannot be both '%s' and '%s'",
+                            write_options.specs[option].name, own, last);
+        }
+    }
+    return true;
 }
 
 static bool check_combination(const struct command_line *line, struct error *error)
@@ -245,6 +273,9 @@ static bool check_combination(const struct command_line *line, struct error *err
         return fail(error, ERROR_USAGE, 0,
                     "--%s needs a command: the order is TARGET -- COMMAND [ARG]...",
                     write_options.specs[__builtin_ctzll(runner)].name);
+    if (runner == 0 && has_command && looks_like_option(line->command[0]))
+        return fail(error, ERROR_USAGE, 0, "extra argument '%s': " AFTER_SEPARATOR,
+                    line->command[0]);
     return runner != 0 || !has_command ||
            fail(error, ERROR_USAGE, 0, "the command '%s' needs --exec or --filter",
                 line->command[0]);
@@ -313,6 +344,7 @@ static void build_request(const struct words *words, struct write_invocation *in
                                                request->edit.kind != EDIT_NONE);
     request->compares = GIVEN(OPT_MUST_CHANGE);
     request->allow_empty = GIVEN(OPT_ALLOW_EMPTY);
+    request->no_pipefail = GIVEN(OPT_NO_PIPEFAIL);
     request->validate = words->values[OPT_VALIDATE];
     request->mode = words->values[OPT_MODE];
     request->parents = GIVEN(OPT_PARENTS);
@@ -358,7 +390,7 @@ void write_options_parse(char **arguments, struct write_invocation *invocation, 
 
     const char *root = line.run.values[OPT_ROOT];
     const bool builds = invocation->task == TASK_WRITE && error->code == ERROR_NONE &&
-                        check_combination(&line, error) &&
+                        check_combination(&line, error) && check_parts_agree(&line, error) &&
                         (root != NULL ? viewpoint_in_image(&invocation->viewpoint, root, error)
                                       : viewpoint_of_writer(&invocation->viewpoint, error));
     struct write_order *order = &invocation->order;

@@ -28,7 +28,9 @@ static const struct option_spec specs[OPT_COUNT] = {
     [OPT_MUST_EXIST] = {"must-exist", 0, NULL, "fail if the file does not exist", NULL},
     [OPT_IF_MATCH] = {"if-match", 0, "SHA256", "fail unless the file has this digest", NULL},
 
-    [OPT_ALLOW_EMPTY] = {"allow-empty", 0, NULL, "accept empty input", "Check the new content"},
+    [OPT_ALLOW_EMPTY] = {"allow-empty", 0, NULL, "accept empty input, or one newline",
+                         "Check the new content"},
+    [OPT_NO_PIPEFAIL] = {"no-pipefail", 0, NULL, "accept input from a program that fails", NULL},
     [OPT_MIN_SIZE] = {"min-size", 0, "SIZE|N%", "refuse a smaller result: 100, 4K, 50%", NULL},
     [OPT_MAX_SIZE] = {"max-size", 0, "SIZE", "refuse more input than this: 4096, 64K, 10MiB", NULL},
     [OPT_INPUT_SHA256] = {"input-sha256", 0, "SHA256", "refuse input that lacks this digest", NULL},
@@ -75,9 +77,9 @@ static const struct option_spec specs[OPT_COUNT] = {
 const struct option_table write_options = {specs, OPT_COUNT};
 
 const option_set options_of_a_part = SET(OPT_FROM) | RANGE(OPT_APPEND, OPT_MARKER) |
-                                     RANGE(OPT_IF_MISSING, OPT_IF_MATCH) | SET(OPT_MIN_SIZE) |
-                                     SET(OPT_INPUT_SHA256) | SET(OPT_VALIDATE) | SET(OPT_MODE) |
-                                     SET(OPT_OWNER) | SET(OPT_BACKUP_FILE);
+                                     RANGE(OPT_IF_MISSING, OPT_IF_MATCH) | SET(OPT_ALLOW_EMPTY) |
+                                     SET(OPT_MIN_SIZE) | SET(OPT_INPUT_SHA256) | SET(OPT_VALIDATE) |
+                                     SET(OPT_MODE) | SET(OPT_OWNER) | SET(OPT_BACKUP_FILE);
 
 const option_set safeguards = SET(OPT_VALIDATE) | SET(OPT_VERIFY) | SET(OPT_ON_ROLLBACK) |
                               SET(OPT_IF_MATCH) | SET(OPT_INPUT_SHA256) | SET(OPT_BENEATH) |
@@ -92,8 +94,9 @@ static const option_set conflicts[OPT_COUNT] = {
     [OPT_APPEND] = SET(OPT_LINE) | SET(OPT_BLOCK) | SET(OPT_IF_CHANGED) | SET(OPT_IF_MISSING) |
                    SET(OPT_NO_CLOBBER),
     [OPT_LINE] = SET(OPT_BLOCK),
-    [OPT_RECOVER] = RANGE(OPT_FROM, OPT_AND) | RANGE(OPT_IF_CHANGED, OPT_FORCE) |
-                    SET(OPT_STRATEGY) | SET(OPT_DIFF) | SET(OPT_EXIT_CODE),
+    [OPT_RECOVER] = RANGE(OPT_FROM, OPT_AND) |
+                    (RANGE(OPT_IF_CHANGED, OPT_FORCE) & ~SET(OPT_NO_PIPEFAIL)) | SET(OPT_STRATEGY) |
+                    SET(OPT_DIFF) | SET(OPT_EXIT_CODE),
     [OPT_IF_MISSING] = SET(OPT_NO_CLOBBER) | SET(OPT_MUST_EXIST) | SET(OPT_IF_MATCH),
     [OPT_NO_CLOBBER] = SET(OPT_MUST_EXIST) | SET(OPT_IF_MATCH),
     [OPT_LOCK_TIMEOUT] = SET(OPT_NO_LOCK),

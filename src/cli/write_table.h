@@ -28,6 +28,7 @@ enum write_option {
     OPT_IF_MATCH,
 
     OPT_ALLOW_EMPTY,
+    OPT_NO_PIPEFAIL,
     OPT_MIN_SIZE,
     OPT_MAX_SIZE,
     OPT_INPUT_SHA256,

@@ -30,6 +30,7 @@ struct directory *directory_share(struct directories *table, int fd, const struc
         const bool same_mount = last != NULL && last->node.mount_id != 0 &&
                                 last->node.mount_id == object->node.mount_id;
         directory->can = same_mount ? last->can : abilities_of(object);
+        directory->serial = last != NULL ? last->serial + 1 : 0;
         table->last = directory;
         if (tsearch(directory, &table->index, compare) == NULL)
             memory_exhausted();

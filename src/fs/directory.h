@@ -11,6 +11,7 @@ struct directory {
     char *path; /* as the caller would name it, whatever the root of the walk */
     struct node node;
     struct abilities can;
+    size_t serial;             /* how many were opened before it */
     struct directory *made_in; /* its parent, if this run made it */
 
     size_t lookers; /* how many targets are about to look for names of ours here */

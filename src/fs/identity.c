@@ -52,7 +52,8 @@ static int capture_xattrs(int fd, struct identity *identity)
     if (names != NULL)
         names_size = query_xattr(fd, NULL, names, XATTR_LIST_MAX);
     if (names_size < 0) {
-        if (errno != EOPNOTSUPP && errno != ENOSYS)
+        identity->no_xattrs = errno == EOPNOTSUPP || errno == ENOSYS;
+        if (!identity->no_xattrs)
             identity->unreadable |= ASPECT_XATTR | ASPECT_ACL;
         return refused() || errno == ENOENT ? 0 : -1;
     }

@@ -44,6 +44,7 @@ struct identity {
     struct xattr capability; /* `name` is NULL if there is none; never applied */
     struct inode_flags flags;
     unsigned unreadable; /* aspects that are hidden from the caller */
+    bool no_xattrs;      /* its file system has none to show, and so no ACL either */
 };
 
 /* With an O_PATH descriptor the inode flags cannot be seen, and read as none. */

@@ -130,18 +130,12 @@ static bool holds_lock(int fd)
 
 bool lock_is_inherited(const struct node *file)
 {
-    DIR *descriptors = opendir("/proc/self/fd");
-    if (descriptors == NULL)
-        return false;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(descriptors)) != NULL;) {
-        long long fd = 0;
-        struct node held;
-        found = parse_number(entry->d_name, INT_MAX, &fd) && fd_inherited((int)fd) &&
-                node_of((int)fd, &held) == 0 && node_same(&held, file) && holds_lock((int)fd);
-    }
-    (void)closedir(descriptors);
-    return found;
+    AUTO(dir_release) DIR *descriptors = dir_open(AT_FDCWD, "/proc/self/fd");
+    struct node held;
+    for (int fd; (fd = dir_next_number(descriptors)) >= 0;)
+        if (fd_inherited(fd) && node_of(fd, &held) == 0 && node_same(&held, file) && holds_lock(fd))
+            return true;
+    return false;
 }
 
 int lock_open(int directory, const char *name)

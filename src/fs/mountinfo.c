@@ -5,17 +5,12 @@
 #define LIBBSD_NETBSD_VIS /* silences a notice about strnvis(), which is not used */
 
 #include <bsd/vis.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct mountinfo mountinfo_open(int directory, const char *name)
 {
-    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
-    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (stream != NULL)
-        (void)fd_take(&fd);
-    return (struct mountinfo){.stream = stream};
+    return (struct mountinfo){.stream = stream_open(directory, name)};
 }
 
 /* "ID PARENT DEVICE ROOT POINT OPTIONS ... FILE_SYSTEM_OPTIONS", with octal escapes in paths. */

@@ -50,6 +50,7 @@ static inline int statx(int directory, const char *name, int flags, unsigned wan
 
 #ifndef AT_STATX_FORCE_SYNC
 #define AT_STATX_FORCE_SYNC 0x2000
+#define AT_STATX_DONT_SYNC 0x4000
 #endif
 
 #if !HAVE_RENAMEAT2

@@ -134,7 +134,8 @@ static bool save(struct update *update, struct walk *place)
     AUTO(identity_release) struct identity identity = identity_copy(&update->plan.found);
     const struct identity *next = &update->plan.identity;
     const bool same_classes = identity.uid == next->uid && identity.gid == next->gid &&
-                              identity.acl.count == next->acl.count;
+                              identity.acl.count == next->acl.count &&
+                              !may_hide_acl(&target->at.walk.target, &identity);
     const bool keeps_acl_on = identity.acl.count == 0 || (identity.mode & next->mode & S_IRWXG);
     identity_set_mode(&identity,
                       same_classes ? identity.mode & next->mode & ACCESSPERMS : S_IRUSR | S_IWUSR);

@@ -1,6 +1,6 @@
 /*
- * Copies of the old file that nobody can read who could not read both it and the new one. A backup
- * takes its name only when the write stands, so a failed write leaves an earlier one alone.
+ * Copies of the old file that nobody can read who could not read both it and the new one. An
+ * earlier backup is kept aside until the write stands, so a failed write brings it back.
  */
 #pragma once
 

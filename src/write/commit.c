@@ -77,13 +77,17 @@ bool commit_apply(struct set *set)
     return true;
 }
 
-bool commit_stand(struct set *set)
+bool commit_install_backups(struct set *set)
 {
     for (size_t i = 0; i < set->count; i++)
         if (set->updates[i]->state == UPDATE_APPLIED && !backup_install(set->updates[i]))
             return false;
     (void)sync_late(set, "the backup's directory");
+    return true;
+}
 
+bool commit_stand(struct set *set)
+{
     /* If a sync has failed, a power cut could leave a mix, which only the record can mend. */
     const bool keeps_record = set->late_error.code != ERROR_NONE &&
                               !recording_awaits_approval(set) && set->record.record.name != NULL;

@@ -7,7 +7,9 @@
 bool commit_prepare(struct set *set);
 /* Syncs the names, looks at every target once more, and takes them all to APPLIED, on disk. */
 bool commit_apply(struct set *set);
-/* The backups take their names, and the record goes. After this the write stands. */
+/* The backups take their names, so that --verify sees the directories as they will stay. */
+bool commit_install_backups(struct set *set);
+/* The record goes. After this the write stands. */
 bool commit_stand(struct set *set);
 
 /* After a failure at any step: takes back what was applied, and removes what was prepared. */

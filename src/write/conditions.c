@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static bool check_match(struct update *update)
 {
@@ -33,10 +34,12 @@ static bool check_target(struct update *update)
     struct target *target = &update->target;
     const struct write_request *request = target->request;
     const bool has_digest = digest_present(&request->if_match);
-    if (target->kind == TARGET_MISSING)
-        return (request->existence != EXISTENCE_REQUIRED && !has_digest) ||
-               fail(&target->error, ERROR_TARGET_MISSING, ENOENT,
-                    "refused by %s: it does not exist", has_digest ? "--if-match" : "--must-exist");
+    if (target->kind == TARGET_MISSING) {
+        const char *option = target_needed_by(target);
+        AUTO_FREE char *why = option != NULL ? target_explain_missing(target) : NULL;
+        return option == NULL ||
+               fail(&target->error, ERROR_TARGET_MISSING, ENOENT, "refused by %s: %s", option, why);
+    }
 
     if (request->existence == EXISTENCE_NO_CLOBBER)
         return fail(&target->error, ERROR_EXISTS, EEXIST,
@@ -68,6 +71,20 @@ bool conditions_would_end(struct update *update)
     return ends;
 }
 
+/* That is how a unit or a log is masked, and whoever writes it means the content to be kept. */
+static bool check_not_masked(struct target *target)
+{
+    const struct walk *walk = &target->at.walk;
+    if (target->descriptor >= 0 || !walk->followed_link ||
+        strcmp(walk->target.path, "/dev/null") != 0 || target->request->special == SPECIAL_WRITE)
+        return true;
+    error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a link to /dev/null");
+    error_hint(
+        &target->error,
+        "--symlinks=replace puts a file in its place, and --special=write discards the input");
+    return false;
+}
+
 static bool check_target_and_permission(struct update *update, bool conclusive)
 {
     struct target *target = &update->target;
@@ -78,7 +95,8 @@ static bool check_target_and_permission(struct update *update, bool conclusive)
     if (update->state == UPDATE_UNCHANGED ||
         (target->request->if_changed && target->kind == TARGET_FILE))
         return true;
-    return is_stream ? permission_check_stream(target) : permission_check(target);
+    return is_stream ? check_not_masked(target) && permission_check_stream(target)
+                     : permission_check(target);
 }
 
 bool conditions_check_before_input(struct update *update)

@@ -1,6 +1,7 @@
 /* What the targets of one run share: who writes, the directories, and the means to sync and run. */
 #pragma once
 
+#include "fs/bind_mounts.h"
 #include "journal/journal.h"
 #include "write/result.h"
 #include "write/runner.h"
@@ -12,6 +13,17 @@ struct patience {
     bool told;    /* the user has heard that we wait */
 };
 
+/* The files that shells have open where they keep their scripts. See write/holders.c. */
+struct running_scripts {
+    struct running_script {
+        pid_t pid;
+        int number;
+        struct node file;
+    } *items;
+    size_t count;
+    bool listed;
+};
+
 struct context {
     struct user *caller;
     const struct root *root; /* NULL but for --root */
@@ -19,7 +31,6 @@ struct context {
     struct directory *beneath; /* NULL but for --beneath */
     bool read_only;            /* a dry run, which leaves nothing behind on any disk */
     bool several;              /* there is more than one target, so descriptors are dear */
-    bool told_of_blind_validator;
 
     const struct observer *observer;
     struct directories directories;
@@ -27,6 +38,9 @@ struct context {
     struct journal journal;
     struct runner runner;
     struct patience patience;
+    struct bind_mounts bind_mounts;
+    struct running_scripts scripts;
+    struct validation_copy *spare_copies; /* a list of those whose script has ended */
     char **settled; /* the paths that --recover has settled as members of a set, in order */
     size_t settled_count;
 };

@@ -11,6 +11,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* patch and git refuse a link, an absolute path, and . or .. on the way. */
+static char *path_for_patch(const struct target *target)
+{
+    const char *real = target->at.walk.target.path;
+    if (real == NULL || target->descriptor >= 0)
+        return copy_string(target->path);
+    AUTO_FREE char *here = target->context->root == NULL ? getcwd(NULL, 0) : copy_string("/");
+    const char *below = here != NULL ? path_below(here, real) : NULL;
+    return copy_string(below != NULL ? below + 1 : real);
+}
+
 /* patch takes a name up to a tab, or in C's quotes. */
 static char *label_of(const char *path)
 {
@@ -109,7 +120,8 @@ bool diff_start(struct update *update)
         return false;
     }
 
-    AUTO_FREE char *label = label_of(target->path);
+    AUTO_FREE char *name = path_for_patch(target);
+    AUTO_FREE char *label = label_of(name);
     char nothing[] = "/dev/null";
     struct fd_path path = fd_path(reader);
     char words[][sizeof "diff"] = {"diff", "-u", "-L", "-"};

@@ -3,16 +3,12 @@
 
 #include "write/target.h"
 
-#define ROLE_INPUT "in" /* input that was read before the lock */
-#define ROLE_NEW "new"  /* the new content */
-#define ROLE_OLD "old"  /* the old file, until the write has stood */
+#define ROLE_INPUT "in"    /* input that was read before the lock */
+#define ROLE_NEW "new"     /* the new content */
+#define ROLE_OLD "old"     /* the old file, until the write has stood */
+#define ROLE_CHECK "check" /* the directory of the copy for --validate */
 #define ROLE_LOCK "lock"
 #define ROLE_QUEUE "queue"
-
-/* The role of what --validate is given, which keeps the target's extension. */
-MUST_USE char *validation_role(const char *target_name);
-/* Removes a directory that was made for one --validate, with all that the script has left in it. */
-void litter_remove_directory(const struct directory *parent, const char *name);
 
 /* Removes one name, if a dead run of somebody who may write the target has left it. */
 void litter_remove(struct target *target, struct directory *directory, const char *name);

@@ -260,6 +260,26 @@ static enum outcome lock_target(struct target *target, bool may_wait)
     return TAKEN;
 }
 
+/* Two hard links would wait for each other, so the second takes the descriptor of the first. */
+static enum outcome share_lock(struct target *target, struct target *const targets[], size_t count)
+{
+    for (size_t i = 0; i < count && target->kind == TARGET_FILE; i++) {
+        struct target *holder = targets[i];
+        if (!holder->lock.taken || holder->at.fd < 0 ||
+            !node_same(target_node(holder), target_node(target)))
+            continue;
+        target->at.fd = fd_duplicate(holder->at.fd);
+        target->at.readable = holder->at.readable;
+        target->lock.taken = target->at.fd >= 0 && target_confirm(target, SAME_INODE);
+        if (target->lock.taken)
+            return TAKEN;
+        target->moved = NULL;
+        lock_release(target);
+        break;
+    }
+    return target->error.code == ERROR_NONE ? BUSY : FAILED;
+}
+
 size_t lock_all(struct target *const targets[], size_t count)
 {
     for (size_t next = 0; next < count;) {
@@ -268,6 +288,8 @@ size_t lock_all(struct target *const targets[], size_t count)
         if (target->lock.taken || target->error.code != ERROR_NONE)
             continue;
         enum outcome outcome = lock_target(target, count == 1);
+        if (outcome == BUSY)
+            outcome = share_lock(target, targets, count);
         if (outcome == BUSY && patience_lasts(&target->context->patience)) {
             for (size_t i = 0; i < count; i++)
                 lock_release(targets[i]);
@@ -329,7 +351,7 @@ void lock_take_again(struct target *target)
 
     release_all_but_queue(target);
     if (target_examine(target))
-        (void)lock_target(target, true);
+        (void)lock_target(target, !target->shares_inode);
     target->moved = NULL;
     error_clear(&target->error);
     target->error = error;

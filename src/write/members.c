@@ -126,7 +126,7 @@ static bool add(struct set *set, const char *path, const struct write_request *r
                         option);
         return add_tree(set, path, request, source);
     }
-    (void)set_add(set, path, request);
+    source_watch_producers(set_add(set, path, request));
     return true;
 }
 
@@ -140,9 +140,20 @@ static bool add_listed(struct set *set, const struct write_request *request, int
     if (list.stream == NULL)
         return fail_errno(&set->error, ERROR_USAGE, "%s: cannot read", list.name);
     announce_terminal(set->context->observer, NULL, fileno(list.stream));
+    AUTO(producers_free)
+    struct producers *producers =
+        request->no_pipefail ? NULL : producers_watch(fileno(list.stream));
+    producers_await_input(producers);
+    const size_t before = set->count;
     for (const char *path; (path = path_list_next(&list, &set->error)) != NULL;)
         if (!add(set, path, request, source))
             break;
+    for (size_t i = before; i < set->count; i++)
+        set->updates[i]->target.listed = request->input == INPUT_FILTER;
+    bool seen = false;
+    if (set->error.code == ERROR_NONE)
+        (void)producers_check(producers, &set->error, &seen);
+    producers_free(&producers);
     if (!from_stdin)
         (void)fclose(list.stream);
     return set->error.code == ERROR_NONE;
@@ -215,11 +226,28 @@ static int compare_places(const struct claim *a, const struct claim *b)
     return a->file != NULL ? -1 : b->file != NULL ? 1 : strcmp(a->path, b->path);
 }
 
+static int compare_names(const struct claim *a, const struct claim *b)
+{
+    const struct location *first = &a->update->target.at;
+    const struct location *second = &b->update->target.at;
+    const int order = node_order(&first->directory->node, &second->directory->node);
+    return order != 0 ? order : strcmp(first->walk.name, second->walk.name);
+}
+
+/* A rename changes one name, so each hard link is then a target of its own. */
+static bool splits_links(const struct claim *claim)
+{
+    return claim->file != NULL && claim->file->links > 1 &&
+           claim->update->target.request->strategy == STRATEGY_RENAME;
+}
+
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left;
     const struct claim *b = right;
-    const int order = compare_places(a, b);
+    int order = compare_places(a, b);
+    if (order == 0 && splits_links(a))
+        order = compare_names(a, b);
     return order != 0 ? order : (a->position > b->position) - (a->position < b->position);
 }
 
@@ -241,6 +269,11 @@ static bool settle_conflict(struct set *set, const struct claim *first, const st
 {
     if (first->update == second->update)
         return true; /* a backup onto its own target gets a message of its own */
+    if (splits_links(first) && compare_names(first, second) != 0) {
+        target_share_inode(&first->update->target);
+        target_share_inode(&second->update->target);
+        return true;
+    }
     const char *a = first->update->target.path;
     const char *b = second->update->target.path;
     if (first->is_backup || second->is_backup)

@@ -135,6 +135,17 @@ bool new_file_create(struct update *update, struct new_file **made)
     return lost < 0 ? fail_making(target) : plan_check_requested(target, (unsigned)lost);
 }
 
+/* Some servers count one link for every file, which shows when a file of ours is given a second. */
+static bool hides_links(const struct target *target, const struct tempfile *file)
+{
+    AUTO(tempfile_discard) struct tempfile alias = TEMPFILE_INIT;
+    struct node node;
+    return is_opaque(&target->at.walk.target.mount) &&
+           tempfile_alias(&alias, file->directory, temp_name(target->at.walk.name, ROLE_OLD),
+                          file->name) == 0 &&
+           node_of(file->hold, &node) == 0 && node.links == 1;
+}
+
 bool new_file_try_replacement(struct update *update, struct new_file **made)
 {
     struct target *target = &update->target;
@@ -143,6 +154,7 @@ bool new_file_try_replacement(struct update *update, struct new_file **made)
         plan->obstacles.directory = errno != ENOENT && place_unusable();
         return plan->obstacles.directory || fail_making(target);
     }
+    plan->obstacles.hidden_identity |= hides_links(target, (*made)->file);
     const int fd = (*made)->file->fd;
     int lost = 0;
     if (target->request->strategy == STRATEGY_RENAME)
@@ -150,7 +162,7 @@ bool new_file_try_replacement(struct update *update, struct new_file **made)
                                     unmapped_aspects(target, target->request->owner));
     else if (!plan->obstacles.unmapped_id)
         lost = identity_apply(fd, &plan->identity);
-    plan->obstacles.lost = (unsigned)lost;
+    plan->obstacles.lost |= (unsigned)lost;
     return lost >= 0 ||
            fail_system(&target->error, ERROR_IO, "cannot give the new file its attributes");
 }

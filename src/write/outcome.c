@@ -39,6 +39,14 @@ static void derive_success(const struct set *set, struct update *update,
                     "this file system cannot sync a directory, so a power cut may undo the write");
 }
 
+static void name_denied_user(const struct user *caller, struct error *error)
+{
+    if (error->errnum != EACCES && error->errnum != EPERM)
+        return;
+    AUTO_FREE char *name = user_label_in(caller->accounts, caller->uid);
+    text_append(&error->message, " (running as %s)", name);
+}
+
 static void derive_failure(const struct set *set, struct update *update,
                            struct write_result *result)
 {
@@ -52,6 +60,7 @@ static void derive_failure(const struct set *set, struct update *update,
     } else {
         error_set(&result->error, ERROR_ABORTED, 0, "another file of the set has failed");
     }
+    name_denied_user(set->context->caller, &result->error);
     result->current_sha256 = TAKE(update->current_sha256);
     if (update->target.recovered)
         result->action = ACTION_RECOVERED;

@@ -17,10 +17,7 @@ static bool looks_new(const struct user *caller, int fd, const struct node *node
     if (listing == NULL)
         return false;
     errno = 0;
-    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            return false;
-    return errno == 0 && node->uid == caller->uid;
+    return dir_next_name(listing) == NULL && errno == 0 && node->uid == caller->uid;
 }
 
 static bool set_up(struct target *target, struct made_directory *made, const char *path)

@@ -1,6 +1,7 @@
 #include "write/plan.h"
 
 #include "write/backup.h"
+#include "write/holders.h"
 #include "write/new_file.h"
 #include "write/permission.h"
 #include "write/remarks.h"
@@ -72,11 +73,6 @@ bool plan_foresee_identity(struct update *update, struct identity *identity)
     return true;
 }
 
-static bool renames(struct choice choice)
-{
-    return choice.strategy == STRATEGY_ATOMIC || choice.strategy == STRATEGY_RENAME;
-}
-
 static struct choice choice_so_far(const struct update *update)
 {
     const struct write_request *request = update->target.request;
@@ -96,15 +92,33 @@ static bool survey(struct update *update, bool *worth_trying)
     plan->obstacles = obstacles_in_place(target->context->caller, &target->at.walk, false);
     plan->obstacles.mountpoint |= update->learnt.mountpoint;
     plan->obstacles.directory |= update->learnt.directory;
+    plan->obstacles.hidden_identity = may_hide_acl(&target->at.walk.target, &plan->found);
+    if (!holders_survey(update))
+        return false;
     if (target->at.can.no_modes && plan->identity.mode != plan->found.mode &&
         ((plan->identity.mode ^ plan->found.mode) & ~(mode_t)(S_IWUSR | S_IWGRP | S_IWOTH)))
         return plan_check_requested(target, ASPECT_MODE);
 
     /* An unmapped id is the reason only if the directory is none, which takes a try. */
     const struct choice so_far = choice_so_far(update);
-    *worth_trying = renames(so_far) || so_far.reason == REASON_UNMAPPED_ID;
+    *worth_trying = choice_renames(so_far) || so_far.reason == REASON_UNMAPPED_ID;
     return !*worth_trying || !target->request->append ||
            target_require_readable(target, "--append by rename");
+}
+
+/* Nothing shows where the other links are, and a write in place would reach them all. */
+static bool check_links_beneath(struct update *update)
+{
+    struct target *target = &update->target;
+    const struct write_request *request = target->request;
+    if (request->beneath == NULL || !update->plan.obstacles.hardlinks ||
+        request->strategy != STRATEGY_AUTO)
+        return true;
+    error_set(&target->error, ERROR_NOT_BENEATH, 0,
+              "refused: it has other hard links, which may not lie beneath %s", request->beneath);
+    error_hint(&target->error,
+               "--strategy=rename changes only this name, and --strategy=inplace changes them all");
+    return false;
 }
 
 static bool choose(struct update *update)
@@ -121,7 +135,8 @@ static bool choose(struct update *update)
         return false;
     case STRATEGY_INPLACE:
         note(target, "writing in place (%s): %s", reason_name(plan->choice.reason), why);
-        return permission_check_in_place(target);
+        return check_links_beneath(update) && holders_check_in_place(update) &&
+               permission_check_in_place(target);
     default:
         note(target, "replacing it by an atomic rename");
         return plan_check_requested(target, plan->obstacles.lost);
@@ -180,7 +195,7 @@ bool plan_prepare(struct update *update)
     }
     update->action = action_for(target);
     plan->steps = steps_for(update);
-    if (renames(plan->choice))
+    if (choice_renames(plan->choice))
         plan->work = TAKE(file);
     return backup_prepare(update) && plan->steps->prepare(update);
 }
@@ -215,7 +230,7 @@ static bool predict_for_file(struct update *update)
         return false;
     if (worth_trying) {
         plan->obstacles.directory = !permission_to_add_name(target, &target->at.walk);
-        plan->obstacles.lost =
+        plan->obstacles.lost |=
             predict_lost(update) | unmapped_aspects(target, target->request->owner);
         const struct node predicted = predict_new_node(target);
         if (target->request->strategy == STRATEGY_RENAME)
@@ -250,8 +265,8 @@ bool plan_confirm(struct update *update)
     struct target *target = &update->target;
     struct plan *plan = &update->plan;
     /* A client may learn of another link late, and in place it makes no difference. */
-    target->links_may_differ |= target->at.can.remote && !renames(plan->choice);
-    const bool copies_old = target->request->append && renames(plan->choice);
+    target->links_may_differ |= target->at.can.remote && !choice_renames(plan->choice);
+    const bool copies_old = target->request->append && choice_renames(plan->choice);
     if (!target_confirm(target, request_depends_on_old(target->request) || copies_old
                                     ? SAME_CONTENT
                                     : SAME_ATTRIBUTES))

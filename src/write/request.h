@@ -70,7 +70,7 @@ struct write_request {
     bool append;
 
     enum existence existence;
-    bool if_changed, allow_empty;
+    bool if_changed, allow_empty, no_pipefail;
     bool compares; /* it matters whether the content changes, though it is written either way */
     struct digest if_match, input_sha256;
     off_t max_size;

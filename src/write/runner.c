@@ -16,7 +16,6 @@
 enum {
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
-    STATUS_SIGNAL_BASE = 128,
     STOP_POLL_MILLISECONDS = 5,
 };
 static const double grace_seconds = 1.0;
@@ -28,7 +27,7 @@ static int watch_children(struct runner *runner)
     (void)prctl(PR_SET_CHILD_SUBREAPER, 1); /* without it, orphans merely go out of our sight */
     siginfo_t child;
     if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0)
-        process_list_children(&runner->older);
+        runner->older = process_list_children(getpid());
 
     sigset_t children;
     (void)sigemptyset(&children);
@@ -160,19 +159,8 @@ static void end_processes(struct runner *runner, struct pid_list *processes)
 static bool judge_status(const struct command *command)
 {
     const int status = command->status;
-    if (WIFEXITED(status) && WEXITSTATUS(status) <= command->highest_success)
-        return true;
-    if (command->error->code != ERROR_NONE)
-        return false;
-    if (WIFSIGNALED(status))
-        error_set(command->error, command->code, 0, "%s failed: it died of signal %d (%s)",
-                  command->title, WTERMSIG(status), strsignal(WTERMSIG(status)));
-    else
-        error_set(command->error, command->code, 0, "%s failed: it exited with status %d",
-                  command->title, WEXITSTATUS(status));
-    command->error->exit_status =
-        WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
-    return false;
+    return (WIFEXITED(status) && WEXITSTATUS(status) <= command->highest_success) ||
+           process_fail(command->error, command->code, command->title, status);
 }
 
 static bool retire(struct runner *runner, struct command *slot)
@@ -237,13 +225,15 @@ static bool is_over(const struct command *command)
 
 static void pass_signal_on(struct runner *runner, const struct command *command)
 {
-    if (runner->signals_passed == signals_for_us_alone())
+    if (runner->signals_passed == signals_count())
         return;
-    runner->signals_passed = signals_for_us_alone();
+    runner->signals_passed = signals_count();
     AUTO(pid_list_release) struct pid_list processes = {0};
     pid_list_add(&processes, command->pid);
     process_add_descendants(&processes);
-    (void)signal_each(&processes, signals_pending());
+    for (size_t i = 0; i < processes.count; i++)
+        if (!signals_from_terminal() || getpgid(processes.pids[i]) != getpgrp())
+            (void)kill(processes.pids[i], signals_pending()); /* it may have ended */
 }
 
 /* Waits for one round of news, and takes it in. A signal is no failure. */
@@ -255,8 +245,8 @@ static int attend(struct runner *runner)
     watched[runner->count] = (struct pollfd){.fd = runner->ends, .events = POLLIN};
     const bool patient = runner->commands[0].heeds_signals;
     if (RETRY_WHILE(poll(watched, runner->count + 1, -1),
-                    patient ? runner->signals_passed == signals_for_us_alone()
-                            : signals_pending() == 0) < 0)
+                    patient ? runner->signals_passed == signals_count() : signals_pending() == 0) <
+        0)
         return errno == EINTR && signals_pending() != 0 ? 0 : -1;
 
     for (size_t i = 0; i < runner->count; i++) {
@@ -302,9 +292,8 @@ void runner_stop(struct runner *runner)
 {
     if (runner->count == 0)
         return;
-    AUTO(pid_list_release) struct pid_list children = {0};
+    AUTO(pid_list_release) struct pid_list children = process_list_children(getpid());
     AUTO(pid_list_release) struct pid_list processes = {0};
-    process_list_children(&children);
     for (size_t i = 0; i < children.count; i++)
         if (!pid_list_has(&runner->older, children.pids[i]))
             pid_list_add(&processes, children.pids[i]);

@@ -1,6 +1,10 @@
 #include "write/source.h"
 
+#include "base/fd.h"
+#include "base/text.h"
 #include "fs/copy.h"
+
+#include <string.h>
 
 const struct source *source_for(const struct write_request *request)
 {
@@ -28,40 +32,57 @@ bool source_take_under_lock(struct update *update)
     return update->source->take(update);
 }
 
-static const char *why_empty(const struct update *update)
+static char *why_empty(const struct update *update)
 {
     const struct target *target = &update->target;
-    switch (target->request->input) {
-    case INPUT_FILTER:
-        if (target->kind == TARGET_MISSING)
-            return "the file does not exist, and the command printed nothing for it";
-        return "the input is empty: the command exited 0, but printed nothing";
-    case INPUT_EXEC:
-        return "the input is empty: the command exited 0, but printed nothing";
-    default:
-        return update->input_is_vouched
-                   ? "the input is empty: the file that it comes from holds nothing"
-                   : "the input is empty: that is what a failed producer looks like";
+    if (update->input_is_blank)
+        return copy_string(
+            "the input is only a newline: that is what an unset variable looks like");
+    if (target->request->input == INPUT_FILTER && target->kind == TARGET_MISSING) {
+        AUTO_FREE char *why = target_explain_missing(target);
+        return text_format("%s, and the command printed nothing for it", why);
     }
+    return text_format("the input is empty: %s",
+                       target->request->command != NULL && target->request->from == NULL
+                           ? "the command exited 0, but printed nothing"
+                       : update->input_is_vouched ? "the file that it comes from holds nothing"
+                                                  : "that is what a failed producer looks like");
+}
+
+static bool loses_nothing(struct update *update)
+{
+    const struct target *target = &update->target;
+    const off_t size = update->input.size;
+    if (target->request->edit.kind != EDIT_NONE)
+        return false;
+    if (target->kind != TARGET_FILE)
+        return update->source == &source_tree_file;
+    if (target_node(target)->size != size)
+        return false;
+    /* A producer may have failed unseen, so even an empty file refuses a pipe's empty input. */
+    if (size == 0)
+        return update->input_is_vouched;
+    /* The target is opened with its lock, and is checked again then. */
+    return update->state < UPDATE_LOCKED ||
+           content_equal(target->at.fd, stage_reader(&update->input), size) > 0;
 }
 
 bool source_check_empty(struct update *update)
 {
     struct target *target = &update->target;
     const struct write_request *request = target->request;
-    if (update->input.size > 0 || request->allow_empty || request->append)
-        return true;
-    /* From a pipe, this is the only sign of a failed producer, so even an empty file refuses it. */
-    const bool loses_nothing = target->kind == TARGET_FILE ? target_node(target)->size == 0
-                                                           : update->source == &source_tree_file;
-    if (loses_nothing && update->input_is_vouched && request->edit.kind == EDIT_NONE)
+    if ((update->input.size > 0 && !update->input_is_blank) || request->allow_empty ||
+        request->append || loses_nothing(update))
         return true;
 
-    error_set(&target->error, ERROR_EMPTY_INPUT, 0, "%s", why_empty(update));
+    AUTO_FREE char *why = why_empty(update);
+    error_set(&target->error, ERROR_EMPTY_INPUT, 0, "%s", why);
     if (request->input == INPUT_FILTER && target_was_altered(target))
         error_hint(
             &target->error,
             "a filter reads stdin and prints the new content; leave out -i and the file name");
+    else if (update->input_is_blank)
+        error_hint(&target->error, "--allow-empty writes it as it is");
     else if (request->edit.kind == EDIT_LINE && request->edit.pattern == NULL)
         error_hint(&target->error, "to remove lines, give --line a pattern, and --allow-empty");
     else if (request->edit.kind != EDIT_NONE)
@@ -98,10 +119,23 @@ static bool awaits_diff(const struct target *target)
            (request->input != INPUT_FILTER || !target_was_altered(target));
 }
 
+/* A file or a filter that gives one newline means it. */
+static bool is_blank(struct update *update)
+{
+    const enum input input = update->target.request->input;
+    const off_t size = update->input.size;
+    char text[sizeof "\r\n"] = "";
+    return input != INPUT_FILTER && !(input == INPUT_FILE && update->input_is_vouched) &&
+           size < (off_t)sizeof text &&
+           fd_read_exactly(update->input.file.hold, text, (size_t)size, 0) == 0 &&
+           strcmp(text, size == 1 ? "\n" : "\r\n") == 0;
+}
+
 bool source_has_ended(struct update *update)
 {
     const struct write_request *request = update->target.request;
     update->input_size = update->input.size;
+    update->input_is_blank = is_blank(update);
     if ((!awaits_diff(&update->target) && !source_check_empty(update)) ||
         (digest_present(&request->input_sha256) && !check_digest(update)))
         return false;

@@ -13,6 +13,8 @@ struct source {
 
 /* source_file.c */
 extern const struct source source_stdin, source_file, source_tree_file;
+/* Finds the processes that feed an inherited descriptor, while they are still there to be found. */
+void source_watch_producers(struct update *update);
 /* source_command.c */
 extern const struct source source_exec, source_exec_if_missing, source_filter;
 
@@ -23,5 +25,5 @@ bool source_take_before_lock(struct update *update);
 bool source_take_under_lock(struct update *update);
 /* For a source, once the stage is complete. */
 bool source_has_ended(struct update *update);
-/* Fails for empty input, unless that is allowed or loses nothing. */
+/* Fails for empty input or one newline, unless that is allowed or loses nothing. */
 bool source_check_empty(struct update *update);

@@ -27,10 +27,10 @@ static bool conclude(struct command *command, bool succeeded)
     intake_release(&production->intake);
     free(production->title);
     if (!succeeded) {
+        AUTO_FREE char *why = target_explain_missing(target);
         if (target->error.code == ERROR_COMMAND_FAILED && target->kind == TARGET_MISSING &&
             update->source == &source_filter)
-            error_hint(&target->error,
-                       "the file does not exist, so the command was given no input");
+            error_hint(&target->error, "the command was given no input, because %s", why);
         return false;
     }
     stage_complete(&update->input, target);

@@ -10,8 +10,27 @@
 static bool take_from(struct update *update, int fd)
 {
     struct target *target = &update->target;
-    return stage_create(&update->input, target, update->source->lasts_one_lock) &&
-           stage_take_all(&update->input, target, fd) && source_has_ended(update);
+    AUTO(producers_free) struct producers *producers = TAKE(update->producers);
+    if (!stage_create(&update->input, target, update->source->lasts_one_lock))
+        return false;
+    producers_await_input(producers);
+    bool seen = false;
+    if (!stage_take_all(&update->input, target, fd) ||
+        !producers_check(producers, &target->error, &seen))
+        return false;
+    if (!seen)
+        note(target, "cannot see how every producer of the input has ended; going ahead");
+    return source_has_ended(update);
+}
+
+void source_watch_producers(struct update *update)
+{
+    const struct write_request *request = update->target.request;
+    const int fd = update->source == &source_stdin  ? STDIN_FILENO
+                   : update->source == &source_file ? fd_named(request->from)
+                                                    : -1;
+    if (fd >= 0 && !request->no_pipefail)
+        update->producers = producers_watch(fd);
 }
 
 static bool take_stdin(struct update *update)
@@ -40,6 +59,8 @@ static bool take_file(struct update *update)
     if (fd < 0 || node_of(fd, &node) < 0)
         return fail_errno(&target->error, ERROR_INPUT_FAILED, "cannot read %s", path);
     note_source(update, &node);
+    if (S_ISFIFO(node.mode) && update->producers == NULL && !target->request->no_pipefail)
+        update->producers = producers_watch(fd);
     if (S_ISCHR(node.mode))
         announce_terminal(target->context->observer, target->path, fd);
     return take_from(update, fd);

@@ -27,8 +27,8 @@ static bool will_become_the_file(const struct target *target)
         return true;
     const struct node *file = target_node(target);
     struct obstacles obstacles = obstacles_in_place(caller, &target->at.walk, false);
-    obstacles.lost = predict_lost_aspects(caller, &target->at.directory->node,
-                                          &(struct identity){.uid = file->uid, .gid = file->gid});
+    obstacles.lost |= predict_lost_aspects(caller, &target->at.directory->node,
+                                           &(struct identity){.uid = file->uid, .gid = file->gid});
     return !request->append &&
            choose_strategy(request->strategy, false, obstacles).strategy != STRATEGY_INPLACE;
 }
@@ -70,8 +70,10 @@ bool stage_create(struct stage *stage, struct target *target, bool for_this_lock
             return fail_system(&target->error, ERROR_IO, "cannot create a file to stage the input");
     }
     stage->promotable = place.kind == PLACE_BESIDE;
-    stage->write_back = stage->promotable && !context->syncer.off && !context->read_only &&
-                        will_become_the_file(target);
+    const bool will_rename = stage->promotable && will_become_the_file(target);
+    stage->write_back = will_rename && !context->syncer.off && !context->read_only;
+    if (will_rename && target->kind == TARGET_FILE && !target->request->if_changed)
+        bind_mounts_read_ahead(&context->bind_mounts);
     note(target, "staging the input in %s", place_path(&place));
     return true;
 }

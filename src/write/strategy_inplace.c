@@ -47,31 +47,9 @@ static bool open_for_writing(struct target *target, struct edit *edit)
                : fail_system(&target->error, ERROR_IO, "cannot open it for writing");
 }
 
-/* A shell reads its script as it goes, and would go on at the old offset in the new content. */
-static void warn_if_running(struct target *target)
-{
-    char start[2];
-    const struct node *file = target_node(target);
-    if (target->request->append || target->context->several ||
-        fd_read_at(target->at.fd, start, sizeof start, 0) != sizeof start)
-        return;
-    const char *extension = strrchr(target->at.walk.name, '.');
-    const bool is_script = memcmp(start, "#!", sizeof start) == 0 ||
-                           (extension != NULL && strcmp(extension, ".sh") == 0);
-    const pid_t pid = is_script ? process_running_script(file->device, file->inode) : 0;
-    if (pid != 0)
-        add_warning(
-            target, WARNING_SCRIPT_RUNNING,
-            "process %d seems to be running this script, and may run a mix of old and new lines; "
-            "--strategy=rename avoids that",
-            pid);
-}
-
 static bool can_save_old(struct target *target)
 {
-    if (target->at.readable)
-        warn_if_running(target);
-    else
+    if (!target->at.readable)
         add_warning(target, WARNING_NOT_RECOVERABLE,
                     "the old content cannot be read, so a failure may leave a mix of old and new");
     return target->at.readable;

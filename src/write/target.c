@@ -44,25 +44,12 @@ void target_give_up_looking(struct target *target)
               TAKE(target->moved));
 }
 
-/* These names mean a descriptor even where /dev or /proc is absent. */
 static int descriptor_by_name(const char *path)
 {
-    static const char *const directories[] = {"/dev/fd/", "/proc/self/fd/"};
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-        return STDOUT_FILENO;
-    if (strcmp(path, "/dev/stderr") == 0)
-        return STDERR_FILENO;
-    for (size_t i = 0; i < COUNT_OF(directories); i++) {
-        const size_t length = strlen(directories[i]);
-        long long number = 0;
-        if (strncmp(path, directories[i], length) == 0 &&
-            parse_number(path + length, INT_MAX, &number))
-            return (int)number;
-    }
-    return -1;
+    return strcmp(path, "-") == 0 ? STDOUT_FILENO : fd_named(path);
 }
 
-/* A link to one of them, such as a container's log file, means the descriptor too. */
+/* A link to /dev/fd/N, such as a container's log file, means the descriptor too. */
 static int descriptor_by_link(const struct walk *walk)
 {
     long long number = 0;
@@ -167,6 +154,24 @@ static bool check_beneath(struct target *target)
            fail(&target->error, ERROR_NOT_BENEATH, 0, "refused: it does not lie beneath %s", fence);
 }
 
+const char *target_needed_by(const struct target *target)
+{
+    const struct write_request *request = target->request;
+    return digest_present(&request->if_match)         ? "--if-match"
+           : request->existence == EXISTENCE_REQUIRED ? "--must-exist"
+           : target->listed                           ? "--targets-from"
+                                                      : NULL;
+}
+
+char *target_explain_missing(const struct target *target)
+{
+    const struct walk *walk = &target->at.walk;
+    return walk->followed_link
+               ? text_format("it leads through a symbolic link to %s, which does not exist",
+                             walk->target.path)
+               : copy_string("it does not exist");
+}
+
 static bool classify_missing(struct target *target)
 {
     const struct write_request *request = target->request;
@@ -175,7 +180,7 @@ static bool classify_missing(struct target *target)
         return fail(&target->error, ERROR_NOT_REGULAR, EISDIR,
                     "cannot write: the slash at its end names a directory");
     /* A request that needs the file reports that it is missing, whatever else is. */
-    if (request->existence == EXISTENCE_REQUIRED || digest_present(&request->if_match))
+    if (target_needed_by(target) != NULL)
         return true;
     if (target->recovered) /* the directories that were made for the file have gone with it */
         return true;
@@ -185,9 +190,16 @@ static bool classify_missing(struct target *target)
     if (walk->end == WALK_MISSING || request->parents || target_missing_counterpart(target) != NULL)
         return true;
     AUTO_FREE char *missing = path_join(walk_directory(walk)->path, walk->name);
+    AUTO_FREE char *way =
+        walk->followed_link
+            ? text_format("it leads through a symbolic link to %s, and ", walk->target.path)
+            : copy_string("");
     error_set(&target->error, ERROR_PARENT_MISSING, ENOENT,
-              "cannot create it: the directory %s does not exist", missing);
-    error_hint(&target->error, "--parents makes it");
+              "cannot create it: %sthe directory %s does not exist", way, missing);
+    /* A filter is meant for a file that is there, so the path is most likely wrong. */
+    if (request->input != INPUT_FILTER)
+        error_hint(&target->error, "%s--parents makes it",
+                   walk->followed_link ? "if the link is right, " : "");
     return false;
 }
 
@@ -262,7 +274,7 @@ static bool walk_to_target(struct target *target, struct walk *walk)
 bool target_examine(struct target *target)
 {
     location_release(&target->at);
-    target->links_may_differ = false;
+    target->links_may_differ = target->shares_inode;
     const bool on_host = target->context->root == NULL && target->anchor == NULL;
     target->descriptor = on_host ? descriptor_by_name(target->path) : -1;
     if (target->descriptor < 0) {
@@ -287,9 +299,14 @@ bool target_examine_after(struct target *target, const struct target *previous)
                             strcmp(previous->path + length, way->name) == 0;
     if (!is_sibling || !location_set_beside(&target->at, &previous->at, target->path + length))
         return target_examine(target);
-    target->links_may_differ = false;
+    target->links_may_differ = target->shares_inode;
     user_meet(target->context->caller, target_node(target)->uid, target_node(target)->gid);
     return check_beneath(target) && classify(target);
+}
+
+void target_share_inode(struct target *target)
+{
+    target->shares_inode = target->links_may_differ = true;
 }
 
 bool target_open(struct target *target, bool or_write)

@@ -45,11 +45,13 @@ struct target {
     const struct tree_directory *tree;
     const struct write_request *request;
     struct context *context;
+    bool listed; /* --filter has its name from a list, where a slip must not make a new file */
 
     struct location at;
     enum target_kind kind;
     int descriptor;        /* for a stream: the inherited descriptor that the path means, or -1 */
     bool links_may_differ; /* its link count and change time are no sign of another writer */
+    bool shares_inode;     /* with another target of the set */
     bool recovered;        /* --recover has found an interrupted write, and dealt with it */
     struct lock lock;
     uint64_t checksum; /* see target_remember_content() */
@@ -73,6 +75,12 @@ static inline const struct node *target_node(const struct target *target)
 bool target_examine(struct target *target);
 /* The same, by way of a target that has just been examined, if both paths name one directory. */
 bool target_examine_after(struct target *target, const struct target *previous);
+/* Notes that another target of the set is a hard link to this file, and will alter its count. */
+void target_share_inode(struct target *target);
+/* What needs the target to exist, such as "--must-exist"; or NULL. */
+const char *target_needed_by(const struct target *target);
+/* "it does not exist", or that a link leads to where nothing does. */
+MUST_USE char *target_explain_missing(const struct target *target);
 /* Opens a file for reading. One that may only be written is opened for that, if `or_write`. */
 bool target_open(struct target *target, bool or_write);
 /* Fails, naming the purpose, unless the old content can be read. */

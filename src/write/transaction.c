@@ -66,8 +66,7 @@ static bool stage_and_check(struct set *set)
            each(set, UPDATE_STAGED, conditions_compare, UPDATE_STAGED, NULL) &&
            each(set, UPDATE_STAGED, diff_start, UPDATE_STAGED, "compared") &&
            each(set, UPDATE_STAGED, conditions_check_content, UPDATE_STAGED, NULL) &&
-           check_something_changes(set) &&
-           each(set, UPDATE_STAGED, validate_start, UPDATE_STAGED, "validated");
+           check_something_changes(set) && validate_set(set);
 }
 
 static bool commit(struct set *set)
@@ -75,8 +74,8 @@ static bool commit(struct set *set)
     recording_decide(set);
     if (set->order->dry_run)
         return each(set, UPDATE_STAGED, plan_predict, UPDATE_PREDICTED, NULL);
-    return commit_prepare(set) && recording_begin(set) && commit_apply(set) && verify_set(set) &&
-           commit_stand(set);
+    return commit_prepare(set) && recording_begin(set) && commit_apply(set) &&
+           commit_install_backups(set) && verify_set(set) && commit_stand(set);
 }
 
 static bool only_recover(struct update *update)
@@ -207,6 +206,8 @@ void transaction_run(const struct write_order *order, const struct observer *obs
     while (context.settled_count > 0)
         free(context.settled[--context.settled_count]);
     free(context.settled);
+    free(context.scripts.items);
+    bind_mounts_release(&context.bind_mounts);
     runner_release(&context.runner);
     directories_release(&context.directories);
 }

@@ -110,6 +110,7 @@ void update_let_go(struct update *update)
 
 void update_free(struct update *update)
 {
+    producers_free(&update->producers);
     stage_release(&update->input);
     update_let_go(update);
     target_release(&update->target);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "journal/record_store.h"
+#include "write/producers.h"
 #include "write/stage.h"
 #include "write/tree.h"
 
@@ -59,11 +60,13 @@ struct update {
     bool incidental;         /* found under one, and reported only if there is something to say */
     bool had_place;          /* its directory was there when --recover began */
 
+    struct producers *producers; /* of an inherited descriptor, until that is read; or NULL */
     struct stage input;
     struct stage *edited; /* under --line or --block, the content that the input leads to */
     off_t input_size;
     bool input_is_spoilt;   /* part of it has been taken, and it has not passed its checks */
     bool input_is_vouched;  /* a command has exited 0, or a regular file has ended */
+    bool input_is_blank;    /* one newline, which is what echo makes of nothing */
     mode_t creation_mode;   /* what a new target starts from, before the umask */
     bool was_read;          /* a command, script or edit has been at the target */
     bool has_whole_content; /* it has passed its checks, and supersedes what is `obsolete` */

@@ -1,11 +1,7 @@
-/*
- * --validate. The script gets a copy of its own, so nothing that it does can change what is
- * written. The copy has the identity that the target is to have. If that would let in somebody whom
- * the target keeps out, it lies in a directory that only the caller can enter.
- */
+/* --validate: a script judges a copy of each new content, and must be seen to look at it. */
 #pragma once
 
-#include "write/update.h"
+#include "write/set.h"
 
-/* Starts the script, if there is one. */
-bool validate_start(struct update *update);
+/* Runs the script of each STAGED update that has one. No copy is left afterwards. */
+bool validate_set(struct set *set);

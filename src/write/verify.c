@@ -53,7 +53,7 @@ bool verify_set(struct set *set)
 void verify_after_rollback(struct set *set)
 {
     AUTO(error_clear) struct error error = {0};
-    set->context->runner.signals_passed = signals_for_us_alone(); /* those were for --verify */
+    set->context->runner.signals_passed = signals_count(); /* those were for --verify */
     if (set->order->on_rollback == NULL || set->error.code != ERROR_VERIFICATION_FAILED ||
         run_script(set, set->order->on_rollback, "the --on-rollback script", &error))
         return;

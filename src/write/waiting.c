@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "write/remarks.h"
 
@@ -23,11 +22,8 @@ static char *describe_holder(struct wanted_lock lock, bool *is_ancestor)
     struct node file;
     const bool knowable = !lock.held_by_runs && lock.kind == LOCK_WHOLE;
     const pid_t pid = knowable && node_of(lock.fd, &file) == 0 ? lock_holder(&file) : 0;
-    struct process process;
     *is_ancestor = pid > 0 && process_is_ancestor(pid);
-    return pid > 0 && process_describe(pid, &process)
-               ? text_format("pid %d (%s)", pid, process.name)
-               : copy_string("another process");
+    return process_label(pid);
 }
 
 bool patience_lasts(struct patience *patience)

@@ -86,22 +86,24 @@ static void check_chmod(const void *data)
     assert_int_equal(mode, row->to);
 }
 
-static const struct comma_row {
+static const struct departure_row {
     const char *name, *text;
-    bool lacks;
-} commas[] = {
-    {"two classes run on", "u=rwgo=", .lacks = true},
-    {"one class runs on", "u+xg-w", .lacks = true},
-    {"in a later clause", "u=rw,g=ro=", .lacks = true},
-    {"comma in place", "u=rw,go=", .lacks = false},
-    {"copy, then an operator", "g=u-w", .lacks = false},
-    {"permissions, then an operator", "u+rw-x", .lacks = false},
+    bool departs;
+} departures[] = {
+    {"two classes run on", "u=rwgo=", .departs = true},
+    {"one class runs on", "u+xg-w", .departs = true},
+    {"in a later clause", "u=rw,g=ro=", .departs = true},
+    {"two classes to copy", "g=uo", .departs = true},
+    {"a class among permissions", "g+ur", .departs = true},
+    {"comma in place", "u=rw,go=", .departs = false},
+    {"copy, then an operator", "g=u-w", .departs = false},
+    {"permissions, then an operator", "u+rw-x", .departs = false},
 };
 
-static void check_comma(const void *data)
+static void check_departure(const void *data)
 {
-    const struct comma_row *row = data;
-    assert_int_equal(mode_lacks_comma(row->text), row->lacks);
+    const struct departure_row *row = data;
+    assert_int_equal(mode_departs_from_chmod(row->text), row->departs);
 }
 
 static const struct ls_row {
@@ -139,7 +141,7 @@ int main(void)
 {
     const struct table tables[] = {
         TABLE(chmod_modes, check_chmod),
-        TABLE(commas, check_comma),
+        TABLE(departures, check_departure),
         TABLE(ls_modes, check_ls),
     };
     return run_tables("modes", tables, COUNT_OF(tables));
