@@ -124,7 +124,8 @@ _safewrite() {
         _safewrite_value
     elif ((separators == 0)) && [[ $cur == -* ]]; then
         _safewrite_offer_options --exec --filter --append --recover --if-changed --if-missing \
-            --no-clobber --must-exist --if-match= --allow-empty --max-size= --input-sha256= \
+            --no-clobber --must-exist --if-match= --allow-empty --no-pipefail --max-size= \
+            --input-sha256= \
             --validate= --verify= --mode= --owner= --parents --backup --backup-file= --force \
             --symlinks= --special= --beneath= --strategy= --lock-timeout= --no-lock --no-sync \
             --dry-run --json --verbose --quiet --progress --help --version \

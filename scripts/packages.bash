@@ -60,8 +60,11 @@ FURTHER_PACKAGES=(
     libfuse3-dev
     lintian
     nodejs
+    openssh-client
+    openssh-sftp-server
     procps
     rsync
+    sshfs
     sudo
     xfsprogs
 )

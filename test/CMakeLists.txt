@@ -112,7 +112,7 @@ foreach(mount IN LISTS all_mounts)
     set(properties)
     if(mount STREQUAL ext4)
         set(properties LABELS everyday)
-    elseif(mount MATCHES "^(nfs|cifs|vfat)")
+    elseif(mount MATCHES "^(nfs|cifs|vfat|9p)")
         # The guest is emulated: too slow for the sanitizers, and long enough to be started first.
         if(SAFEWRITE_SANITIZE)
             continue()

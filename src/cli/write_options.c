@@ -96,7 +96,8 @@ static const char *take_value(enum write_option option, const char *value,
         return order->jobs > 0 ? NULL : "a number from 1 to 1024";
     case OPT_MODE:
         if (mode_departs_from_chmod(value))
-            return "a comma between its clauses, and one class to copy in each, as in u=rw,go=u";
+            return "a comma between its clauses, and either rights or one class after each "
+                   "operator, as in u=rw,go=u";
         return parse_mode(value, 0, 0, &mode) ? NULL : "a mode such as 0640 or u+x,go-w";
     case OPT_LINE:
     case OPT_BLOCK:

@@ -50,7 +50,7 @@ static int make_private_directories(struct journal *journal, const char *path)
 static struct directory *open_state(struct journal *journal, enum place_kind kind, bool create)
 {
     const uid_t uid = journal->caller->uid;
-    const char *given = variable("SAFEWRITE_STATE_DIR");
+    const char *given = kind != PLACE_MEMORY_STATE ? variable("SAFEWRITE_STATE_DIR") : NULL;
     AUTO_FREE char *path = NULL;
     if (kind == PLACE_STATE)
         path = given != NULL ? copy_string(given) : default_state_path(uid);

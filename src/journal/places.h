@@ -11,7 +11,7 @@ enum place_kind {
     PLACE_BESIDE,
     PLACE_STATE,        /* $SAFEWRITE_STATE_DIR, /var/lib/safewrite or the XDG state directory */
     PLACE_SPARE_STATE,  /* /var/tmp/safewrite-UID, unless $SAFEWRITE_STATE_DIR is set */
-    PLACE_MEMORY_STATE, /* /dev/shm/safewrite-UID likewise, for what must stay off plain disks */
+    PLACE_MEMORY_STATE, /* /dev/shm/safewrite-UID, for what must stay off plain disks */
     PLACE_TMPDIR,
     PLACE_SHARED_MEMORY, /* /dev/shm, for the same */
     PLACE_MEMORY,

@@ -76,8 +76,13 @@ static bool check_not_masked(struct target *target)
 {
     const struct walk *walk = &target->at.walk;
     if (target->descriptor >= 0 || !walk->followed_link ||
-        strcmp(walk->target.path, "/dev/null") != 0 || target->request->special == SPECIAL_WRITE)
+        strcmp(walk->target.path, "/dev/null") != 0)
         return true;
+    if (target->request->special == SPECIAL_WRITE) {
+        add_warning(target, WARNING_DISCARDED,
+                    "it is a link to /dev/null, so the content goes nowhere");
+        return true;
+    }
     error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a link to /dev/null");
     error_hint(
         &target->error,

@@ -124,11 +124,15 @@ static bool is_blank(struct update *update)
 {
     const enum input input = update->target.request->input;
     const off_t size = update->input.size;
-    char text[sizeof "\r\n"] = "";
-    return input != INPUT_FILTER && !(input == INPUT_FILE && update->input_is_vouched) &&
-           size < (off_t)sizeof text &&
-           fd_read_exactly(update->input.file.hold, text, (size_t)size, 0) == 0 &&
-           strcmp(text, size == 1 ? "\n" : "\r\n") == 0;
+    char text[sizeof BYTE_ORDER_MARK "\r\n"] = "";
+    if (input == INPUT_FILTER || (input == INPUT_FILE && update->input_is_vouched) ||
+        size >= (off_t)sizeof text ||
+        fd_read_exactly(update->input.file.hold, text, (size_t)size, 0) < 0)
+        return false;
+    const char *end =
+        text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+    end += *end == '\r';
+    return *end == '\n' && end + 1 == text + size;
 }
 
 bool source_has_ended(struct update *update)

@@ -50,12 +50,6 @@ bool stream_check_request(struct update *update)
     if (fd >= 0 && (!fd_inherited(fd) || (RETRY(fcntl(fd, F_GETFL)) & O_ACCMODE) == O_RDONLY))
         return fail(&target->error, ERROR_IO, EBADF,
                     "cannot write: descriptor %d is not open for writing", fd);
-    const struct walk *walk = &target->at.walk;
-    if (fd < 0 && walk->followed_link && strcmp(walk->target.path, "/dev/null") == 0)
-        add_warning(
-            target, WARNING_DISCARDED,
-            "it is a link to /dev/null, so the content goes nowhere; --symlinks=replace puts a "
-            "file in its place");
     return true;
 }
 

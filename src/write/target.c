@@ -169,7 +169,7 @@ char *target_explain_missing(const struct target *target)
     return walk->followed_link
                ? text_format("it leads through a symbolic link to %s, which does not exist",
                              walk->target.path)
-               : copy_string("it does not exist");
+               : copy_string("the file does not exist");
 }
 
 static bool classify_missing(struct target *target)

@@ -60,7 +60,7 @@ static DIR *open_listing(int top, const struct tree_item *seen)
     return dir_take(&fd);
 }
 
-/* Adds the directories that it holds to `waiting`, and the rest to `tree`. */
+/* Adds the directories that it holds to `waiting`, and the rest, with a run's own, to `tree`. */
 static int list_one(int top, const struct tree_item *seen, struct tree *waiting, struct tree *tree,
                     struct tree_directories *directories)
 {
@@ -89,7 +89,8 @@ static int list_one(int top, const struct tree_item *seen, struct tree *waiting,
         }
         char *relative =
             seen->relative != NULL ? path_join(seen->relative, name) : copy_string(name);
-        add(S_ISDIR(node.mode) ? waiting : tree, item_of(relative, &node, directory));
+        const bool descends = S_ISDIR(node.mode) && !temp_name_has_stem(name);
+        add(descends ? waiting : tree, item_of(relative, &node, directory));
     }
 }
 

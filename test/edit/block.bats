@@ -9,7 +9,7 @@ B='# BEGIN b\n' E='# END b\n'
 @test "--block adds markers and block at the end of a file that has neither marker" {
     assert_edit 'a\n' '1\n2\n' "a\n${B}1\n2\n$E" --block=b
     assert_edit 'a\n' '1\n\n2' "a\n${B}1\n\n2\n$E" --block=b
-    assert_edit '' '\n' "$B\n$E" --block=b
+    assert_edit '' '\n' "$B\n$E" --block=b --allow-empty
 }
 
 @test "--block replaces what lies between its markers, and nothing else" {

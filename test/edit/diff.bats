@@ -201,3 +201,21 @@ $OLD_TO_NEW"
     assert_success
     assert_output "$OLD_TO_NEW"
 }
+
+# bats test_tags=all-only
+@test "patch and git apply take the diff of an absolute path, a link, and a path with dots" {
+    mkdir -p d/e && ln -s d/f link && ln -s d linked && git init -q
+    for target in "$WORK/d/f" link linked/f ./d/f d/e/../f d//f; do
+        for apply in 'patch --batch -p0' 'git apply -p0'; do
+            make_file d/f
+            safewrite --diff --dry-run -q "$target" <<<new | $apply
+            assert_content d/f new
+        done
+    done
+}
+
+@test "the diff of a file outside the current directory applies from /" {
+    mkdir here && make_file f && cd here
+    safewrite --diff --dry-run -q ../f <<<new | patch --batch -d / -p0
+    assert_content ../f new
+}

@@ -52,10 +52,10 @@ load edits
     seq 400000 | sed 's/^399999$/new/; /0$/d' | cmp - f
 }
 
-@test "the last newline of the input is optional, and a lone newline is an empty line" {
+@test "the last newline of the input is optional, and under --allow-empty a lone newline is an empty line" {
     assert_edit 'a\n' 'b' 'a\nb\n' --line
-    assert_edit 'a\n' '\n' 'a\n\n' --line
-    assert_edit 'a\nb' '\n' 'a\n\n' --line=b
+    assert_edit 'a\n' '\n' 'a\n\n' --line --allow-empty
+    assert_edit 'a\nb' '\n' 'a\n\n' --line=b --allow-empty
 }
 
 @test "--line refuses several lines of input, and points to --block" {

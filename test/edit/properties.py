@@ -117,7 +117,7 @@ def try_case(chance: random.Random, case: Case) -> int:
     edit = "--block=b" if case.is_block else f"--line={case.pattern}" if case.pattern else "--line"
     strategy = chance.choice(["auto", "atomic", "inplace", "rename"])
     command = ["safewrite", edit, f"--strategy={strategy}", "--diff", "--exit-code", "f"]
-    command += [] if case.texts else ["--allow-empty"]
+    command += [] if any(case.texts) else ["--allow-empty"]
     story = f"{command} with {given!r} on {old[:300]!r}"
 
     file = Path("f")

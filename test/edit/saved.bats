@@ -98,7 +98,7 @@ BOM='\xef\xbb\xbf'
     run safewrite --filter --targets-from=<(printf '\xff\xfea\0\n\0') -- sed s/old/new/
     assert_message 2 NUL
     run safewrite --filter --targets-from=<(printf 'a\na \n') -- sed s/old/new/
-    assert_message 4 'a : the file does not exist'
+    assert_message 3 'a : refused by --targets-from: the file does not exist'
     assert_content a old
     assert_entries a
 }

@@ -58,7 +58,7 @@ assert_set_is_new() {
     for option in --line --block=b; do
         make_file f && rm -f seen
         run put "$option" f <<<new \
-            --validate='! flock -n f true && { [ -e seen ] || { echo theirs >>f; : >seen; }; }'
+            --validate='cat >/dev/null; ! flock -n f true && { [ -e seen ] || { echo theirs >>f; : >seen; }; }'
         assert_regex "$status" '^[03]$'
         assert_equal "$(head -n 2 f)" $'old\ntheirs'
     done

@@ -98,16 +98,20 @@ on_terminal() {
     assert_content new edited
 }
 
-@test "a link to /dev/null gets a warning, and /dev/null by its own name gets none" {
-    ln -s /dev/null masked && ln -s masked alias
-    for target in masked alias; do
-        run put "$target" <<<new
-        assert_warning discarded
+@test "a link to /dev/null is refused unless that is asked for, and /dev/null by its name is not" {
+    ln -s /dev/null masked && ln -s masked alias && ln -s /dev/null null
+    for target in masked alias null; do
+        for option in --strategy=auto --append --dry-run --symlinks=follow; do
+            run put "$option" "$target" <<<new
+            assert_error not_regular 'warnings=[]'
+        done
     done
-    run put --dry-run masked <<<new
+    run safewrite masked <<<new
+    assert_message 1 'link to /dev/null.*--symlinks=replace.*--special=write'
+    run put --special=write masked <<<new
     assert_warning discarded
-    run safewrite --append masked <<<new
-    assert_output --regexp 'warning: .*goes nowhere.*--symlinks=replace'
+    run put --if-missing masked <<<new
+    assert_ok action=unchanged
     run put /dev/null <<<new
     assert_ok
     run put --symlinks=replace masked <<<new
@@ -115,55 +119,21 @@ on_terminal() {
     assert_content masked new
 }
 
-@test "a validator that passes without looking at the content is told about \$1 and --verify" {
-    run safewrite --validate=true f <<<new
-    assert_success
-    assert_output --regexp 'without reading the new content.*"\$1".*--verify'
-    run put --validate=true f <<<new
-    assert_ok
-    run safewrite --validate='grep -q new f' f <<<newer
-    assert_output --partial 'without reading'
-}
-
-@test "a validator that reads the content, by name or from stdin, gets no notice" {
-    for script in 'grep -q new' 'grep -q new "$1"' 'grep -q new "${1}"' 'grep -q new "$@"' \
-        'grep -q new /dev/stdin' 'read -r line' 'head -n 1 >/dev/null'; do
-        run safewrite --validate="$script" f <<<new
-        assert_silent_success
+@test "a path through a dangling link is explained by the link" {
+    ln -s gone/f deep && ln -s gone near
+    run safewrite --filter deep -- cat
+    assert_message 1 "symbolic link to $WORK/gone/f, and the directory $WORK/gone does not exist"
+    refute_output --partial --parents
+    run safewrite deep <<<new
+    assert_message 1 'symbolic link.*if the link is right, --parents'
+    for command in 'cat' 'grep x'; do
+        # shellcheck disable=SC2086
+        run safewrite --filter near -- $command
+        assert_message 4 "symbolic link to $WORK/gone, which does not exist"
     done
-}
-
-@test "a validator that fails gets a hint about \$1 and --verify" {
-    run safewrite --validate=false f <<<new
-    assert_message 4 'hint: .*"\$1".*--verify'
-}
-
-# start_script SHELL: f is a script that this shell is in the middle of.
-start_script() {
-    rm -f "$SCRATCH"/{at-gate,gate-open}
-    printf '#!/bin/sh\n%s\necho old\n' "$GATE" >f
-    start script "$1" f
-    await_gate
-}
-
-@test "writing in place over a script that a shell is running gets a warning" {
-    for shell in bash dash zsh; do
-        start_script "$shell"
-        run put --strategy=inplace --line='^echo old' f <<<'echo new'
-        assert_warning script_running
-        assert_output --partial "process $(pid_of script) "
-        open_gate && finish script
-        run put --strategy=inplace --line='^echo new' f <<<'echo newer'
-        assert_ok
-    done
-}
-
-@test "replacing a running script by a rename gets no warning, and the shell runs the old one" {
-    start_script bash
-    run put f <<<'echo new'
-    assert_ok strategy=atomic
-    open_gate && finish script
-    assert_output old
+    run safewrite --must-exist near <<<new
+    assert_message 3 "symbolic link to $WORK/gone, which does not exist"
+    assert_entries deep near
 }
 
 @test "--line adds a line once, and no blank line, for a user whose environment is cleared" {
@@ -180,8 +150,36 @@ start_script() {
     assert_entries
 }
 
-@test "a lone newline passes the guard against empty input, and --min-size stops it" {
-    refute_edit 'old\n' '\n' 4 too_small --min-size=2
-    edit 'old\n' '\n'
+@test "one newline is refused as empty input is, from stdin, a command or a pipe" {
+    for newline in '\n' '\r\n' '\xef\xbb\xbf\r\n'; do
+        for option in --strategy=auto --line=old --line --block=b --diff; do
+            refute_edit 'old\n' "$newline" 4 empty_input "$option"
+        done
+    done
+    run put --exec f -- echo
+    assert_error empty_input
+    run put --from=<(echo) f
+    assert_error empty_input
+    run safewrite missing <<<''
+    assert_message 4 'only a newline.*unset variable.*--allow-empty'
+    printf x >g
+    run put g <<<''
+    assert_error empty_input
+    assert_content f old
+    assert_entries f g
+}
+
+@test "one newline is written where it is meant, or is what the file holds" {
+    assert_edit 'old\n' '\n' '\n' --allow-empty
+    run put f <<<''
     assert_ok bytes=1
+    make_file f
+    put --append f <<<''
+    assert_content f old ''
+    put --filter f -- tail -n 1
+    assert_content f ''
+    put --from=f g
+    assert_content g ''
+    put g <<<$'\n'
+    assert_content g '' ''
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Modes, owners and hard links, on the file systems that have them.
-# mounts: ext4 bindfs fuse-writeback nfs3 nfs4
+# mounts: ext4 overlay bindfs fuse-writeback nfs3 nfs4
 
 load ../lib/common
 load mounted

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Writes that are killed, on every kind of file system.
-# mounts: ext4 bindfs fuse-writeback nfs3 nfs4 cifs cifs-nobrl vfat
+# mounts: ext4 overlay overlay-rootless bindfs fuse-writeback sshfs 9p nfs3 nfs4 cifs cifs-nobrl vfat
 
 load ../lib/common
 load mounted

@@ -9,6 +9,7 @@ setup() {
     # Where the files can be seen without the client's caches, if anywhere.
     SERVED=$WORK
     [[ ! -d $BACKING ]] || SERVED=$BACKING
+    [[ $TEST_MOUNT != overlay* ]] || SERVED=$BACKING/upper
 }
 
 # A client keeps a file that was removed while open under a hidden name, and removes that later.
@@ -30,7 +31,7 @@ is_cifs() {
 }
 
 has_only_local_locks() {
-    [[ $TEST_MOUNT =~ nobrl|bindfs|fuse ]]
+    [[ $TEST_MOUNT =~ nobrl|bindfs|fuse|sshfs|9p ]]
 }
 
 # An unmount is refused while the kernel still has a closed file to release.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# Sets on the file systems of other machines.
-# mounts: nfs3 nfs4 cifs
+# Sets on the file systems of containers and other machines.
+# mounts: overlay overlay-rootless sshfs 9p nfs3 nfs4 cifs
 
 load ../lib/common
 load mounted

@@ -60,6 +60,7 @@ common_teardown() {
     [[ ${litter_expected:-} ]] || assert_no_litter || verdict=1
     unmount_below "$SANDBOX"
     rm -rf "$SANDBOX" "$SCRATCH" 2>/dev/null || true
+    [[ $TEST_PRIVILEGED == false ]] || rm -rf /dev/shm/safewrite-*
     return "$verdict"
 }
 

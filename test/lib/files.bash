@@ -71,9 +71,11 @@ assert_entries() {
         "$(printf '%s\n' "$@" | sort)"
 }
 
-# Lists safewrite's own files anywhere in the sandbox.
+# Lists safewrite's own files anywhere in the sandbox, and in the /dev/shm that root's tests get.
 litter() {
-    find "$SANDBOX" -name '.safewrite*' 2>/dev/null || true
+    local memory=()
+    [[ $TEST_PRIVILEGED == false ]] || memory=(/dev/shm)
+    find "$SANDBOX" "${memory[@]}" -name '.safewrite*' 2>/dev/null || true
 }
 
 assert_litter() {

@@ -4,7 +4,7 @@ GUEST_TOOLS=${BASH_SOURCE[0]%/*}/../guest
 
 # needs_guest KIND: whether it is one that only test/guest can mount.
 needs_guest() {
-    [[ $1 == nfs[34] || $1 == cifs || $1 == cifs-nobrl || $1 == vfat ]]
+    [[ $1 == nfs[34] || $1 == cifs || $1 == cifs-nobrl || $1 == vfat || $1 == 9p ]]
 }
 
 # make_image KIND IMAGE SIZE. The least SIZE is 8M for ext4, 128M for btrfs and 300M for xfs.
@@ -17,8 +17,9 @@ make_image() {
 }
 
 # mount_filesystem KIND DIRECTORY [SIZE]
-# KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay, fuse (no chmod, chown, xattrs or O_TMPFILE),
-# bindfs, fuse-writeback (libfuse's passthrough_ll, with a write-back cache), or one of the guest's.
+# KIND is ext4, xfs, btrfs, tmpfs, ramfs, overlay, overlay-rootless (in a user namespace), fuse (no
+# chmod, chown, xattrs or O_TMPFILE), bindfs, sshfs, fuse-writeback (libfuse's passthrough_ll, with
+# a write-back cache), or one of the guest's.
 # Sets $BACKING to what lies behind the mount: an image, or a directory.
 mount_filesystem() {
     local kind=$1 directory=$2 size=${3:-300M}
@@ -33,19 +34,19 @@ mount_filesystem() {
     tmpfs | ramfs)
         mount -t "$kind" -o "size=$size,mode=755" "$kind" "$directory"
         ;;
-    overlay)
+    overlay | overlay-rootless)
         local layers=$BACKING
-        mount_filesystem ext4 "$layers" "$size"
+        # A user namespace cannot mount a disk.
+        mount_filesystem "$([[ $kind == overlay ]] && echo ext4 || echo tmpfs)" "$layers" "$size"
         BACKING=$layers
         mkdir "$layers"/{lower,upper,work}
-        mount -t overlay overlay "$directory" \
-            -o "lowerdir=$layers/lower,upperdir=$layers/upper,workdir=$layers/work"
+        mount_again "$kind" "$directory"
         ;;
     fuse)
         mkdir "$BACKING"
         bindfs --chmod-deny --chown-deny --chgrp-deny --xattr-none "$BACKING" "$directory" 3>&-
         ;;
-    bindfs | fuse-writeback)
+    bindfs | fuse-writeback | sshfs)
         mkdir "$BACKING"
         mount_again "$kind" "$directory"
         ;;
@@ -65,6 +66,14 @@ mount_again() {
         bindfs "$BACKING" "$2"
     elif [[ $1 == fuse-writeback ]]; then
         passthrough_ll -o "writeback,source=$BACKING" "$2"
+    elif [[ $1 == sshfs ]]; then
+        # The server is a child of the client, with no ssh and no socket of the network between.
+        printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' | install /dev/stdin "$BACKING.ssh"
+        sshfs -o "ssh_command=$BACKING.ssh" "local:$BACKING" "$2"
+    elif [[ $1 == overlay* ]]; then
+        local options=lowerdir=$BACKING/lower,upperdir=$BACKING/upper,workdir=$BACKING/work
+        [[ $1 == overlay ]] || options+=,userxattr
+        mount -t overlay -o "$options" overlay "$2"
     else
         mount -o loop "$BACKING" "$2"
     fi 3>&- 4>&-

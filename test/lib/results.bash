@@ -31,8 +31,9 @@ assert_warning() {
 exit_status_for() {
     case $1 in
     usage) echo 2 ;;
-    exists | target_* | lock_timeout | ambiguous | not_text) echo 3 ;;
+    exists | target_* | lock_timeout | ambiguous | not_text | in_use) echo 3 ;;
     *_input | too_large | too_small | no_change | input_mismatch | command_failed | v*ation_failed) echo 4 ;;
+    producer_failed) echo 4 ;;
     sync_failed) echo 5 ;;
     needs_recovery | stream_failed) echo 6 ;;
     *) echo 1 ;;

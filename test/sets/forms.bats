@@ -292,3 +292,49 @@ assert_usage() {
     assert_members '"\(.action) \(.strategy)"' 'replaced atomic' 'replaced inplace' 'created atomic'
     assert_equal "$(snapshot)" "$before"
 }
+
+@test "--allow-empty covers only its own part" {
+    make_file a && : >empty
+    run safewrite --json --from=empty a --and --allow-empty --from=empty b
+    assert_outcomes 4 empty_input aborted
+    safewrite --from=a c --and --allow-empty --from=empty b
+    assert_content a old
+    assert_size_zero b
+}
+
+@test "an option of the whole run cannot have different values in two parts" {
+    make_file x
+    for pair in max-size=1K:1G strategy=atomic:inplace symlinks=refuse:follow lock-timeout=1:2; do
+        values=${pair#*=}
+        first=--${pair%=*}=${values%:*} second=--${pair%=*}=${values#*:}
+        run safewrite "$first" --from=x a --and "$second" --from=x b
+        assert_message 2 'covers the whole run'
+        assert_entries x
+        safewrite "$second" "$first" --from=x a --and "$first" --from=x b
+        rm a b
+    done
+}
+
+@test "a name in a list of files to filter must exist, unlike one on the command line" {
+    make_file a
+    for name in 'a ' missing/b; do
+        run safewrite --json --filter --targets-from=- -- echo new <<<$'a\n'"$name"
+        assert_outcomes 3 aborted target_missing
+    done
+    assert_entries a
+    safewrite --filter b --targets-from=- -- echo new <<<a
+    assert_content b new
+}
+
+@test "under --strategy=rename each hard link is a member" {
+    make_file a && ln a b && ln a c
+    before=$(stat -c %i a)
+    run -4 safewrite -q --strategy=rename --filter a b --verify=false -- echo new
+    run -137 safewrite -q --strategy=rename --filter a b --verify='kill -KILL $PPID' -- echo new
+    safewrite -q -w 5 --recover b
+    assert_equal "$(stat -c '%i %h' a b | sort -u)" "$before 3"
+    safewrite -q --strategy=rename --filter a b ./a -- sh -c 'cat; echo "$SAFEWRITE_TARGET"'
+    assert_content a old a
+    assert_content b old b
+    assert_content c old
+}

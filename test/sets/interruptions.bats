@@ -139,7 +139,7 @@ KILL='--verify=kill -KILL $PPID'
 
 @test "force keeps that backup under another name if a sticky directory forbids its own" {
     mkdir -m 1777 d && make_file d/f
-    run -137 safewrite "$KILL" --backup-file=d/f.bak d/f <<<new
+    kill_at renameat -P f.bak safewrite --backup-file=d/f.bak d/f <<<new
     rm d/.safewrite-*-old
     run -0 safewrite --recover=force d/f
     kept=$(cd d && echo .safewrite-*-superseded)

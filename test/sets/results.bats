@@ -76,7 +76,7 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
         set -- "$SCRATCH"/running.*; echo $# >>"$SCRATCH/counts"; rm "$SCRATCH/running.$$"'
     timeout 60 safewrite -j3 --filter d/* -- sh -c "$meet"'; echo "$SAFEWRITE_TARGET"'
     rm "$SCRATCH"/began.*
-    timeout 60 safewrite --jobs=3 --from=d out --validate="$meet"
+    timeout 60 safewrite --jobs=3 --from=d out --validate="grep -q .; $meet"
     assert_equal "$(cat out/* | xargs)" 'd/1 d/2 d/3 d/4 d/5 d/6'
     assert_equal "$(wc -l <"$SCRATCH/counts")" 12
     assert [ "$(sort -n "$SCRATCH/counts" | tail -n 1)" -le 3 ]
@@ -180,7 +180,7 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
 
 @test "nothing is written, synced or run between the first rename and the last" {
     make_files 5 tree/a new && make_files 5 tree/b new && make_files 5 out/a
-    traced -f safewrite --from=tree out --validate=true
+    traced -f safewrite --from=tree out --validate='grep -q new'
     refute_call '^(syncfs|sync)\('
     mapfile -t renames < <(read_trace | grep -nE '^renameat2?\(.*, "[1-5]"' | cut -d : -f 1)
     assert_equal "${#renames[@]}" 10

@@ -19,7 +19,7 @@ assert_fits_its_limit() {
 
 @test "the soft limit is raised for the set, and every command gets the old one" {
     make_files 60 d
-    prlimit --nofile=40:1000 safewrite --filter d/* --validate='[ "$(ulimit -Sn)" = 40 ]' \
+    prlimit --nofile=40:1000 safewrite --filter d/* --validate='grep -qx "$(ulimit -Sn)"' \
         --verify='ulimit -Sn >seen' -- sh -c 'ulimit -Sn'
     assert_equal "$(sort -u d/* seen)" 40
 }

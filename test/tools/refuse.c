@@ -1,7 +1,8 @@
 /* refuse [--if-made] ERRNO CALL[,CALL]... COMMAND [ARG]...
  *
  * Runs COMMAND with the named system calls failing, as an old kernel (ENOSYS) or a container's
- * seccomp profile (EPERM) makes them fail. The name O_TMPFILE stands for openat with that flag.
+ * seccomp profile (EPERM) makes them fail. The name O_TMPFILE stands for openat with that flag,
+ * and PIDFD_GET_INFO for that ioctl.
  *
  * A note lies in the directory $UNFIRED_FAULTS until one of the calls is made, so a test whose
  * refusal never came about fails. With --if-made there is no note.
@@ -23,6 +24,8 @@
 enum {
     EXIT_TROUBLE = 125,
     LAST_ERRNO = 255,
+    IOCTL_TYPE_AND_NUMBER = 0xffff,
+    GET_PIDFD_INFO = 0xff0b,
 };
 
 static int errno_named(const char *name)
@@ -40,6 +43,9 @@ static int add_refusal(scmp_filter_ctx filter, uint32_t action, const char *call
     if (strcmp(call, "O_TMPFILE") == 0)
         return seccomp_rule_add(filter, action, SCMP_SYS(openat), 1,
                                 SCMP_A2(SCMP_CMP_MASKED_EQ, O_TMPFILE, O_TMPFILE));
+    if (strcmp(call, "PIDFD_GET_INFO") == 0)
+        return seccomp_rule_add(filter, action, SCMP_SYS(ioctl), 1,
+                                SCMP_A1(SCMP_CMP_MASKED_EQ, IOCTL_TYPE_AND_NUMBER, GET_PIDFD_INFO));
     return seccomp_rule_add(filter, action, seccomp_syscall_resolve_name(call), 0);
 }
 

@@ -159,8 +159,17 @@ setup() {
     assert_stat f~ '%i %a %y' "$before"
 }
 
-@test "the backup takes its name only after --verify" {
+@test "--verify sees the directory as it will stay, and its failure brings the earlier backup back" {
+    echo earlier >f~
+    run put -b --verify='ls >"$SCRATCH/seen"; cat f~ >>"$SCRATCH/seen"; false' f <<<new
+    assert_error verification_failed
+    assert_content "$SCRATCH/seen" f f~ old
+    assert_content f~ earlier
+    rm f~
     run put -b --verify='test "$(ls)" = f' f <<<new
+    assert_error verification_failed
+    assert_entries f
+    run put -b --verify='grep -qx old f~' f <<<new
     assert_ok backup=f~
     assert_content f~ old
 }
@@ -175,7 +184,11 @@ setup() {
 }
 
 @test "a backup that cannot take its name takes the write back" {
-    run put -b --verify='mkdir -p f~/in-the-way' f <<<new
+    pause_after renameat,renameat2,ftruncate,pwrite64 -P f \
+        safewrite --json --strategy="$TEST_STRATEGY" -b f <<<new
+    mkdir -p f~/in-the-way
+    until is_gone "$(pid_of paused)"; do continue_job paused || true; done
+    finish paused
     assert_error backup_failed
     assert_content f old
     assert_dir_exists f~/in-the-way

@@ -87,3 +87,16 @@ assert_outside_untouched() {
     assert_failure
     assert_content escaped/f old
 }
+
+@test "a file with other hard links is refused, unless a strategy is named" {
+    mkdir fence && make_file store && ln store fence/f
+    for option in --strategy=auto --append --dry-run; do
+        run put "$option" --beneath=fence fence/f <<<new
+        assert_error not_beneath
+    done
+    run put --strategy=inplace --beneath=fence fence/f <<<both
+    assert_ok
+    run put --strategy=rename --beneath=fence fence/f <<<one
+    assert_warning identity_changed
+    assert_content store both
+}

@@ -30,14 +30,14 @@ assert_modes() {
 EOF
 }
 
-@test "--mode applies an operator to each of several classes in turn, where chmod refuses them" {
-    assert_modes <<EOF
-640 o+gx 645
-641 u-go 241
-640 o=gx 641
-640 o=xg 644
-641 g=uo 611
-EOF
+@test "--mode refuses what chmod refuses, such as two classes to copy" {
+    make_file f 640
+    for mode in g=uo o+gx u-go o=xg u=rwgo= u+r,g=ur; do
+        run -1 chmod "$mode" f
+        run safewrite --json --mode="$mode" f <<<new
+        assert_error usage
+    done
+    assert_stat f %a 640
 }
 
 @test "--mode agrees with chmod on random modes, for new and existing files" {

@@ -11,19 +11,6 @@ load ../lib/common
     cmp f "$NEW"
 }
 
-@test "the validator's copy is dot-named, beside the target and has its extension" {
-    mkdir etc && make_file etc/app.conf 644
-    put --validate='realpath "$1" >path' etc/app.conf <<<new
-    assert_regex "$(cat path)" "^$WORK/etc/\.[^/]*\.conf$"
-}
-
-@test "the validator's copy lies elsewhere when the directory takes no entry" {
-    make_file_in_closed_directory
-    mv f f.conf
-    as_alice safewrite --validate='grep -q new "$1" && test "${1##*.}" = conf' f.conf <<<new
-    assert_content f.conf new
-}
-
 @test "a validator that fails, dies or is not found rejects the content" {
     make_file f
     for case in '3:exit 3' '137:kill -KILL $$' '127:no-such-command 2>/dev/null'; do
@@ -43,7 +30,7 @@ load ../lib/common
 }
 
 @test "the hooks' stdout goes to stderr" {
-    put --validate='echo one' --verify='echo two' f <<<new >result 2>log
+    put --validate='sed s/new/one/' --verify='echo two' f <<<new >result 2>log
     assert_content log one two
     run cat result
     assert_ok
@@ -51,7 +38,7 @@ load ../lib/common
 
 @test "the hooks inherit no descriptor of ours" {
     make_file f
-    put --validate='ls /proc/self/fd >validate' --verify='ls /proc/self/fd >verify' f <<<new
+    put --validate='grep -q new && ls /proc/self/fd >validate' --verify='ls /proc/self/fd >verify' f <<<new
     expected=$(sh -c 'ls /proc/self/fd')
     assert_content validate "$expected"
     assert_content verify "$expected"
@@ -152,7 +139,7 @@ load ../lib/common
 
 @test "a change to the target during --validate is not lost to --if-match" {
     make_file f
-    run put --if-match="$(sha256_of <f)" --validate='echo theirs >f' f <<<new
+    run put --if-match="$(sha256_of <f)" --validate='sed s/new/theirs/ >f' f <<<new
     assert_failure 3
     assert_content f theirs
 }

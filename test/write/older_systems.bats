@@ -34,7 +34,7 @@ on_older_systems() {
         cmp f "$NEW"
         cmp f~ "$OLD"
         "${OLDER[@]}" safewrite --strategy=inplace f <"$OLD"
-        "${OLDER[@]}" safewrite --append --validate=true f <"$NEW"
+        "${OLDER[@]}" safewrite --append --validate='grep -q new' f <"$NEW"
         cmp f <(cat "$OLD" "$NEW")
         assert_identity f "$before"
         "${OLDER[@]}" safewrite --parents --no-clobber a/g <"$NEW"

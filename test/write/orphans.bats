@@ -15,7 +15,7 @@ RESTART='daemon=$(sleep 600 >/dev/null 2>&1 & echo $!)
 
 @test "a script can stop a daemon that it started, and see it go" {
     for option in --validate --verify; do
-        run safewrite --json "$option=$RESTART" f <<<new
+        run safewrite --json "$option=cat >/dev/null; $RESTART" f <<<new
         assert_ok
     done
 }

@@ -207,3 +207,14 @@ load ../lib/common
     assert_failure 1
     assert_entries
 }
+
+@test "a refusal says who was refused" {
+    require_root
+    make_file f 644 && make_file secret 600 && make_file "$HOME/own" 644 "$ALICE:$ALICE"
+    for arguments in f missing "--from=secret $HOME/own" "--backup-file=saved $HOME/own" \
+        "--owner=0 $HOME/own"; do
+        # shellcheck disable=SC2086
+        run as_alice safewrite $arguments <<<new
+        assert_message 1 "running as $ALICE"
+    done
+}

@@ -201,7 +201,7 @@ in_image() {
 @test "each script gets a \$1 that leads to the image's file from the host" {
     ln -s "$OUTSIDE/f" image/etc/link
     for strategy in atomic inplace; do
-        run in_image --strategy="$strategy" --validate='cat "$1" >seen; dirname "$1" >place' \
+        run in_image --strategy="$strategy" --validate='cat "$1" >seen; dirname "${1%/*}" >place' \
             --verify='cat "$1" >>seen; false' --on-rollback='cat "$1" >>seen' /etc/link <<<new
         assert_error verification_failed 'warnings=[]'
         assert_content seen new new old

@@ -94,9 +94,9 @@ assert_hidden_from_bob() {
     assert_failure 4
 }
 
-@test "a copy that needs hiding keeps the extension, and goes with all that was left beside it" {
+@test "a copy that needs hiding keeps its name, and goes with all that was left beside it" {
     make_file f.conf 600
-    safewrite --mode=644 --validate='test "${1##*.}" = conf && touch "$1.cache"' f.conf <<<new
+    safewrite --mode=644 --validate='test "${1##*/}" = f.conf && touch "$1.cache"' f.conf <<<new
     assert_entries f.conf
 }
 

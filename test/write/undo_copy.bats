@@ -46,8 +46,8 @@ assert_default_state() {
 
 @test "the undo copy lies in the state directory when the target is on a mount of its own" {
     require_root
-    touch f "$SCRATCH/source"
-    bind_mount "$SCRATCH/source" f
+    touch f "$HOME/source"
+    bind_mount "$HOME/source" f
     interrupt_write
     assert_copy_in "$SAFEWRITE_STATE_DIR"
     safewrite --recover f

@@ -216,7 +216,7 @@ EDITS=('echo edited >f')
     require_root
     chmod 600 f
     leave_unverified --backup
-    assert_equal "$(find . -mindepth 1 -maxdepth 1 ! -name '.safewrite-*')" ./f
+    assert_equal "$(find . -mindepth 1 -maxdepth 1 ! -name '.safewrite-*' | sort | xargs)" './f ./f~'
     run as_bob grep -rlsx -e old -e new "$SANDBOX"
     assert_output ''
     safewrite --recover f

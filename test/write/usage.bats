@@ -174,3 +174,13 @@ assert_conflict() {
         assert_usage "$option" "$option=false" "$option=true" f
     done
 }
+
+@test "an option after -- is explained by the --" {
+    make_file x
+    for line in '--from=x -- a --and --from=x b' '--from=x a -- --and --from=x b' '-- a -b'; do
+        # shellcheck disable=SC2086
+        run safewrite $line <<<new
+        assert_message 2 "extra argument '-.*': options end at --"
+    done
+    assert_entries x
+}

@@ -92,3 +92,24 @@ assert_interrupted() {
     assert_failure 143
     assert_entries
 }
+
+# at_terminal SCRIPT: runs the write at a terminal, types Ctrl-C at the gate, and prints its status.
+at_terminal() {
+    python3 - "$TEST_STRATEGY" "$1" <<'END'
+import os, pty, sys, time
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execlp("safewrite", "safewrite", f"--strategy={sys.argv[1]}", f"--verify={sys.argv[2]}",
+              "--exec", "f", "--", "echo", "new")
+while not os.path.exists(os.environ["SCRATCH"] + "/at-gate"):
+    time.sleep(0.01)
+os.write(terminal, b"\3")
+print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+END
+}
+
+@test "Ctrl-C reaches a verifier that has a process group of its own" {
+    run at_terminal 'exec timeout 30 sh -c "$GATE"'
+    assert_output -2
+    assert_content f old
+}

@@ -17,7 +17,7 @@ watch_write() {
 }
 
 @test "an atomic write is one MOVED_TO, for a new file too" {
-    for option in --no-clobber --strategy=auto --backup --validate=true --verify=true --no-sync; do
+    for option in --no-clobber --strategy=auto --backup --validate='grep -q new' --verify=true --no-sync; do
         watch_write "$option" <<<new
         assert_success
         assert_equal "$events" MOVED_TO
