@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import GIB, KIB, MIB, Command, Contest, heading, inside, make_file, peak
 from harness import safewrite, shell, size_text
+from producers import caught_failures
 from queues import idle_waiters, queued_filters
 from sets import make_pairs, set_writes
 
@@ -51,6 +52,12 @@ def small_writes(_scale: int, _rounds: int) -> Iterator[Contest]:
         return Contest(work, safewrite(option, "ours", stdin=data), peers, SMALL_ROUNDS)
 
     yield contest("4 KiB replace, durable", "--strategy=auto", rename, gio)
+    yield Contest(
+        "4 KiB from a pipe, durable",
+        shell("safewrite", "cat data | safewrite ours"),
+        [shell(rename.label, f"cat data | {SHELL_RENAME}")],
+        SMALL_ROUNDS,
+    )
     yield contest("4 KiB in place, durable", "--strategy=inplace", rename)
     yield contest("4 KiB replace, `--no-sync`", "--no-sync", sponge)
     static = Command("safewrite", ("safewrite-static", "--no-sync", "ours"), data)
@@ -231,10 +238,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     parser.add_argument("--directory", type=Path, default="/var/tmp", help="needs 25 GiB free")
     parser.add_argument("--quick", action="store_true", help="fewer rounds; no tenfold or memory")
-    parser.add_argument("--only", action="append", choices=[*CASES, "idle", "memory"])
+    parser.add_argument("--only", action="append", choices=[*CASES, "idle", "producers", "memory"])
     arguments = parser.parse_args()
     directory: Path = arguments.directory.resolve()
-    chosen: list[str] = arguments.only or [*CASES, "idle", *([] if arguments.quick else ["memory"])]
+    chosen: list[str] = arguments.only or [*CASES, "idle", "producers"]
+    if not arguments.only and not arguments.quick:
+        chosen.append("memory")
 
     sizes = [(1, FEW_ROUNDS)] if arguments.quick else [(1, LARGE_ROUNDS), (10, FEW_ROUNDS)]
 
@@ -248,7 +257,7 @@ def main() -> None:
             with inside(directory):
                 for contest in CASES[name](scale, rounds):
                     contest.report()
-    for name, measure in ("idle", idle_waiters), ("memory", memory):
+    for name, measure in ("idle", idle_waiters), ("producers", caught_failures), ("memory", memory):
         if name in chosen:
             with inside(directory):
                 measure()

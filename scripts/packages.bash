@@ -58,6 +58,7 @@ FURTHER_PACKAGES=(
     file
     git
     libfuse3-dev
+    libwrap0
     lintian
     nodejs
     openssh-client

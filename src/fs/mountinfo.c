@@ -13,7 +13,7 @@ struct mountinfo mountinfo_open(int directory, const char *name)
     return (struct mountinfo){.stream = stream_open(directory, name)};
 }
 
-/* "ID PARENT DEVICE ROOT POINT OPTIONS ... FILE_SYSTEM_OPTIONS", with octal escapes in paths. */
+/* "ID PARENT DEVICE ROOT POINT OPTIONS ... - TYPE SOURCE FILE_SYSTEM_OPTIONS", with escapes. */
 static bool parse_line(struct mountinfo *table)
 {
     char *fields[6];
@@ -22,12 +22,15 @@ static bool parse_line(struct mountinfo *table)
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         fields[i] = strsep(&rest, " ");
     const char *last = rest != NULL ? strrchr(rest, ' ') : NULL;
-    if (last == NULL || strunvis(fields[3], fields[3]) < 0 || strunvis(fields[4], fields[4]) < 0)
+    char *type = rest != NULL ? strstr(rest, "- ") : NULL;
+    if (type == NULL || strunvis(fields[3], fields[3]) < 0 || strunvis(fields[4], fields[4]) < 0)
         return false;
     table->id = strtoull(fields[0], NULL, 10);
     table->device = fields[2];
     table->root = fields[3];
     table->point = fields[4];
+    type += strlen("- ");
+    table->type = strsep(&type, " ");
     table->options = fields[5];
     table->file_system_options = last + 1;
     return true;

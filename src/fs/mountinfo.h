@@ -13,6 +13,7 @@ struct mountinfo {
     const char *device; /* "8:1": of the file system, which stat(2) need not show */
     const char *root;   /* what is mounted, as a path in that file system */
     const char *point;  /* where, from the root of the process */
+    const char *type;   /* "ext4" */
     const char *options, *file_system_options;
 
     FILE *stream;

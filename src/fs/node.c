@@ -2,6 +2,8 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "base/text.h"
+#include "fs/mountinfo.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -233,11 +235,30 @@ static enum mount_kind kind_of(uint32_t magic)
     }
 }
 
+/*
+ * 9p gives the magic number of its server's disk, so only the mount table tells. That is read only
+ * for what has neither a disk of its own nor a birth time.
+ */
+static bool is_on_9p(int fd)
+{
+    struct node node;
+    if (node_at(fd, "", &node) < 0 || major(node.device) != 0 || node.born.tv_sec != 0)
+        return false;
+    AUTO_FREE char *device = text_format("0:%u", minor(node.device));
+    AUTO(mountinfo_close) struct mountinfo table = mountinfo_open(AT_FDCWD, "/proc/self/mountinfo");
+    while (mountinfo_next(&table))
+        if (strcmp(table.device, device) == 0)
+            return strcmp(table.type, "9p") == 0;
+    return false;
+}
+
 int mount_of(int fd, struct mount *mount)
 {
     struct statfs facts;
     if (RETRY(fstatfs(fd, &facts)) < 0)
         return -1;
+    if (kind_of((uint32_t)facts.f_type) == MOUNT_LOCAL && is_on_9p(fd))
+        facts.f_type = V9FS_MAGIC;
     *mount = (struct mount){
         .kind = kind_of((uint32_t)facts.f_type),
         .type = (uint32_t)facts.f_type,

@@ -44,8 +44,8 @@ load mounted
 
 @test "a run that is killed just before its rename leaves the old content" {
     make_file f
-    kill_at renameat,renameat2 safewrite --strategy=atomic f <<<new
+    kill_at renameat,renameat2 safewrite --strategy="$ATOMIC" f <<<new
     assert_content f old
-    safewrite --strategy=atomic f <<<next
+    safewrite --strategy="$ATOMIC" f <<<next
     assert_content f next
 }

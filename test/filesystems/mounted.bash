@@ -3,6 +3,10 @@
 # Under emulation a process costs 20 ms and jq a second, so these assertions are made in the shell.
 # shellcheck disable=SC2154  # bats sets $output and $status.
 
+# The strategy that asks for a rename. sshfs cannot show that one would keep the file's identity.
+export ATOMIC=atomic
+[[ $TEST_MOUNT != sshfs ]] || ATOMIC=rename
+
 setup() {
     common_setup
     enter_filesystem "$TEST_MOUNT"

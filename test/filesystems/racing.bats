@@ -15,7 +15,7 @@ load mounted
 @test "renames, in-place writes and appends at once lose no update, from a missing file on" {
     race 12 'case $(($1 % 3)) in
         0) echo $1 | safewrite -q -w 900 --append f ;;
-        1) safewrite -q -w 900 --strategy=atomic --filter f -- sh -c "cat; echo $1" ;;
+        1) safewrite -q -w 900 --strategy=$ATOMIC --filter f -- sh -c "cat; echo $1" ;;
         2) safewrite -q -w 900 --strategy=inplace --filter f -- sh -c "cat; echo $1" ;;
         esac'
     assert_silent_success
@@ -75,7 +75,7 @@ load mounted
 }
 
 @test "the lock outlasts the rename, so that a rollback cannot take another run's update" {
-    for strategy in atomic inplace; do
+    for strategy in "$ATOMIC" inplace; do
         make_file f
         run safewrite --json --strategy="$strategy" f <<<rejected \
             --verify='echo more | safewrite -q -w 0 --append f 2>/dev/null'

@@ -33,10 +33,10 @@ close_unflushed() {
     assert_stored a/b/f "$SCRATCH/new"
 }
 
-@test "a file is replaced by a rename, except on CIFS, where it is written in place" {
+@test "a file is replaced by a rename, except on CIFS and sshfs, where it is written in place" {
     make_file f
     run safewrite --json f <<<new
-    if is_cifs; then
+    if is_cifs || [[ $TEST_MOUNT == sshfs ]]; then
         assert_reports 0 status=ok strategy=inplace reason=file_system durable=true
     else
         assert_reports 0 status=ok strategy=atomic durable=true
@@ -48,7 +48,7 @@ close_unflushed() {
 
 @test "each strategy stores longer content from a pipe and shorter content from a file" {
     make_versions 20000 300000
-    for strategy in inplace atomic rename; do
+    for strategy in inplace "$ATOMIC" rename; do
         run safewrite --json --strategy="$strategy" f < <(cat "$NEW")
         assert_reports 0 action=replaced durable=true
         [[ $strategy == rename ]] || assert_reports 0 "strategy=$strategy"
@@ -93,7 +93,7 @@ close_unflushed() {
     safewrite -q --append f <<<first
     run safewrite --json --append f < <(cat "$SCRATCH/more")
     assert_reports 0 action=appended strategy=inplace durable=true
-    safewrite -q --append --strategy=atomic f <<<last
+    safewrite -q --append --strategy="$ATOMIC" f <<<last
     { echo first && cat "$SCRATCH/more" && echo last; } >"$SCRATCH/all"
     assert_stored f "$SCRATCH/all"
 }
@@ -110,7 +110,7 @@ close_unflushed() {
     make_versions 300000 200000
     safewrite --backup f <"$NEW"
     assert_stored f~ "$OLD"
-    safewrite --backup --strategy=atomic f <"$OLD"
+    safewrite -q --backup --strategy="$ATOMIC" f <"$OLD"
     assert_stored f~ "$NEW"
     assert_stored f "$OLD"
 }
@@ -126,7 +126,7 @@ close_unflushed() {
 
 @test "--verify reads the written file, and its failure brings the old one back" {
     make_versions 200000 300000
-    for option in --strategy={atomic,inplace} --append; do
+    for option in --strategy={"$ATOMIC",inplace} --append; do
         run safewrite --json "$option" --verify='grep -q new f && exit 7' f <"$NEW"
         assert_reports 4 code=verification_failed exit_status=7
         assert_stored f "$OLD"
@@ -149,7 +149,7 @@ close_unflushed() {
 # CIFS refuses such a rename, and its client then deletes the target.
 @test "a rename over a file that another program has open succeeds, or says where the content is" {
     make_file f
-    run safewrite --strategy=atomic f <<<new 5<"$WORK/f"
+    run safewrite --strategy="$ATOMIC" f <<<new 5<"$WORK/f"
     remount
     if ((status == 0)); then
         assert_content f new
@@ -166,7 +166,7 @@ close_unflushed() {
 @test "a recovery while that program still has the file open does not lose the old content" {
     make_file f
     {
-        run safewrite --strategy=atomic f <<<new
+        run safewrite --strategy="$ATOMIC" f <<<new
         expected=new
         ((status == 0)) || expected=old
         run safewrite --recover=force f
@@ -179,7 +179,7 @@ close_unflushed() {
 
 @test "a rename that fails leaves the old file, or on CIFS keeps both contents, whatever the error" {
     make_file f
-    run inject renameat:error=ENOENT safewrite --strategy=atomic f <<<new
+    run inject renameat:error=ENOENT safewrite --strategy="$ATOMIC" f <<<new
     assert_content f old
     if is_cifs; then
         assert_failure 6

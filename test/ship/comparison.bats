@@ -103,6 +103,14 @@ holds() {
     assert_row 'keeps the content when the producer fails before any output' trial "${WRITERS[@]}"
 }
 
+@test "the README says which tools survive a producer that fails half way" {
+    trial() {
+        sh -c 'seq 1000000; exit 18' | sh -c "$1"
+        holds f old
+    }
+    assert_row 'keeps the content when the producer fails half way' trial "${WRITERS[@]}"
+}
+
 @test "the README says which tools survive a full disk" {
     require_root
     trial() {

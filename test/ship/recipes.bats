@@ -84,6 +84,12 @@ END
     assert_content /etc/sysctl.d/90-swap.conf 'vm.swappiness = 10'
     as_alice sudo safewrite --exec who -- id -u
     assert_content who 0
+    failing='sh -c "seq 1000000; exit 18" | sudo safewrite who'
+    run -4 as_alice sh -c "$failing"
+    echo 'Defaults use_pty' >>/etc/sudoers
+    run -4 as_alice script -qec "$failing" /dev/null
+    assert_output --partial "the producer 'sh' failed"
+    assert_content who 0
 
     private_sudo "$(block 2 | sed "s|/usr/bin/|$TEST_FOLDER/bin/|")"
     as_alice sudo -n safewrite --max-size=4K /etc/motd <<<hello
@@ -140,6 +146,8 @@ END
     assert_stat /etc/sudoers.d/deploy %a 440
     echo 'alice ALL = = (' >deploy.sudoers
     run -4 recipe 1
+    assert_output --partial 'syntax error'
+    refute_output --partial hint
     assert_content /etc/sudoers.d/deploy "$rule"
 }
 
@@ -189,14 +197,53 @@ END
     serves two
 }
 
+# Serves the private system's accounts on loopback.
+start_sshd() {
+    local unpacked=$BATS_TEST_DIRNAME/../../build/packages/openssh-server
+    load ../../scripts/packages
+    unpack_package openssh-server "$unpacked"
+    echo 'sshd:x:4300:65534::/run/sshd:/bin/false' >>/etc/passwd
+    sed -i 's/^alice:x:/alice:*:/' /etc/passwd
+    mkdir /run/sshd
+    ssh-keygen -q -t ed25519 -N '' -f host_key
+    port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    local helper options=()
+    for helper in Session Auth; do
+        [[ ! -e $unpacked/usr/lib/openssh/sshd-${helper,} ]] ||
+            options+=(-o "Sshd${helper}Path=$unpacked/usr/lib/openssh/sshd-${helper,}")
+    done
+    start sshd "$unpacked/usr/sbin/sshd" -D -e -f /dev/null -h "$WORK/host_key" "${options[@]}" \
+        -o "ListenAddress=127.0.0.1:$port" -o PidFile=none -o UsePAM=no
+    wait_until grep -q listening "$SCRATCH/sshd.output"
+}
+
+log_in() {
+    ssh -q -F /dev/null -i laptop -p "$port" -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none \
+        -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null alice@127.0.0.1 true
+}
+
+# bats test_tags=all-only
 @test "Add a line once, or change a setting" {
+    private_system
+    private_sudo ''
+    make_directory "$HOME" 755 "$ALICE:$ALICE"
+    sed -i "/^alice/s|:/:|:$HOME:|" /etc/passwd
     echo 'ssh-ed25519 AAAA+.* laptop' >laptop.pub
     race 10 recipe 1
     cmp ~/.ssh/authorized_keys laptop.pub
-    assert_stat ~/.ssh/authorized_keys %a 600
     printf 'no newline' >~/.ssh/authorized_keys
     recipe 1
     assert_content ~/.ssh/authorized_keys 'no newline' "$(<laptop.pub)"
+
+    start_sshd
+    rm laptop.pub && ssh-keygen -q -t ed25519 -N '' -f laptop
+    run ! log_in
+    for caller in env as_alice; do
+        rm -r ~/.ssh
+        with_umask 002 recipe 1 "$caller"
+        assert_stat ~/.ssh '%a %u' "700 $ALICE"
+        log_in
+    done
 
     printf '%s\n' '#max_connections = 100' 'port = 5432' >postgresql.conf
     recipe 2
