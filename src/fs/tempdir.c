@@ -37,9 +37,7 @@ void tempdir_discard(struct tempdir *dir)
     const int errnum = errno;
     const char *name = dir->name.text;
     struct node node;
-    struct node marker;
-    if (dir->fd >= 0 && node_of(dir->fd, &node) == 0 && node_at(dir->fd, name, &marker) == 0 &&
-        S_ISREG(marker.mode) && marker.uid == node.uid && marker.links == 1) {
+    if (dir->fd >= 0 && node_of(dir->fd, &node) == 0) {
         remove_contents(dir->fd, &node, name, 0);
         (void)RETRY(unlinkat(dir->fd, name, 0));
     }
@@ -56,14 +54,32 @@ static bool is_in_use(int fd)
     return lock_try(fd, LOCK_WHOLE) < 0 && errno == EWOULDBLOCK;
 }
 
+/*
+ * Whoever can write a directory could move somebody's file into it as a marker. Ours can be written
+ * by others only where the file system imposes that, and then so can the marker.
+ */
+static bool is_marked(const struct tempdir *dir, const struct node *node)
+{
+    struct node marker;
+    if (node_at(dir->fd, dir->name.text, &marker) < 0 || !S_ISREG(marker.mode) ||
+        marker.uid != node->uid)
+        return false;
+    const mode_t imposed =
+        may_impose_identity(&dir->parent->can) && marker.size == 0 ? marker.mode : 0;
+    return !(node->mode & (S_IWGRP | S_IWOTH) & ~imposed);
+}
+
 void tempdir_sweep(const struct directory *parent, const char *name, uid_t owner)
 {
     struct tempdir dir = {parent, .fd = fd_open(parent->fd, name, OPEN_FLAGS, 0)};
     (void)snprintf(dir.name.text, sizeof dir.name.text, "%s", name);
     struct node node;
-    if (dir.fd >= 0 && node_of(dir.fd, &node) == 0 && node.uid == owner && !is_in_use(dir.fd))
+    const bool is_litter =
+        dir.fd >= 0 && node_of(dir.fd, &node) == 0 && node.uid == owner && !is_in_use(dir.fd);
+    if (!is_litter || !is_marked(&dir, &node))
+        fd_release(&dir.fd); /* it then goes only if it is empty */
+    if (is_litter)
         tempdir_discard(&dir);
-    fd_release(&dir.fd);
 }
 
 static int make_directory(const struct directory *parent, char *name, mode_t mode)
@@ -102,9 +118,9 @@ int tempdir_create(struct tempdir *dir, const struct directory *parent, struct t
     AUTO(tempdir_discard)
     struct tempdir made = {parent, name, fd_open(parent->fd, name.text, OPEN_FLAGS, 0)};
     struct node node;
-    if (made.fd < 0 || node_of(made.fd, &node) < 0)
+    if (made.fd < 0)
         return -1;
-    if (!is_as_made(&made, &node, mode)) {
+    if (node_of(made.fd, &node) < 0 || !is_as_made(&made, &node, mode)) {
         fd_release(&made.fd);
         errno = EACCES;
         return -1;

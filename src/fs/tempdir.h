@@ -1,9 +1,9 @@
 /*
  * Temporary directories, which go with all that is in them.
  *
- * Each holds a file with the directory's own name, and only a directory that does is ever emptied:
- * whoever can write the parent could otherwise rename any other directory to have it removed. It is
- * locked while it is in use, which tells it from what a killed run has left.
+ * Each holds a marker, a file with the directory's own name, and a sweep empties no other
+ * directory: whoever can write the parent could otherwise rename any other directory to have it
+ * removed. It is locked while it is in use, which tells it from what a killed run has left.
  */
 #pragma once
 

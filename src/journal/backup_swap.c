@@ -56,8 +56,10 @@ int backup_swap_back(struct backup_names names, const struct stamp *copy)
     if (waits < 0 || taken < 0)
         return -1;
     /* The time is left out: a server may set it after the file is closed. */
-    if (!waits && taken && node.size == copy->size &&
-        binding_holds(copy->binding, &node, &directory->can)) {
+    if (!waits && taken &&
+        (copy == NULL
+             ? !S_ISDIR(node.mode)
+             : node.size == copy->size && binding_holds(copy->binding, &node, &directory->can))) {
         if (move(directory, names.final, names.pending) < 0)
             return -1;
         taken = false;

@@ -22,7 +22,10 @@ struct temp_name backup_pending_name(const struct location *at, const struct dir
 /* Where the earlier backup waits. */
 struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);
-/* Undoes as much as was done of that. `copy` is the new backup. Twice is harmless. */
+/*
+ * Undoes as much as was done of that. `copy` is the new backup, and then twice is harmless. With
+ * NULL, whatever file has its name goes, however a --verify script has changed it.
+ */
 MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy);
 /* Removes whichever of the two has a temporary name. Returns false if the earlier one may stay. */
 bool backup_clear(struct backup_names names);

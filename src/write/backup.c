@@ -234,9 +234,8 @@ bool backup_take_back(struct update *update)
     const struct backup *backup = update->backup;
     if (backup == NULL || !backup->swapped)
         return true;
-    const struct stamp stamp = stamp_of(backup);
     sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
-    return backup_swap_back(names_of(backup), &stamp) == 0;
+    return backup_swap_back(names_of(backup), NULL) == 0;
 }
 
 void backup_release(struct update *update)

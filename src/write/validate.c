@@ -56,6 +56,8 @@ static bool start(struct update *update)
     if (copy == NULL)
         return fail_system(&target->error, ERROR_IO, "cannot make a copy for --validate");
 
+    if (!names_the_content(request->validate))
+        validation_copy_watch(copy);
     update->was_read = true;
     const char *const operands[] = {copy->path};
     const struct launch launch = {.input = copy->input, .target = target->path};

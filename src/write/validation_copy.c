@@ -8,14 +8,14 @@
 #include "write/plan.h"
 #include "write/remarks.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
 
 enum {
     MOST_LINKS = 1000,
-    UNREAD_SECONDS = 1, /* an access time that any read moves on, even under relatime */
-    ANYBODY_LISTS = S_IRGRP | S_IROTH,
 };
 
 static const char *last_name(const char *path)
@@ -34,16 +34,22 @@ static bool would_expose(const struct target *target, const struct identity *ide
              (identity->mode & ~old->mode & (S_IRWXG | S_IRWXO) & ~(mode_t)(S_IXGRP | S_IXOTH))));
 }
 
-/* The links show the names of the siblings, so only where anybody can list those may anybody list.
- */
+static bool enters_without_listing(unsigned rights)
+{
+    return (rights & (R_OK | X_OK)) == X_OK;
+}
+
+/* Only those who can enter the home get here, and the links show them the names that it holds. */
 static mode_t mode_for(const struct validation_copy *copy)
 {
     if (copy->must_hide || !copy->is_beside)
         return S_IRWXU;
+    const mode_t home = copy->home->node.mode;
+    bool hides_names = enters_without_listing(home >> 3) || enters_without_listing(home);
     AUTO(acl_release) struct acl acl = acl_read(copy->home->fd, ACL_ACCESS_ATTRIBUTE);
-    const bool is_public =
-        (copy->home->node.mode & ANYBODY_LISTS) == ANYBODY_LISTS && acl.count == 0;
-    return S_IRWXU | S_IXGRP | S_IXOTH | (is_public ? ANYBODY_LISTS : 0);
+    for (size_t i = 0; i < acl.count; i++)
+        hides_names |= enters_without_listing(acl.entries[i].rights);
+    return S_IRWXU | S_IXGRP | S_IXOTH | (hides_names ? 0 : S_IRGRP | S_IROTH);
 }
 
 static int link_sibling(const struct validation_copy *copy, const char *name)
@@ -52,31 +58,68 @@ static int link_sibling(const struct validation_copy *copy, const char *name)
     return RETRY(symlinkat(sibling, copy->directory.fd, name));
 }
 
-static int link_siblings(const struct validation_copy *copy, const struct target *target)
+static void forget_siblings(struct validation_copy *copy)
+{
+    while (copy->sibling_count > 0)
+        free(copy->siblings[--copy->sibling_count]);
+    free(TAKE(copy->siblings));
+}
+
+static int link_siblings(struct validation_copy *copy, const struct target *target)
 {
     AUTO(dir_release) DIR *listing = dir_open(copy->home->fd, ".");
-    size_t count = 0;
-    for (const char *name; count <= MOST_LINKS && (name = dir_next_name(listing)) != NULL;)
-        count += !text_starts_with(name, TEMP_PREFIX);
-    if (listing == NULL || count > MOST_LINKS) {
-        note(target, "its directory is too large or cannot be listed, so the copy has no siblings");
-        return 0;
+    for (const char *name;
+         copy->sibling_count <= MOST_LINKS && (name = dir_next_name(listing)) != NULL;) {
+        if (text_starts_with(name, TEMP_PREFIX))
+            continue;
+        copy->siblings = grow(copy->siblings, copy->sibling_count, sizeof *copy->siblings);
+        copy->siblings[copy->sibling_count++] = copy_string(name);
     }
-    rewinddir(listing);
-    for (const char *name; (name = dir_next_name(listing)) != NULL;)
-        if (!text_starts_with(name, TEMP_PREFIX) && link_sibling(copy, name) < 0 && errno != EEXIST)
-            return place_unusable() ? 0 : -1; /* this file system has no links */
+    if (listing == NULL || copy->sibling_count > MOST_LINKS) {
+        note(target, "its directory is too large or cannot be listed, so the copy has no siblings");
+        forget_siblings(copy);
+    }
+    for (size_t i = 0; i < copy->sibling_count; i++) {
+        if (link_sibling(copy, copy->siblings[i]) == 0 || errno == EEXIST)
+            continue;
+        if (!place_unusable())
+            return -1;
+        forget_siblings(copy); /* this file system has no links */
+    }
     return 0;
 }
 
-static void remove_file(struct validation_copy *copy)
+/* A script that makes "$1.db" or "$1-journal" must not reach the real one through a link. */
+static bool is_named_after(const struct validation_copy *copy, const char *sibling,
+                           const char *name)
+{
+    struct stat facts;
+    return text_starts_with(sibling, name) && !isalnum((unsigned char)sibling[strlen(name)]) &&
+           (RETRY(fstatat(copy->home->fd, sibling, &facts, 0)) < 0 || !S_ISDIR(facts.st_mode));
+}
+
+static int unlink_namesakes(const struct validation_copy *copy, const char *name)
+{
+    for (size_t i = 0; i < copy->sibling_count; i++)
+        if (is_named_after(copy, copy->siblings[i], name) &&
+            RETRY(unlinkat(copy->directory.fd, copy->siblings[i], 0)) < 0 && errno != ENOENT)
+            return -1;
+    return RETRY(unlinkat(copy->directory.fd, name, 0)) == 0 || errno == ENOENT ? 0 : -1;
+}
+
+/* Puts the directory back as it was before the copy was made. */
+static int remove_file(struct validation_copy *copy)
 {
     fd_release(&copy->input);
     AUTO_FREE char *path = TAKE(copy->path);
-    /* If either fails, the next script finds the name as this one has left it. */
-    if (path != NULL && RETRY(unlinkat(copy->directory.fd, last_name(path), 0)) == 0 &&
-        copy->hides_a_link)
-        (void)link_sibling(copy, last_name(path));
+    const char *name = last_name(path);
+    if (unlink_namesakes(copy, name) < 0)
+        return -1;
+    for (size_t i = 0; i < copy->sibling_count; i++)
+        if (is_named_after(copy, copy->siblings[i], name) &&
+            link_sibling(copy, copy->siblings[i]) < 0)
+            return -1;
+    return 0;
 }
 
 static void destroy(struct validation_copy **copy)
@@ -84,7 +127,9 @@ static void destroy(struct validation_copy **copy)
     if (*copy == NULL)
         return;
     fd_release(&(*copy)->input);
+    fd_release(&(*copy)->watcher);
     tempdir_discard(&(*copy)->directory);
+    forget_siblings(*copy);
     free((*copy)->path);
     free(TAKE(*copy));
 }
@@ -100,7 +145,8 @@ static int create_file(struct validation_copy *copy, const struct target *target
     const char *name = last_name(resolved != NULL ? resolved : target->path);
     AUTO_FREE char *place = path_join(directory->parent->path, directory->name.text);
     copy->path = path_join(place, name);
-    copy->hides_a_link = RETRY(unlinkat(directory->fd, name, 0)) == 0;
+    if (unlink_namesakes(copy, name) < 0)
+        return -1;
 
     const mode_t mask = umask(0);
     AUTO_CLOSE int fd = fd_open(directory->fd, name, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
@@ -139,6 +185,7 @@ static int create(struct validation_copy **copy, struct target *target,
     const struct location *at = target->kind != TARGET_STREAM ? &target->at : NULL;
     const bool has_home = at != NULL && !at->walk.nameless && at->walk.end != WALK_PARENT_MISSING;
     struct validation_copy fresh = {.input = -1,
+                                    .watcher = -1,
                                     .directory = TEMPDIR_INIT,
                                     .home = has_home ? at->directory : NULL,
                                     .must_hide = would_expose(target, identity)};
@@ -184,10 +231,6 @@ struct validation_copy *validation_copy_make(struct update *update, struct ident
     AUTO_CLOSE int fd = create(&copy, &update->target, identity);
     if (fd < 0 || update_copy_content(update, fd, false, false) < 0)
         return NULL;
-    const struct timespec times[] = {{.tv_sec = UNREAD_SECONDS}, {.tv_nsec = UTIME_OMIT}};
-    struct stat facts;
-    copy->has_unread_time = RETRY(futimens(fd, times)) == 0 && RETRY(fstat(fd, &facts)) == 0 &&
-                            facts.st_atime == UNREAD_SECONDS;
     copy->input =
         fd_open(copy->directory.fd, last_name(copy->path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
     /* While it is open for writing, it cannot be run. */
@@ -196,17 +239,37 @@ struct validation_copy *validation_copy_make(struct update *update, struct ident
                : NULL;
 }
 
+/* Takes the events that are waiting, and returns whether there were any. */
+static bool drain(int watcher)
+{
+    char events[sizeof(struct inotify_event) * 8];
+    bool any = false;
+    while (watcher >= 0 && RETRY(read(watcher, events, sizeof events)) > 0)
+        any = true;
+    return any;
+}
+
+/* The watcher serves every copy in the directory, because closing one takes milliseconds. */
+void validation_copy_watch(struct validation_copy *copy)
+{
+    if (copy->watcher < 0)
+        copy->watcher = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    (void)drain(copy->watcher);
+    /* If this fails, only the offset of stdin shows a read. */
+    (void)inotify_add_watch(copy->watcher, copy->path, IN_OPEN | IN_ACCESS | IN_ONESHOT);
+}
+
 bool validation_copy_was_read(const struct validation_copy *copy)
 {
-    struct stat facts;
-    return lseek(copy->input, 0, SEEK_CUR) > 0 ||
-           (copy->has_unread_time && RETRY(fstat(copy->input, &facts)) == 0 &&
-            facts.st_atime != UNREAD_SECONDS);
+    return lseek(copy->input, 0, SEEK_CUR) > 0 || drain(copy->watcher);
 }
 
 void validation_copy_retire(struct validation_copy *copy, struct context *context)
 {
-    remove_file(copy);
+    if (remove_file(copy) < 0) {
+        destroy(&copy);
+        return;
+    }
     copy->next_spare = context->spare_copies;
     context->spare_copies = copy;
 }

@@ -13,22 +13,24 @@
 
 struct validation_copy {
     char *path;
-    int input;            /* open for reading, at its start */
-    bool has_unread_time; /* a read will show in its access time */
+    int input; /* open for reading, at its start */
 
     /* The directory, which serves one target after another. */
     struct tempdir directory;
     const struct directory *home; /* whose names are linked in it, or NULL */
     bool is_beside;
-    bool must_hide;    /* it was made for a copy that would let too many in */
-    bool hides_a_link; /* the copy has taken the name of one */
+    bool must_hide; /* it was made for a copy that would let too many in */
+    char **siblings;
+    size_t sibling_count;
+    int watcher; /* an inotify descriptor, or -1 */
     struct validation_copy *next_spare;
 };
 
 /* Returns NULL with errno set. `identity` is changed to what the copy could be given. */
 MUST_USE struct validation_copy *validation_copy_make(struct update *update,
                                                       struct identity *identity);
-/* Whether the file is seen to have been read, by any means. */
+/* From now on, a read is seen even if it leaves the offset of `input` at the start. */
+void validation_copy_watch(struct validation_copy *copy);
 bool validation_copy_was_read(const struct validation_copy *copy);
 /* Removes the file, and keeps its directory for the next target that has the same home. */
 void validation_copy_retire(struct validation_copy *copy, struct context *context);

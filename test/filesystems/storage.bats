@@ -110,7 +110,7 @@ assert_only_control_on() {
         as_remote=(-e "inject=fstatfs:poke_exit=@arg2=$type")
         run traced "${as_remote[@]}" safewrite --json --filter f -- sed s/old/new/
         assert_warning local_lock
-        kill_at ftruncate "${as_remote[@]}" safewrite --strategy=inplace f <<<x
+        run -137 traced -e inject=ftruncate:signal=KILL "${as_remote[@]}" safewrite --strategy=inplace f <<<x
         assert_exists .safewrite-undo-0-*
         traced "${as_remote[@]}" safewrite -q --recover f
         assert_content f new

@@ -69,7 +69,7 @@ sample_successes() {
     write --diff f
     sample safewrite --json --diff f <<<"$NOT_UTF8"
     ln -s /dev/null masked
-    write masked
+    write --special=write masked
 }
 
 sample_edits() {
@@ -105,6 +105,18 @@ sample_running_script() {
     sample safewrite --json --strategy=inplace script.sh <<<"$GATE"
     open_gate
     finish shell
+}
+
+sample_other_programs() {
+    make_file held
+    start holder sh -c 'exec sleep 600 <>held'
+    wait_until test "/proc/$(pid_of holder)/fd/0" -ef held
+    sample safewrite --json held <<<new
+    stop_background_jobs
+    # The producer is reaped only afterwards, so that every kernel shows its status.
+    sample python3 -c 'import subprocess
+producer = subprocess.Popen("seq 1000000; exit 2", shell=True, stdout=subprocess.PIPE)
+subprocess.call(["safewrite", "--json", "held"], stdin=producer.stdout)'
 }
 
 sample_refusals() {
@@ -188,6 +200,7 @@ sample_privileges() {
     sample_edits
     sample_sets
     sample_running_script
+    sample_other_programs
     sample_privileges
     assert_valid write
     assert_same_lines "$(seen .action)" "$(schema_words write .properties.action)"

@@ -93,9 +93,8 @@ static _Noreturn void answer_calls(int listener, int command, int errnum, const 
 }
 
 /* COMMAND keeps this pid, and gains no child and no member of its process group. */
-static void start_answering(int listener, int errnum, const char *note)
+static void start_answering(int listener, int command, int errnum, const char *note)
 {
-    const int command = (int)syscall(SYS_pidfd_open, getpid(), 0);
     const pid_t child = listener < 0 || command < 0 ? -1 : fork();
     if (child == 0) {
         const pid_t grandchild = setsid() < 0 ? -1 : fork();
@@ -123,7 +122,10 @@ int main(int argc, char **argv)
         load_filter(SCMP_ACT_ERRNO((uint32_t)errnum), argv[2]);
     } else {
         char *note = leave_note(argv[2]);
-        start_answering(seccomp_notify_fd(load_filter(SCMP_ACT_NOTIFY, argv[2])), errnum, note);
+        /* Before the filter, which may cover this very call. */
+        const int command = (int)syscall(SYS_pidfd_open, getpid(), 0);
+        start_answering(seccomp_notify_fd(load_filter(SCMP_ACT_NOTIFY, argv[2])), command, errnum,
+                        note);
         free(note);
     }
     execvp(argv[3], &argv[3]);

@@ -165,6 +165,8 @@ setup() {
     assert_error verification_failed
     assert_content "$SCRATCH/seen" f f~ old
     assert_content f~ earlier
+    run -4 put -b --verify='sed -i s/^/edited/ f~; false' f <<<new
+    assert_content f~ earlier
     rm f~
     run put -b --verify='test "$(ls)" = f' f <<<new
     assert_error verification_failed

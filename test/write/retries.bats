@@ -15,12 +15,12 @@ setup() {
 }
 
 @test "a stale handle while the input is checked does not skip the check" {
-    traced safewrite --input-sha256="$(sha256_of <<<old)" f <<<old
-    call=$(grep '^pread64' "$SCRATCH/trace" | grep -n -m 1 '"old' | cut -d: -f1)
+    traced safewrite --input-sha256="$(sha256_of <<<other)" f <<<other
+    call=$(grep '^pread64' "$SCRATCH/trace" | grep -n -m 1 '"other' | cut -d: -f1)
     run inject "pread64:error=ESTALE:when=$call" \
-        safewrite --json --input-sha256="$(sha256_of <<<other)" f <<<new
+        safewrite --json --input-sha256="$(sha256_of <<<other)" f <<<newer
     assert_error io_error error.errno=ESTALE
-    assert_content f old
+    assert_content f other
 }
 
 @test "a stale handle at the sync does not start again with content that may be lost" {

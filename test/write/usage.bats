@@ -182,5 +182,5 @@ assert_conflict() {
         run safewrite $line <<<new
         assert_message 2 "extra argument '-.*': options end at --"
     done
-    assert_entries x
+    assert_entries f x
 }

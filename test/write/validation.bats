@@ -18,9 +18,11 @@ load ../sets/set
 }
 
 @test "a validator may read the content by name, from stdin or in a program of its own" {
+    [[ $TEST_PRIVILEGED == false ]] || { enter_filesystem tmpfs && mount -o remount,noatime "$WORK"; }
     echo 'grep -q new /dev/stdin' >check
     for script in 'grep -q new' 'grep -q new "$1"' 'test -s "${1}"' 'grep -q new "$@"' \
         'grep -q new /dev/stdin' 'read -r line' 'head -n 1 >/dev/null' 'sh check' \
+        'python3 -c "import os; os.pread(0, 1, 0)"' \
         'for file; do grep -q new "$file"; done'; do
         run safewrite --validate="$script" f <<<new
         assert_silent_success
@@ -61,6 +63,8 @@ load ../sets/set
     setfacl -d -m "u:$BOB:r,o::-" d
     with_umask 077 safewrite d/f <<<new \
         --validate="$as_bob grep -q new \"\$1\" && $as_bob ls \"\${1%/*}\" && ! ${AS_ALICE[*]} cat \"\$1\""
+    setfacl -k d && chgrp "$TEAM" d && chmod 750 d
+    safewrite --validate="$as_bob sh -c 'cat \"\${0%/*}\"/n*' \"\$1\" | grep -q old" d/f <<<new
     chmod 711 d
     safewrite --validate="$as_bob grep -q newer \"\$1\" && ! $as_bob ls \"\${1%/*}\"" d/f <<<newer
 }
@@ -103,6 +107,10 @@ load ../sets/set
     mkdir -m 700 "$name" && make_file "$name/precious"
     safewrite --validate='grep -q new "$1"' f <<<new
     assert_content "$name/precious" old
+    # Others could have put the marker into this one.
+    chmod 1777 "$name" && touch "$name/$name"
+    safewrite --validate='grep -q new "$1"' f <<<new
+    assert_content "$name/precious" old
 }
 
 @test "the copy of a run that does not lock is left alone while it is in use" {
@@ -113,4 +121,18 @@ load ../sets/set
     open_gate
     finish first
     assert_silent_success
+}
+
+@test "a script that writes a file named after the copy does not reach the real one" {
+    mkdir map.d && make_file map && make_file map.db && make_file map-wal && make_file maps
+    safewrite --filter map maps --validate='ls "${1%/*}" | xargs >>"$SCRATCH/seen"
+        [ "${1##*/}" != map ] || cp "$1" "$1.db"' -- echo new
+    assert_content "$SCRATCH/seen" 'map map.d maps' 'map map-wal map.d map.db maps'
+    assert_content map.db old
+}
+
+@test "one validator that reads does not excuse the next, which does not" {
+    make_file a && make_file b
+    run safewrite --json --filter a b --validate='[ "$SAFEWRITE_TARGET" = b ] || cat >/dev/null' -- echo new
+    assert_outcomes 4 aborted validation_failed
 }
