@@ -16,6 +16,7 @@ enum {
 };
 
 /* What cannot be removed stays. So does a mount, and what is in another user's directory. */
+/* NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it */
 static void remove_contents(int fd, const struct node *top, const char *spared, unsigned depth)
 {
     AUTO(dir_release) DIR *listing = dir_open(fd, ".");

@@ -115,7 +115,8 @@ SCENARIOS = (
     replace(APPEND, name="append-atomic", options=("-a", "--strategy=atomic"), in_place=False),
     Scenario("backup", ("--backup",)),
     Scenario(
-        "conditions", (f"--if-match={digest(OLD)}", "--if-changed", "--validate=read -r line", NO_WAITING)
+        "conditions",
+        (f"--if-match={digest(OLD)}", "--if-changed", "--validate=read -r line", NO_WAITING),
     ),
     # One write: two would be read together or apart by chance, and the calls would differ each run.
     Scenario(
