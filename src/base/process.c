@@ -18,6 +18,7 @@ enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
     FIELD_FLAGS = 9,
+    FIELD_CAUGHT_SIGNALS = 34,
     FIELD_EXIT_CODE = 52,
     FLAG_EXITING = 0x4,
     FLAG_FORKED_NO_EXEC = 0x40,
@@ -64,6 +65,7 @@ bool process_read(int proc, struct process *process)
         .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
         .state = fields[FIELD_STATE][0],
         .forked = flags & FLAG_FORKED_NO_EXEC,
+        .catches_sigint = strtoul(fields[FIELD_CAUGHT_SIGNALS], NULL, 10) & 1U << (SIGINT - 1),
         .exiting = flags & FLAG_EXITING,
         .status = flags & FLAG_EXITING ? (int)strtol(fields[FIELD_EXIT_CODE], NULL, 10) : 0,
     };
@@ -93,6 +95,14 @@ char *process_label(pid_t pid)
                                            : copy_string("another process");
 }
 
+bool process_was_given(pid_t pid, const char *name)
+{
+    char words[PATH_MAX] = "";
+    AUTO_CLOSE int proc = process_open(pid);
+    return read_small_file_at(proc, "cmdline", words, sizeof words) == 0 &&
+           memmem(words, sizeof words, name, strlen(name) + 1) != NULL;
+}
+
 /* A version may follow the name, as in ksh93 or zsh-5.9. */
 bool program_is_shell(const char *program)
 {
@@ -103,6 +113,11 @@ bool program_is_shell(const char *program)
         if (strlen(shells[i]) == length && strncmp(program, shells[i], length) == 0)
             return true;
     return false;
+}
+
+bool process_is_busy(const struct process *process)
+{
+    return process->state == 'R' || process->state == 'D';
 }
 
 bool process_is_ancestor(pid_t pid)

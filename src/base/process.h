@@ -13,8 +13,9 @@
 struct process {
     pid_t parent;
     char name[64];
-    char state;   /* R, S, D, Z and so on, as ps(1) shows it */
-    bool forked;  /* and has not run a program of its own since */
+    char state;  /* R, S, D, Z and so on, as ps(1) shows it */
+    bool forked; /* and has not run a program of its own since */
+    bool catches_sigint;
     bool exiting; /* or has exited */
     int status;   /* then as from wait(2), but 0 may also mean that it is hidden */
 };
@@ -33,7 +34,11 @@ bool process_describe(pid_t pid, struct process *process);
 MUST_USE char *process_program(int proc);
 /* "pid 7 (cron)", or "another process" if it cannot be seen. */
 MUST_USE char *process_label(pid_t pid);
+/* Whether one of the first arguments of its command line ends in `name`. */
+bool process_was_given(pid_t pid, const char *name);
 bool program_is_shell(const char *program);
+/* Whether it is running or in the midst of I/O, as opposed to waiting for something. */
+bool process_is_busy(const struct process *process);
 bool process_is_ancestor(pid_t pid);
 
 struct pid_list process_list_all(void);

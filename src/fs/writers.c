@@ -7,10 +7,12 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    SEARCHES = 8,
-    SEARCH_PAUSE_MILLISECONDS = 5
+    QUESTIONS = 128,
+    LOOKS = 8,
+    OWN_DESCRIPTORS = 256
 };
 
 /* The kernel refuses a read lease exactly while somebody has the file open for writing. */
@@ -37,6 +39,33 @@ static bool is_handed_down(int number, const struct node *file)
     return fd_inherited(number) && node_of(number, &ours) == 0 && node_same(&ours, file);
 }
 
+/* `echo >>log` in a loop swaps a descriptor so fast that the flags may be those of its other file.
+ */
+static bool keeps_flags(const struct open_files *files)
+{
+    for (unsigned look = 0; look < LOOKS; look++)
+        if (open_file_flags(files->proc, files->number, files->file) != files->flags)
+            return false;
+    return true;
+}
+
+/* Without /proc only our own descriptors can be seen, and those include the caller's. */
+static bool search_self(const struct node *file, struct writer *worst)
+{
+    bool found = false;
+    for (int fd = 0; fd < OWN_DESCRIPTORS; fd++) {
+        const int flags = RETRY(fcntl(fd, F_GETFL));
+        struct node node;
+        if (flags < 0 || !flags_allow_writing(flags) || node_of(fd, &node) < 0 ||
+            !node_same(&node, file))
+            continue;
+        found = true;
+        if ((flags & O_APPEND) && fd_inherited(fd))
+            worst->how = WRITING_APPENDS;
+    }
+    return found;
+}
+
 /* Returns whether the process writes the file at all, and raises `worst` if that counts. */
 static bool search_process(pid_t pid, const struct node *file, struct writer *worst)
 {
@@ -44,10 +73,10 @@ static bool search_process(pid_t pid, const struct node *file, struct writer *wo
     AUTO(open_files_release) struct open_files files = open_files_search(proc, file);
     bool found = false;
     while (open_files_next(&files)) {
-        if (!flags_allow_writing(files.flags))
+        const enum writing how = files.flags & O_APPEND ? WRITING_APPENDS : WRITING_ANYWHERE;
+        if (!flags_allow_writing(files.flags) || (how == WRITING_ANYWHERE && !keeps_flags(&files)))
             continue;
         found = true;
-        const enum writing how = files.flags & O_APPEND ? WRITING_APPENDS : WRITING_ANYWHERE;
         if (how > worst->how && !is_another_run(proc) &&
             (how == WRITING_APPENDS ||
              !(process_is_ancestor(pid) || is_handed_down(files.number, file))))
@@ -56,20 +85,28 @@ static bool search_process(pid_t pid, const struct node *file, struct writer *wo
     return found;
 }
 
-/* A writer such as `echo >>log` is gone before it can be found, so the kernel is asked again. */
+static bool search_all(const struct node *file, struct writer *worst)
+{
+    AUTO(pid_list_release) struct pid_list all = process_list_all();
+    bool found = all.count == 0 && search_self(file, worst);
+    for (size_t i = 0; i < all.count; i++)
+        found |= search_process(all.pids[i], file, worst);
+    return found;
+}
+
+/*
+ * A writer such as `echo >>log` is gone before it can be found, so the kernel is asked again and
+ * again. A search costs far more than that, and is made ever less often.
+ */
 struct writer writer_of(int fd, const struct node *file)
 {
     struct writer worst = {WRITING_NONE, 0};
-    for (unsigned searches = 0; has_writer(fd); searches++) {
-        if (searches == SEARCHES)
-            return (struct writer){WRITING_ANYWHERE, 0};
-        AUTO(pid_list_release) struct pid_list all = process_list_all();
-        bool found = false;
-        for (size_t i = 0; i < all.count; i++)
-            found |= search_process(all.pids[i], file, &worst);
-        if (found)
+    for (unsigned asked = 1; has_writer(fd); asked++) {
+        if (powerof2(asked) && search_all(file, &worst))
             break;
-        nap_milliseconds((long)searches * SEARCH_PAUSE_MILLISECONDS);
+        if (asked == QUESTIONS)
+            return (struct writer){WRITING_ANYWHERE, 0};
+        nap_milliseconds(1);
     }
     return worst;
 }

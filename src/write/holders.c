@@ -30,6 +30,12 @@ static bool is_mounted_elsewhere(struct target *target)
            !begins_with(target, ELFMAG);
 }
 
+static bool shuts_out(const struct plan *plan)
+{
+    return (plan->found.mode & ~plan->identity.mode & ACCESSPERMS) ||
+           plan->found.uid != plan->identity.uid || plan->found.gid != plan->identity.gid;
+}
+
 bool holders_survey(struct update *update)
 {
     struct target *target = &update->target;
@@ -51,9 +57,10 @@ bool holders_survey(struct update *update)
         return false;
     }
     obstacles->in_use = writer.how != WRITING_NONE;
-    obstacles->mounted =
-        choice_renames(choose_strategy(request->strategy, request->append, *obstacles)) &&
-        is_mounted_elsewhere(target);
+    const bool would_rename =
+        choice_renames(choose_strategy(request->strategy, request->append, *obstacles));
+    obstacles->mounted = !obstacles->mountpoint && (would_rename || shuts_out(&update->plan)) &&
+                         is_mounted_elsewhere(target);
     return true;
 }
 
@@ -87,6 +94,7 @@ static pid_t shell_that_runs(struct target *target)
         const struct running_script *script = &scripts->items[i];
         if (node_same(&script->file, target_node(target)) &&
             (script->number == BASH_SCRIPT_DESCRIPTOR || begins_with(target, "#!") ||
+             process_was_given(script->pid, target->at.walk.name) ||
              (extension != NULL && program_is_shell(extension + 1))))
             return script->pid;
     }
@@ -118,16 +126,13 @@ bool holders_check_in_place(struct update *update)
 {
     struct target *target = &update->target;
     const struct plan *plan = &update->plan;
-    const enum reason reason = plan->choice.reason;
-    const bool shuts_out = (plan->found.mode & ~plan->identity.mode & ACCESSPERMS) ||
-                           plan->found.uid != plan->identity.uid ||
-                           plan->found.gid != plan->identity.gid;
-    if (!shuts_out || (reason != REASON_MOUNTED && reason != REASON_IN_USE))
+    const struct obstacles *obstacles = &plan->obstacles;
+    if (!shuts_out(plan) || !(obstacles->mounted || obstacles->in_use))
         return check_not_running(target);
     error_set(
         &target->error, ERROR_IN_USE, 0,
         "refused: %s, so the new mode or owner would not keep its holder from the new content",
-        reason_text(reason));
+        reason_text(obstacles->mounted ? REASON_MOUNTED : REASON_IN_USE));
     error_hint(&target->error, "--strategy=rename leaves the holder the old file, and "
                                "--strategy=inplace lets it see the new");
     return false;

@@ -11,7 +11,6 @@
 #include <linux/unix_diag.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -91,7 +90,7 @@ static bool await_redirection(struct producer *producer, int number)
 {
     const double deadline = seconds_now() + seconds_to_redirect;
     struct process *facts = &producer->facts;
-    while (number > STDERR_FILENO && facts->forked && strchr("RD", facts->state) != NULL &&
+    while (number > STDERR_FILENO && facts->forked && process_is_busy(facts) &&
            seconds_now() < deadline && signals_pending() == 0) {
         nap_milliseconds(0);
         number = pipe_find_end(producer->proc, &producer->pipe, true);

@@ -17,7 +17,8 @@ struct producer {
 
     /* For write/producers.c. */
     struct process facts;
-    bool may_answer_no; /* its status 1 is no failure */
+    bool may_answer_no;  /* its status 1 is no failure */
+    bool is_interpreter; /* it is no shell, and has had a handler for SIGINT */
     bool hung_up, ended;
     bool has_status; /* `facts.status` is its last word, once it has ended */
     bool counts;     /* its status may refuse the input */

@@ -135,8 +135,12 @@ static bool choose(struct update *update)
         return false;
     case STRATEGY_INPLACE:
         note(target, "writing in place (%s): %s", reason_name(plan->choice.reason), why);
-        return check_links_beneath(update) && holders_check_in_place(update) &&
-               permission_check_in_place(target);
+        if (!check_links_beneath(update) || !holders_check_in_place(update))
+            return false;
+        if (permission_check_in_place(target))
+            return true;
+        error_hint(&target->error, "--force does not help a write in place, and %s", why);
+        return false;
     default:
         note(target, "replacing it by an atomic rename");
         return plan_check_requested(target, plan->obstacles.lost);

@@ -69,6 +69,8 @@ static void update(struct producer *producer)
     const bool there = process_read(producer->proc, facts);
     if (there) {
         AUTO_FREE char *program = process_program(producer->proc);
+        producer->is_interpreter |=
+            facts->catches_sigint && program != NULL && !program_is_shell(program);
         producer->may_answer_no = answers_no_with_1(facts->name) || answers_no_with_1(program) ||
                                   (facts->forked && (program != NULL ? program_is_shell(program)
                                                                      : producer->may_answer_no));
@@ -87,6 +89,17 @@ static void update(struct producer *producer)
     }
 }
 
+/*
+ * Python closes its files as it shuts down, some milliseconds before it exits. It drops its signal
+ * handlers first, which tells that from a caller who has closed the pipe on purpose.
+ */
+static bool is_dying(const struct producer *caller)
+{
+    const struct process *facts = &caller->facts;
+    return facts->exiting ||
+           (caller->is_interpreter && !facts->catches_sigint && process_is_busy(facts));
+}
+
 static void look_at(struct pipeline *pipeline, size_t index)
 {
     struct producer *producer = &pipeline->producers[index];
@@ -97,8 +110,7 @@ static void look_at(struct pipeline *pipeline, size_t index)
     producer->hung_up |= watched && pipe_has_hung_up(producer->reader);
     update(producer);
     /* Neither one that was cut short counts, nor a caller that has outlived its end. */
-    if (watched &&
-        (producer->hung_up ? producer->is_caller && !producer->facts.exiting : abandoned))
+    if (watched && (producer->hung_up ? producer->is_caller && !is_dying(producer) : abandoned))
         fd_release(&producer->reader);
 }
 
@@ -182,7 +194,7 @@ void producers_await_input(struct producers *producers)
         const bool has_let_go =
             caller->pipe.inode != 0 && pipe_find_end(caller->proc, &caller->pipe, true) < 0;
         update(caller);
-        if (has_let_go && !caller->facts.exiting)
+        if (has_let_go && !is_dying(caller))
             pipeline_release(pipeline);
     }
     start(producers);
@@ -195,12 +207,18 @@ static bool has_finished_by_itself(const struct producer *producer)
            RETRY(ioctl(producer->reader, FIONREAD, &unread)) == 0 && unread == 0;
 }
 
+/* Without a pidfd, and for a caller that may turn out to live on, it takes a look now and then. */
 static void await_end(struct producer *producer, double deadline)
 {
-    for (double left;
-         !producer->ended && (left = deadline - seconds_now()) > 0 && signals_pending() == 0;
-         update(producer))
-        (void)is_ready(producer->pidfd, producer->pidfd >= 0 ? (int)(left * 1000) + 1 : 1);
+    const bool polls = producer->pidfd < 0 || producer->is_caller;
+    while (!producer->ended && (!producer->is_caller || is_dying(producer)) &&
+           signals_pending() == 0) {
+        const double left = deadline - seconds_now();
+        if (left <= 0)
+            return;
+        (void)is_ready(producer->pidfd, polls ? 1 : (int)(left * 1000) + 1);
+        update(producer);
+    }
 }
 
 static bool has_failed(const struct producer *producer)

@@ -33,7 +33,7 @@ finish_writer() {
 # start_script SHELL: f is a script that this shell is in the middle of.
 start_script() {
     rm -f "$SCRATCH"/{at-gate,gate-open}
-    printf '#!/bin/sh\n%s\necho old\n' "$GATE" >f
+    printf '%s\necho old\n' "$GATE" >f
     start script "$1" f
     await_gate
 }
@@ -160,6 +160,33 @@ with open("f", "r+"):
     assert_content f newest later
 }
 
+# bats test_tags=release-only
+@test "without /proc the caller's own descriptor still does not count, and another's is refused" {
+    require_root
+    make_file f
+    run without_proc sh -c 'exec 5<>f; echo new | safewrite --json f'
+    assert_ok strategy=atomic
+    start_writer '<>'
+    run without_proc safewrite --json f <<<newer
+    assert_error in_use
+}
+
+@test "a shell that appends in a loop is not taken for another kind of writer" {
+    start appender bash -c 'while :; do echo x >>f; done'
+    wait_until test -s f
+    for _ in {1..100}; do
+        safewrite --no-sync --append f <<<new
+    done
+    assert_equal "$(grep -c new f)" 100
+}
+
+@test "--force says why it cannot replace a file that is mounted elsewhere" {
+    make_home_file 444
+    start_container f
+    run as_alice safewrite --force f <<<new
+    assert_message 1 'hint: --force does not help .*mounted somewhere else'
+}
+
 @test "a holder is not shown content that a narrower mode or another owner is to keep from it" {
     require_root
     for holder in 'start_container f' 'start_writer >>'; do
@@ -169,6 +196,8 @@ with open("f", "r+"):
             run put "$option" f <<<secret
             assert_error in_use
         done
+        run put --append --mode=600 f <<<secret
+        assert_error in_use
         run put --mode=664 f <<<new
         assert_ok strategy=inplace
         run put --mode=600 --strategy=inplace f <<<secret

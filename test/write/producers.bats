@@ -179,8 +179,12 @@ writer.stdin.write(bytes(4000000))'
     assert_caught 7 python3
     call python3 -c "$feed; os.kill(os.getpid(), 9)"
     assert_caught 137 python3
-    call python3 -c "$feed; writer.communicate(); os._exit(7)"
-    assert_ok bytes=4000000
+    call python3 -c "$feed; 1 / 0"
+    assert_caught 1 python3
+    for ending in 'writer.communicate(); os._exit(7)' pass; do
+        call python3 -c "$feed; $ending"
+        assert_ok bytes=4000000
+    done
 }
 
 # bats test_tags=all-only
