@@ -49,7 +49,7 @@ static bool keeps_flags(const struct open_files *files)
     return true;
 }
 
-/* Without /proc only our own descriptors can be seen, and those include the caller's. */
+/* Without /proc, a descriptor of our own or one that we inherited is taken to be the writer. */
 static bool search_self(const struct node *file, struct writer *worst)
 {
     bool found = false;

@@ -46,7 +46,14 @@ int backup_swap_in(struct backup_names names)
     return move(names.directory, names.pending, names.final);
 }
 
-int backup_swap_back(struct backup_names names, const struct stamp *copy)
+/* Where inode numbers do not last, only the size tells. A server may set the time after a close. */
+static bool is_copy(const struct node *node, const struct stamp *copy, const struct abilities *can)
+{
+    return binding_holds(copy->binding, node, can) &&
+           (copy->binding.inode != 0 || node->size == copy->size);
+}
+
+int backup_swap_back(struct backup_names names, const struct stamp *copy, struct temp_name *spared)
 {
     const struct directory *directory = names.directory;
     const struct temp_name aside = backup_aside_name(names.pending);
@@ -55,17 +62,17 @@ int backup_swap_back(struct backup_names names, const struct stamp *copy)
     int taken = look(directory, names.final, &node);
     if (waits < 0 || taken < 0)
         return -1;
-    /* The time is left out: a server may set it after the file is closed. */
-    if (!waits && taken &&
-        (copy == NULL
-             ? !S_ISDIR(node.mode)
-             : node.size == copy->size && binding_holds(copy->binding, &node, &directory->can))) {
+    if (!waits && taken && is_copy(&node, copy, &directory->can)) {
         if (move(directory, names.final, names.pending) < 0)
             return -1;
         taken = false;
     }
-    const int has_earlier = taken ? false : look(directory, aside.text, &node);
-    return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
+    const int has_earlier = look(directory, aside.text, &node);
+    if (has_earlier <= 0 || !taken)
+        return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
+    *spared = temp_name("", "superseded");
+    temp_name_randomize(spared->text);
+    return move(directory, aside.text, spared->text) < 0 ? -1 : 1;
 }
 
 bool backup_clear(struct backup_names names)

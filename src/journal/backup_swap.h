@@ -23,9 +23,10 @@ struct temp_name backup_pending_name(const struct location *at, const struct dir
 struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);
 /*
- * Undoes as much as was done of that. `copy` is the new backup, and then twice is harmless. With
- * NULL, whatever file has its name goes, however a --verify script has changed it.
+ * Undoes as much as was done of that; twice is harmless. `copy` is the new backup. If another file
+ * has taken the name since, it stays, the earlier backup is kept as `spared`, and 1 is returned.
  */
-MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy);
+MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy,
+                              struct temp_name *spared);
 /* Removes whichever of the two has a temporary name. Returns false if the earlier one may stay. */
 bool backup_clear(struct backup_names names);

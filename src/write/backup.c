@@ -4,7 +4,6 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
-#include "journal/backup_swap.h"
 #include "write/litter.h"
 #include "write/permission.h"
 #include "write/plan.h"
@@ -229,13 +228,26 @@ bool backup_install(struct update *update)
     return true;
 }
 
+int backup_restore_earlier(struct target *reporter, struct backup_names names,
+                           const struct stamp *copy)
+{
+    struct temp_name spared;
+    const int result = backup_swap_back(names, copy, &spared);
+    if (result > 0)
+        add_warning(reporter, WARNING_UNDO_LEFT,
+                    "another file has taken the name %s, so the earlier backup is kept as %s in %s",
+                    names.final, spared.text, names.directory->path);
+    return result < 0 ? -1 : 0;
+}
+
 bool backup_take_back(struct update *update)
 {
     const struct backup *backup = update->backup;
     if (backup == NULL || !backup->swapped)
         return true;
     sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
-    return backup_swap_back(names_of(backup), NULL) == 0;
+    const struct stamp copy = stamp_of(backup);
+    return backup_restore_earlier(&update->target, names_of(backup), &copy) == 0;
 }
 
 void backup_release(struct update *update)

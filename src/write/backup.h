@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "journal/backup_swap.h"
 #include "write/update.h"
 
 struct backup {
@@ -18,6 +19,9 @@ bool backup_prepare(struct update *update);
 bool backup_predict(struct update *update);
 bool backup_install(struct update *update);
 bool backup_take_back(struct update *update);
+/* backup_swap_back(), with a warning to `reporter` if the earlier backup gets another name. */
+MUST_USE int backup_restore_earlier(struct target *reporter, struct backup_names names,
+                                    const struct stamp *copy);
 /* Fills in what a record needs of it, if there is one. */
 MUST_USE int backup_describe(const struct update *update, const struct directory *home,
                              struct record_backup *entry);

@@ -6,6 +6,7 @@
 #include "journal/backup_swap.h"
 #include "journal/places.h"
 #include "journal/replay.h"
+#include "write/backup.h"
 #include "write/litter.h"
 #include "write/locking.h"
 
@@ -202,7 +203,7 @@ static struct directory *backup_directory(const struct dead_member *member)
 }
 
 /* Where the member cannot go back, its backup may be the last copy of the old content. */
-static int settle_backup(const struct dead_member *member)
+static int settle_backup(const struct dead_member *member, struct target *reporter)
 {
     const struct record_backup *backup = &member->entry->backup;
     struct directory *directory = backup_directory(member);
@@ -212,16 +213,17 @@ static int settle_backup(const struct dead_member *member)
     const struct backup_names names = {directory, backup->name, backup->pending_name};
     struct node pending;
     if (member->standing != STANDING_LOST)
-        return backup_swap_back(names, &backup->copy);
+        return backup_restore_earlier(reporter, names, &backup->copy);
     return node_at(directory->fd, names.pending, &pending) < 0 ? 0 : backup_swap_in(names);
 }
 
-int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing)
+int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing,
+                       struct target *reporter)
 {
     struct target *target = &member->target;
     struct location *at = &target->at;
     const struct record_member *entry = member->entry;
-    if (member->marked && !keep_new && settle_backup(member) < 0)
+    if (member->marked && !keep_new && settle_backup(member, reporter) < 0)
         return -1;
     if (!member->marked || member->standing == STANDING_LOST || member->superseded)
         return 0;

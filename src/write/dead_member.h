@@ -33,7 +33,8 @@ MUST_USE int dead_member_check(struct dead_member *member);
 /* With the lock, if it is marked. */
 MUST_USE int dead_member_judge(struct dead_member *member, bool forcing);
 /* Leaves it whole: new if `keep_new`, else old. Its name is on disk after the next sync. */
-MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing);
+MUST_USE int dead_member_settle(struct dead_member *member, bool keep_new, bool forcing,
+                                struct target *reporter);
 /* Moves the old file of one that is superseded out of the way of any sweep, and says where to. */
 MUST_USE int dead_member_spare_old_file(struct dead_member *member, struct entry *spared);
 /* Does the same for the backup of one that is lost, if settling could not give that its name. */

@@ -1,6 +1,7 @@
 #include "write/holders.h"
 
 #include "base/fd.h"
+#include "base/text.h"
 #include "fs/open_files.h"
 #include "fs/writers.h"
 #include "write/remarks.h"
@@ -74,7 +75,9 @@ static void list_scripts(struct running_scripts *scripts)
         AUTO_FREE char *program = process_program(proc);
         for (size_t j = 0; j < COUNT_OF(numbers) && program_is_shell(program); j++) {
             struct running_script script = {.pid = all.pids[i], .number = numbers[j]};
-            if (open_file_identify(proc, script.number, &script.file) < 0)
+            if (text_starts_with(program, "bash") != (script.number == BASH_SCRIPT_DESCRIPTOR) ||
+                open_file_identify(proc, script.number, &script.file) < 0 ||
+                flags_allow_writing(open_file_flags(proc, script.number, &script.file)))
                 continue;
             scripts->items = grow(scripts->items, scripts->count, sizeof script);
             scripts->items[scripts->count++] = script;

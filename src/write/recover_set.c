@@ -234,7 +234,8 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
 {
     struct context *context = run->set->context;
     for (size_t i = run->count; run->mode != RECOVERY_DISCARD && i-- > 0;)
-        if (dead_member_settle(&run->members[i], ruling->keep_new, run->mode == RECOVERY_FORCE) < 0)
+        if (dead_member_settle(&run->members[i], ruling->keep_new, run->mode == RECOVERY_FORCE,
+                               &run->lead->start->target) < 0)
             return object_errno(run, &run->members[i], "put back");
     for (size_t i = 0; (ruling->superseded || ruling->lost) && i < run->count; i++) {
         struct dead_member *member = &run->members[i];

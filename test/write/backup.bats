@@ -165,7 +165,7 @@ setup() {
     assert_error verification_failed
     assert_content "$SCRATCH/seen" f f~ old
     assert_content f~ earlier
-    run -4 put -b --verify='sed -i s/^/edited/ f~; false' f <<<new
+    run -4 put -b --verify='echo edited >>f~; false' f <<<new
     assert_content f~ earlier
     rm f~
     run put -b --verify='test "$(ls)" = f' f <<<new
@@ -174,6 +174,27 @@ setup() {
     run put -b --verify='grep -qx old f~' f <<<new
     assert_ok backup=f~
     assert_content f~ old
+}
+
+@test "a rollback keeps a file that has taken the backup's name, and the earlier backup too" {
+    for ending in false 'kill -KILL $PPID'; do
+        echo earlier >f~
+        run put -b --verify="echo other >o; mv o f~; $ending" f <<<new
+        [[ $ending == false ]] || run safewrite --json --recover f
+        assert_output --partial undo_left
+        assert_content f old
+        assert_content f~ other
+        assert_content .safewrite-*-superseded earlier
+        rm .safewrite-*-superseded
+    done
+}
+
+@test "a recovery restores the earlier backup, though the new one has been edited" {
+    echo earlier >f~
+    run put -b --verify='echo edited >>f~; kill -KILL $PPID' f <<<new
+    safewrite --recover f
+    assert_content f~ earlier
+    assert_entries f f~
 }
 
 @test "a write that fails as it commits leaves an earlier backup as it was" {

@@ -240,7 +240,7 @@ with open("f", "r+"):
 
 @test "a file that a shell only reads is no running script" {
     make_file f && ln f link
-    start reader bash -c "exec 10<f; $GATE"
+    start reader bash -c "exec 10<f 11>>f; $GATE" job f
     await_gate
     run put f <<<new
     assert_ok strategy=inplace
