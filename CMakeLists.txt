@@ -5,7 +5,7 @@ project(safewrite VERSION 2.0.0 LANGUAGES C
 option(SAFEWRITE_SHARED_LIBS "Link libbsd and nettle dynamically, as distributions prefer" OFF)
 option(SAFEWRITE_STATIC "Link everything statically, libc too" OFF)
 option(SAFEWRITE_SPONGE "Install a link named sponge, to stand in for that of moreutils" OFF)
-option(SAFEWRITE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SAFEWRITE_SANITIZE "Build with assertions, AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SAFEWRITE_WERROR "Treat compiler warnings as errors" OFF)
 option(BUILD_TESTING "Register the test suite with CTest" OFF)
 
@@ -23,7 +23,8 @@ include(cmake/Libraries.cmake)
 include(cmake/Probes.cmake)
 
 # Everything but main(), so that the fuzzers link the very code that ships.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/main\\.c$")
 add_library(safewrite_core STATIC ${core_sources})
 target_include_directories(safewrite_core PUBLIC src)
 target_compile_definitions(safewrite_core PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")

@@ -33,7 +33,7 @@ endif()
 
 if(SAFEWRITE_SANITIZE)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-    target_compile_options(safewrite_flags INTERFACE ${sanitizers} -fno-omit-frame-pointer)
+    target_compile_options(safewrite_flags INTERFACE ${sanitizers} -fno-omit-frame-pointer -UNDEBUG)
     target_link_options(safewrite_flags INTERFACE ${sanitizers})
 else()
     target_compile_options(safewrite_flags INTERFACE

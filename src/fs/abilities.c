@@ -40,7 +40,7 @@ struct abilities abilities_of(const struct object *object)
     const struct mount *mount = &object->mount;
     struct abilities can = {.remote = mount->kind == MOUNT_REMOTE};
     if (mount->type == MSDOS_SUPER_MAGIC || mount->type == TYPE_EXFAT) {
-        can.passing_inodes = can.no_modes = true;
+        can.unstable_inodes = can.no_modes = true;
     } else if (mount->type == TMPFS_MAGIC || mount->type == RAMFS_MAGIC) {
         can.in_memory = true;
     } else if (mount->type == OVERLAYFS_SUPER_MAGIC) {
@@ -56,10 +56,10 @@ struct abilities abilities_of(const struct object *object)
         AUTO_FREE char *options = options_of(object);
         can.local_locks = has_option(options, "nobrl");
         can.one_lock_table = can.mandatory_locks = !can.local_locks;
-        can.passing_inodes = !has_option(options, "serverino");
+        can.unstable_inodes = !has_option(options, "serverino");
         can.unsteady_times = can.delegations = true;
     } else if (is_opaque(mount)) {
-        can.passing_inodes = can.local_locks = true; /* the server may do better, and cannot say */
+        can.unstable_inodes = can.local_locks = true; /* the server may do better, and cannot say */
         can.deaf_flock = can.locks_by_name = true;
     }
     return can;

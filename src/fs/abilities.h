@@ -14,7 +14,7 @@ struct abilities {
     bool local_locks;     /* other machines may write the file, and do not see our locks */
     bool deaf_flock;      /* a wait in flock(2) may ignore signals, and tie up the server: FUSE */
     bool locks_by_name;   /* each hard link may have locks of its own: FUSE */
-    bool passing_inodes;  /* inode numbers may change when it is mounted again */
+    bool unstable_inodes; /* inode numbers may change when it is mounted again */
     bool unsteady_times;  /* a file's times may change with no write, while a close is pending */
     bool no_modes;        /* the mount's options decide the mode and the owner: FAT */
     bool delegations;     /* a lease is the server's to grant, and says nothing of open files */

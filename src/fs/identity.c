@@ -173,7 +173,7 @@ void identity_set_mode(struct identity *identity, mode_t mode)
     acl_set_mode(&identity->acl, mode);
 }
 
-void identity_settle(struct identity *wanted, const struct node *actual, unsigned lost)
+void identity_degrade(struct identity *wanted, const struct node *actual, unsigned lost)
 {
     const mode_t owner = (wanted->mode >> 6) & S_IRWXO;
     const mode_t group = (wanted->mode >> 3) & S_IRWXO;
@@ -364,7 +364,7 @@ static bool change_ids(struct attempt *attempt, uid_t uid, gid_t gid)
            (gid == (gid_t)-1 || node.gid == gid);
 }
 
-static int look_again(int fd, bool wholly, struct identity *identity)
+static int target_moved(int fd, bool wholly, struct identity *identity)
 {
     if (wholly) {
         identity_release(identity);
@@ -415,7 +415,7 @@ int identity_apply(int fd, const struct identity *wanted)
         errno = attempt.fault;
         return -1;
     }
-    if (attempt.changed && look_again(fd, has_more, &current) < 0)
+    if (attempt.changed && target_moved(fd, has_more, &current) < 0)
         return -1;
     /* What was held back for the sake of something else is not itself the obstacle. */
     const unsigned held_back = (group_kept ? 0U : ASPECT_ACL) | (acl_kept ? 0U : ASPECT_MODE);
@@ -430,7 +430,7 @@ int identity_approximate(int fd, struct identity *wanted, unsigned forgo)
         struct node actual;
         if (node_of(fd, &actual) < 0)
             return -1;
-        identity_settle(wanted, &actual, settled);
+        identity_degrade(wanted, &actual, settled);
         const int lost = identity_apply(fd, wanted);
         if (lost < 0)
             return -1;
@@ -453,4 +453,9 @@ mode_t mode_of_new_file(int directory, mode_t asked, mode_t creation_mask)
         return asked & acl_mode(&inherited);
     /* A default ACL that we cannot see may be narrower than the umask. */
     return (inherited.unreadable ? asked & S_IRWXU : asked) & ~creation_mask;
+}
+
+struct attributes identity_attributes(const struct identity *identity)
+{
+    return (struct attributes){identity->mode, identity->uid, identity->gid};
 }

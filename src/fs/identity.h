@@ -49,6 +49,7 @@ struct identity {
 
 /* With an O_PATH descriptor the inode flags cannot be seen, and read as none. */
 MUST_USE int identity_capture(int fd, struct identity *identity);
+struct attributes identity_attributes(const struct identity *identity);
 struct identity identity_copy(const struct identity *identity);
 bool identity_equal(const struct identity *a, const struct identity *b);
 void identity_release(struct identity *identity);
@@ -73,7 +74,7 @@ MUST_USE int identity_apply(int fd, const struct identity *wanted);
  */
 MUST_USE int identity_approximate(int fd, struct identity *wanted, unsigned forgo);
 /* That rewriting: for a file that has the `lost` aspects as `actual` has them. */
-void identity_settle(struct identity *wanted, const struct node *actual, unsigned lost);
+void identity_degrade(struct identity *wanted, const struct node *actual, unsigned lost);
 
 /* The mode that chown(2) leaves a regular file with. */
 mode_t mode_after_chown(mode_t mode);

@@ -287,7 +287,7 @@ static bool is_as_parked(const struct tempfile *file, const struct node *node)
 {
     const struct node *parked = &file->node;
     return S_ISREG(node->mode) && node->uid == parked->uid && node->size == parked->size &&
-           (file->directory->can.passing_inodes ||
+           (file->directory->can.unstable_inodes ||
             (node_same(node, parked) && node_same_time(node->born, parked->born)));
 }
 

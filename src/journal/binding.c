@@ -19,7 +19,7 @@ struct binding binding_of(int fd, const struct node *node)
 
 struct binding binding_if_lasting(const struct node *node, const struct abilities *can)
 {
-    return can->passing_inodes ? (struct binding){0} : binding_of(-1, node);
+    return can->unstable_inodes ? (struct binding){0} : binding_of(-1, node);
 }
 
 bool binding_matches(struct binding recorded, struct binding actual)
@@ -34,7 +34,7 @@ bool binding_matches(struct binding recorded, struct binding actual)
 
 bool binding_holds(struct binding recorded, const struct node *node, const struct abilities *can)
 {
-    return recorded.inode == 0 ? can->passing_inodes
+    return recorded.inode == 0 ? can->unstable_inodes
                                : binding_matches(recorded, binding_of(-1, node));
 }
 

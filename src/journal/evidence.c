@@ -129,18 +129,18 @@ void evidence_release(struct evidence *evidence)
     *evidence = (struct evidence){0};
 }
 
-struct directory *whereabouts_open(struct journal *journal, struct whereabouts whereabouts,
-                                   struct directory *from, char **objection)
+struct directory *dir_ref_open(struct journal *journal, struct dir_ref dir_ref,
+                               struct directory *from, char **objection)
 {
-    if (whereabouts.path[0] == '\0')
+    if (dir_ref.path[0] == '\0')
         return from;
-    struct directory *directory = directory_open(journal->directories, whereabouts.path, 0);
-    if (directory != NULL && binding_holds(whereabouts.binding, &directory->node, &directory->can))
+    struct directory *directory = directory_open(journal->directories, dir_ref.path, 0);
+    if (directory != NULL && binding_holds(dir_ref.binding, &directory->node, &directory->can))
         return directory;
-    *objection = text_format("the directory %s %s%s; it may have been renamed, or not be mounted",
-                             whereabouts.path,
-                             directory != NULL ? "is another one now" : "cannot be opened: ",
-                             directory != NULL ? "" : strerror(errno));
+    *objection =
+        text_format("the directory %s %s%s; it may have been renamed, or not be mounted",
+                    dir_ref.path, directory != NULL ? "is another one now" : "cannot be opened: ",
+                    directory != NULL ? "" : strerror(errno));
     return NULL;
 }
 
@@ -179,8 +179,8 @@ int record_find(struct journal *journal, const struct evidence *evidence,
             copy_string(evidence->objection != NULL ? evidence->objection : "it has no marker");
         return 0;
     }
-    found->home = whereabouts_open(journal, evidence->content.directory, evidence->marker.directory,
-                                   &found->objection);
+    found->home = dir_ref_open(journal, evidence->content.directory, evidence->marker.directory,
+                               &found->objection);
     if (found->home == NULL)
         return 0;
 

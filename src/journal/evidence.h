@@ -43,8 +43,8 @@ MUST_USE int record_find(struct journal *journal, const struct evidence *evidenc
 void found_record_release(struct found_record *found);
 
 /* The directory that `from` refers to. If it is not to be found, says why and returns NULL. */
-struct directory *whereabouts_open(struct journal *journal, struct whereabouts whereabouts,
-                                   struct directory *from, char **objection);
+struct directory *dir_ref_open(struct journal *journal, struct dir_ref dir_ref,
+                               struct directory *from, char **objection);
 
 /* Whether a dead run has left something to recover for the end of `walk`. */
 bool recovery_is_needed(const struct user *caller, const struct walk *walk);

@@ -11,7 +11,7 @@
 enum {
     VERSION = 1,
     MAGIC_SIZE = 16,
-    FLAG_AWAITS_APPROVAL = 1,
+    FLAG_NEEDS_COMMIT = 1,
     KIND_HAS_BACKUP = 0x100,
 };
 static const char record_magic[MAGIC_SIZE] = "safewrite set\n";
@@ -35,7 +35,7 @@ static void put_binding(struct bytes *out, struct binding binding)
     put_number(out, binding.born_nanoseconds);
 }
 
-static void put_whereabouts(struct bytes *out, struct whereabouts directory)
+static void put_dir_ref(struct bytes *out, struct dir_ref directory)
 {
     put_string(out, directory.path);
     put_binding(out, directory.binding);
@@ -50,11 +50,11 @@ static void put_stamp(struct bytes *out, const struct stamp *stamp)
     put_number(out, stamp->checksum);
 }
 
-void record_encode_start(struct bytes *out, bool awaits_approval)
+void record_encode_start(struct bytes *out, bool needs_commit)
 {
     bytes_add(out, record_magic, MAGIC_SIZE);
     put_number(out, VERSION);
-    put_number(out, awaits_approval ? FLAG_AWAITS_APPROVAL : 0);
+    put_number(out, needs_commit ? FLAG_NEEDS_COMMIT : 0);
     put_number(out, random_bits());
 }
 
@@ -62,7 +62,7 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
 {
     const struct record_backup *backup = &member->backup;
     put_number(out, member->kind | (backup->name != NULL ? KIND_HAS_BACKUP : 0U));
-    put_whereabouts(out, member->directory);
+    put_dir_ref(out, member->directory);
     put_string(out, member->name);
     put_number(out, member->made_depth);
     if (member->kind != MEMBER_IN_PLACE)
@@ -73,7 +73,7 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
         put_stamp(out, &member->kept);
     }
     if (backup->name != NULL) {
-        put_whereabouts(out, backup->directory);
+        put_dir_ref(out, backup->directory);
         put_string(out, backup->name);
         put_string(out, backup->pending_name);
         put_stamp(out, &backup->copy);
@@ -85,7 +85,7 @@ void marker_encode(struct bytes *out, const struct marker *marker)
     bytes_add(out, marker_magic, MAGIC_SIZE);
     put_number(out, VERSION);
     put_string(out, marker->record.hex);
-    put_whereabouts(out, marker->directory);
+    put_dir_ref(out, marker->directory);
     put_string(out, bytes_digest(out).hex);
 }
 
@@ -141,9 +141,9 @@ static struct binding get_binding(struct reader *reader)
     return binding;
 }
 
-static struct whereabouts get_whereabouts(struct reader *reader)
+static struct dir_ref get_dir_ref(struct reader *reader)
 {
-    struct whereabouts directory = {.path = get_string(reader)};
+    struct dir_ref directory = {.path = get_string(reader)};
     directory.binding = get_binding(reader);
     return directory;
 }
@@ -164,7 +164,7 @@ static struct record_member get_member(struct reader *reader)
     const uint64_t kind = get_number(reader, KIND_HAS_BACKUP + MEMBER_IN_PLACE);
     member.kind = (enum member_kind)(kind % KIND_HAS_BACKUP);
     reader->damaged |= member.kind < MEMBER_CREATED || member.kind > MEMBER_IN_PLACE;
-    member.directory = get_whereabouts(reader);
+    member.directory = get_dir_ref(reader);
     member.name = get_name(reader);
     member.made_depth = (unsigned)get_number(reader, PATH_MAX);
     if (member.kind != MEMBER_IN_PLACE)
@@ -176,7 +176,7 @@ static struct record_member get_member(struct reader *reader)
         member.kept = get_stamp(reader);
     }
     if (kind >= KIND_HAS_BACKUP) {
-        member.backup.directory = get_whereabouts(reader);
+        member.backup.directory = get_dir_ref(reader);
         member.backup.name = get_name(reader);
         member.backup.pending_name = get_name(reader);
         reader->damaged |= !temp_name_has_stem(member.backup.pending_name);
@@ -206,7 +206,7 @@ enum record_validity record_decode(const struct bytes *in, struct record *record
     const enum record_validity start = get_start(in, record_magic, &reader);
     if (start != RECORD_VALID)
         return start;
-    record->awaits_approval = get_number(&reader, FLAG_AWAITS_APPROVAL) != 0;
+    record->needs_commit = get_number(&reader, FLAG_NEEDS_COMMIT) != 0;
     (void)get_number(&reader, UINT64_MAX);
     for (size_t room = 0; !reader.damaged && reader.next < reader.end;) {
         if (record->count == room) {
@@ -225,7 +225,7 @@ enum record_validity marker_decode(const struct bytes *in, struct marker *marker
     if (start != RECORD_VALID)
         return start;
     const bool named = digest_parse(get_string(&reader), &marker->record);
-    marker->directory = get_whereabouts(&reader);
+    marker->directory = get_dir_ref(&reader);
     const struct bytes checked = {in->data, (size_t)(reader.next - in->data), 0};
     const char *checksum = get_string(&reader);
     return named && !reader.damaged && reader.next == reader.end &&

@@ -8,7 +8,7 @@
 #include "journal/binding.h"
 
 /* A directory, by its path and its binding. An empty path means that of the file that says so. */
-struct whereabouts {
+struct dir_ref {
     const char *path;
     struct binding binding;
 };
@@ -22,13 +22,13 @@ enum member_kind {
 struct record_backup {
     const char *name; /* NULL if the member has no backup */
     const char *pending_name;
-    struct whereabouts directory;
+    struct dir_ref directory;
     struct stamp copy;
 };
 
 struct record_member {
     enum member_kind kind;
-    struct whereabouts directory;
+    struct dir_ref directory;
     const char *name;
     unsigned made_depth; /* how many directories, from its own up, were made for the set */
     struct stamp old, new;
@@ -38,14 +38,14 @@ struct record_member {
 };
 
 struct record {
-    bool awaits_approval; /* even if every member is new, the write has not stood */
+    bool needs_commit; /* even if every member is new, the write has not stood */
     struct record_member *members;
     size_t count;
 };
 
 struct marker {
     struct digest record; /* of all its bytes */
-    struct whereabouts directory;
+    struct dir_ref directory;
 };
 
 enum record_validity {
@@ -56,7 +56,7 @@ enum record_validity {
 };
 
 /* Each adds to `out`, which starts as all zeros. No two records that were begun are alike. */
-void record_encode_start(struct bytes *out, bool awaits_approval);
+void record_encode_start(struct bytes *out, bool needs_commit);
 void record_encode_member(struct bytes *out, const struct record_member *member);
 void marker_encode(struct bytes *out, const struct marker *marker);
 

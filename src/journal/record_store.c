@@ -25,16 +25,15 @@ struct temp_name record_name(const struct digest *record)
 }
 
 /* The facts are taken afresh, since overlayfs gives a directory a new birth on its first change. */
-int whereabouts_of(struct directory *directory, const struct directory *from,
-                   struct whereabouts *whereabouts)
+int dir_ref_of(struct directory *directory, const struct directory *from, struct dir_ref *dir_ref)
 {
-    *whereabouts = (struct whereabouts){.path = ""};
+    *dir_ref = (struct dir_ref){.path = ""};
     if (directory == from)
         return 0;
     if (node_of(directory->fd, &directory->node) < 0)
         return -1;
-    *whereabouts = (struct whereabouts){directory->path,
-                                        binding_if_lasting(&directory->node, &directory->can)};
+    *dir_ref =
+        (struct dir_ref){directory->path, binding_if_lasting(&directory->node, &directory->can)};
     return 0;
 }
 
@@ -54,7 +53,7 @@ bool marker_is_trusted(const struct user *caller, const struct location *at, boo
 int record_begin(struct record_writer *writer)
 {
     writer->marker.record = bytes_digest(&writer->content);
-    return whereabouts_of(writer->home, NULL, &writer->marker.directory);
+    return dir_ref_of(writer->home, NULL, &writer->marker.directory);
 }
 
 /* Leaves `file` whole and synced under a temporary name. */
@@ -92,7 +91,7 @@ int marker_place(struct journal *journal, struct record_writer *writer, const st
     if (directory->can.remote || !link_to_last(writer, directory, name.text)) {
         struct marker facts = writer->marker;
         if (directory == writer->home)
-            facts.directory = (struct whereabouts){.path = ""};
+            facts.directory = (struct dir_ref){.path = ""};
         AUTO(bytes_release) struct bytes content = {0};
         marker_encode(&content, &facts);
         if (write_entry(journal, at, directory, &content, file) < 0)

@@ -33,8 +33,8 @@ struct record_writer {
 struct temp_name marker_name(const struct location *at, const struct undo_copy *copy);
 struct temp_name record_name(const struct digest *record);
 /* How `from` refers to a directory. */
-MUST_USE int whereabouts_of(struct directory *directory, const struct directory *from,
-                            struct whereabouts *whereabouts);
+MUST_USE int dir_ref_of(struct directory *directory, const struct directory *from,
+                        struct dir_ref *dir_ref);
 /* Whether a marker of this owner counts for the member. */
 bool marker_is_trusted(const struct user *caller, const struct location *at, bool in_place,
                        uid_t owner);

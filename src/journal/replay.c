@@ -41,7 +41,7 @@ int replay_investigate(const struct location *at, const struct undo_copy *copy, 
     finding->verdict = (enum undo_verdict)verdict;
     const struct node *file = location_node(at);
     const struct binding actual = binding_of(at->fd, file);
-    const bool bound_by_name = header->binding.inode == 0 && at->can.passing_inodes;
+    const bool bound_by_name = header->binding.inode == 0 && at->can.unstable_inodes;
     if (!bound_by_name && !binding_matches(header->binding, actual)) {
         finding->objection = "is foreign: it was made for another file";
         /* If it explains this file all the same, it is too likely to matter to be thrown away. */

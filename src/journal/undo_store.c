@@ -27,7 +27,7 @@ enum key {
 /* Only the inode number leads every hard link to the copy, so a file with several keeps to that. */
 static enum key key_for(const struct location *at)
 {
-    return at->can.passing_inodes && location_node(at)->links <= 1 ? KEY_PATH : KEY_INODE;
+    return at->can.unstable_inodes && location_node(at)->links <= 1 ? KEY_PATH : KEY_INODE;
 }
 
 static char *copy_name(enum place_kind kind, enum key key, unsigned slot, const struct location *at)
@@ -99,7 +99,7 @@ static int add_if_found(const struct user *caller, struct location *at, const st
 int undo_find(struct journal *journal, struct location *at, struct undo_list *list)
 {
     undo_list_release(list);
-    const enum key last_key = at->can.passing_inodes ? KEY_PATH : KEY_INODE;
+    const enum key last_key = at->can.unstable_inodes ? KEY_PATH : KEY_INODE;
     for (enum place_kind kind = PLACE_BESIDE; kind <= PLACE_MEMORY_STATE; kind++) {
         struct place place;
         if (place_open(&place, journal, kind, at, false) < 0) {

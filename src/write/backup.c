@@ -4,10 +4,10 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "write/examine.h"
 #include "write/litter.h"
 #include "write/permission.h"
-#include "write/plan.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <stdlib.h>
 
@@ -45,7 +45,7 @@ static int replicate(struct target *target, struct identity *identity, unsigned 
     return 0;
 }
 
-int backup_stand_in(struct update *update, struct temp_name name, struct tempfile *copy)
+int backup_copy_old_file(struct update *update, struct temp_name name, struct tempfile *copy)
 {
     struct target *target = &update->target;
     AUTO(identity_release) struct identity identity = identity_copy(&update->plan.found);
@@ -77,7 +77,7 @@ static const char *objection_to(const struct walk *place, const struct walk *tar
 
 static bool find_place(struct target *target, const char *path, struct walk *place)
 {
-    if (!target_require_readable(target, "a backup"))
+    if (!permission_check_readable(target, "a backup"))
         return false;
     if (target->request->backup_path != NULL) {
         if (!target_walk(target, path, PATH_OF_BACKUP, place))
@@ -127,7 +127,7 @@ static bool save(struct update *update, struct walk *place)
         copy_string(place->name),
         false,
     };
-    struct backup *backup = update->backup = copy_bytes(&empty, sizeof empty);
+    struct backup *backup = update->plan.backup = copy_bytes(&empty, sizeof empty);
 
     /* Readers of the old file and readers of the new can be matched only if the classes stay. */
     AUTO(identity_release) struct identity identity = identity_copy(&update->plan.found);
@@ -157,7 +157,8 @@ static bool fail_backup(struct update *update)
     struct error *error = &update->target.error;
     if (error->code != ERROR_NONE) {
         AUTO_FREE char *cause = error->message;
-        error->message = text_format("cannot make the backup %s: %s", update->backup_path, cause);
+        error->message =
+            text_format("cannot make the backup %s: %s", update->report.backup_path, cause);
         error->code = ERROR_BACKUP_FAILED;
     }
     return false;
@@ -167,17 +168,18 @@ static bool make_ready(struct update *update, bool for_real)
 {
     struct target *target = &update->target;
     const struct walk *walk = &target->at.walk;
-    free(TAKE(update->backup_path));
+    free(TAKE(update->report.backup_path));
     if (!target->request->backup || target->kind != TARGET_FILE)
         return true;
-    update->backup_path =
+    update->report.backup_path =
         target->request->backup_path != NULL
             ? copy_string(target->request->backup_path)
             : text_format("%s~", walk->followed_link ? walk->target.path : target->path);
     AUTO(walk_release) struct walk place = WALK_INIT;
-    if (!find_place(target, update->backup_path, &place) || (for_real && !save(update, &place)))
+    if (!find_place(target, update->report.backup_path, &place) ||
+        (for_real && !save(update, &place)))
         return fail_backup(update);
-    note(target, "the backup is %s", update->backup_path);
+    note(target, "the backup is %s", update->report.backup_path);
     return true;
 }
 
@@ -207,16 +209,16 @@ static struct stamp stamp_of(const struct backup *backup)
 int backup_describe(const struct update *update, const struct directory *home,
                     struct record_backup *entry)
 {
-    const struct backup *backup = update->backup;
+    const struct backup *backup = update->plan.backup;
     if (backup == NULL)
         return 0;
     *entry = (struct record_backup){backup->name, backup->file.name, .copy = stamp_of(backup)};
-    return whereabouts_of(backup->directory, home, &entry->directory);
+    return dir_ref_of(backup->directory, home, &entry->directory);
 }
 
 bool backup_install(struct update *update)
 {
-    struct backup *backup = update->backup;
+    struct backup *backup = update->plan.backup;
     if (backup == NULL)
         return true;
     backup->swapped = tempfile_check_name(&backup->file) == 0;
@@ -240,9 +242,9 @@ int backup_restore_earlier(struct target *reporter, struct backup_names names,
     return result < 0 ? -1 : 0;
 }
 
-bool backup_take_back(struct update *update)
+bool backup_rollback(struct update *update)
 {
-    const struct backup *backup = update->backup;
+    const struct backup *backup = update->plan.backup;
     if (backup == NULL || !backup->swapped)
         return true;
     sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
@@ -252,13 +254,13 @@ bool backup_take_back(struct update *update)
 
 void backup_release(struct update *update)
 {
-    AUTO_FREE struct backup *backup = TAKE(update->backup);
+    AUTO_FREE struct backup *backup = TAKE(update->plan.backup);
     if (backup == NULL)
         return;
     /* A later run looks for the earlier backup only while the marker is there. */
-    if (backup->swapped && !update->keeps_way_back)
-        update->keeps_way_back = !backup_clear(names_of(backup));
-    backup->file.named &= !backup->swapped && !update->keeps_way_back;
+    if (backup->swapped && !update->recovery.keeps_evidence)
+        update->recovery.keeps_evidence = !backup_clear(names_of(backup));
+    backup->file.named &= !backup->swapped && !update->recovery.keeps_evidence;
     tempfile_discard(&backup->file);
     free(backup->name);
 }

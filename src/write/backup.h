@@ -18,7 +18,7 @@ struct backup {
 bool backup_prepare(struct update *update);
 bool backup_predict(struct update *update);
 bool backup_install(struct update *update);
-bool backup_take_back(struct update *update);
+bool backup_rollback(struct update *update);
 /* backup_swap_back(), with a warning to `reporter` if the earlier backup gets another name. */
 MUST_USE int backup_restore_earlier(struct target *reporter, struct backup_names names,
                                     const struct stamp *copy);
@@ -29,4 +29,5 @@ MUST_USE int backup_describe(const struct update *update, const struct directory
 void backup_release(struct update *update);
 
 /* Copies the old file to a temporary name, with all of its identity that can be given. */
-MUST_USE int backup_stand_in(struct update *update, struct temp_name name, struct tempfile *copy);
+MUST_USE int backup_copy_old_file(struct update *update, struct temp_name name,
+                                  struct tempfile *copy);

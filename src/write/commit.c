@@ -3,12 +3,12 @@
 #include "base/thread.h"
 #include "write/backup.h"
 #include "write/conditions.h"
+#include "write/hooks.h"
+#include "write/op/op.h"
 #include "write/plan.h"
 #include "write/recording.h"
 #include "write/recover.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
-#include "write/verify.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -29,8 +29,9 @@ bool commit_prepare(struct set *set)
 
 static bool confirm(struct update *update)
 {
-    return update->plan.steps->confirm(update) &&
-           update_confirm_kept(update, update->marker.directory, update->marker.name);
+    return update->plan.op->confirm(update) &&
+           update_confirm_kept(update, update->recovery.marker.directory,
+                               update->recovery.marker.name);
 }
 
 /* No stop signal counts from here, and nothing is done but to apply. */
@@ -38,14 +39,14 @@ static bool apply_those(struct set *set, bool instant)
 {
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        if (update->state != UPDATE_PREPARED || update->plan.steps->is_instant != instant)
+        if (update->state != UPDATE_PREPARED || update->plan.op->is_instant != instant)
             continue;
-        update->state = UPDATE_APPLYING;
-        update->synced = true;
-        if (!update->plan.steps->apply(update))
+        update_enter(update, UPDATE_APPLYING);
+        update->report.synced = true;
+        if (!update->plan.op->apply(update))
             return false;
-        update->state = UPDATE_APPLIED;
-        (void)update_rest(update);
+        update_enter(update, UPDATE_APPLIED);
+        (void)update_park(update);
     }
     return true;
 }
@@ -65,10 +66,10 @@ bool commit_apply(struct set *set)
     /* The record lists every member by now, so none can drop out any more. */
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        if (update->state == UPDATE_PREPARED && (!confirm(update) || !update_rest(update)))
+        if (update->state == UPDATE_PREPARED && (!confirm(update) || !update_park(update)))
             return false;
     }
-    if (!may_go_on(&set->error))
+    if (!check_not_stopped(&set->error))
         return false;
     memory_set_exit_status(EXIT_MAYBE_MIXED);
     if (!apply_those(set, false) || !apply_those(set, true))
@@ -86,11 +87,11 @@ bool commit_install_backups(struct set *set)
     return true;
 }
 
-bool commit_stand(struct set *set)
+bool commit_finalize(struct set *set)
 {
     /* If a sync has failed, a power cut could leave a mix, which only the record can mend. */
-    const bool keeps_record = set->late_error.code != ERROR_NONE &&
-                              !recording_awaits_approval(set) && set->record.record.name != NULL;
+    const bool keeps_record = set->late_error.code != ERROR_NONE && !recording_needs_commit(set) &&
+                              set->record.record.name != NULL;
     if (!keeps_record && recording_end(set) < 0)
         return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
     /* Should the record come back after a power cut, all that it needs must be there. */
@@ -98,8 +99,8 @@ bool commit_stand(struct set *set)
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_APPLIED) {
-            update->state = UPDATE_COMMITTED;
-            update->keeps_way_back = !lasts;
+            update_enter(update, UPDATE_COMMITTED);
+            update->recovery.keeps_evidence = !lasts;
         }
     }
     return true;
@@ -112,32 +113,32 @@ static bool roll_back_all(struct set *set)
         struct update *update = set->updates[i];
         if (update->state != UPDATE_APPLYING && update->state != UPDATE_APPLIED)
             continue;
-        update->state = update->plan.steps->rollback(update) ? UPDATE_ROLLED_BACK : UPDATE_STUCK;
+        update_enter(update, update->plan.op->rollback(update) ? UPDATE_ROLLED_BACK : UPDATE_STUCK);
         whole &= update->state == UPDATE_ROLLED_BACK;
-        set->spent |= update->touched;
+        set->spent |= update->report.touched;
     }
     if (sync_directories(&set->context->syncer) == 0)
         return whole;
     const char *why = strerror(errno);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        if (update->state == UPDATE_ROLLED_BACK && update->touched &&
-            update->plan.steps->is_instant) {
-            update->state = UPDATE_STUCK;
-            update->obstruction = copy_string(why);
+        if (update->state == UPDATE_ROLLED_BACK && update->report.touched &&
+            update->plan.op->is_instant) {
+            update_enter(update, UPDATE_STUCK);
+            update->report.obstruction = copy_string(why);
             whole = false;
         }
     }
     return whole;
 }
 
-void commit_take_back(struct set *set)
+void commit_rollback(struct set *set)
 {
     struct syncer *syncer = &set->context->syncer;
     sync_forget_files(syncer);
     bool backups_back = true;
     for (size_t i = 0; i < set->count; i++)
-        backups_back &= backup_take_back(set->updates[i]);
+        backups_back &= backup_rollback(set->updates[i]);
     const bool whole = roll_back_all(set);
     /* A record that stays finds every member old, and needs only their markers to say so. */
     const bool ended =
@@ -145,7 +146,7 @@ void commit_take_back(struct set *set)
     const bool recorded = set->record.record.name != NULL || whole;
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        update->keeps_way_back = update->state == UPDATE_STUCK || (!ended && recorded);
+        update->recovery.keeps_evidence = update->state == UPDATE_STUCK || (!ended && recorded);
         update_forget_plan(update);
     }
     (void)!sync_directories(syncer); /* should any of it come back, it finds the target old */
@@ -169,26 +170,26 @@ bool commit_plans_again(struct set *set)
     for (size_t i = 0; again && i < set->count; i++)
         if (set->updates[i]->state == UPDATE_PREPARED ||
             set->updates[i]->state == UPDATE_ROLLED_BACK)
-            set->updates[i]->state = UPDATE_STAGED;
+            update_enter(set->updates[i], UPDATE_STAGED);
     return again;
 }
 
-static void shed(void *set, size_t index)
+static void cleanup(void *set, size_t index)
 {
     struct update *update = ((struct set *)set)->updates[index];
-    if (update->state == UPDATE_COMMITTED && update->plan.steps->shed != NULL)
-        update->plan.steps->shed(update);
+    if (update->state == UPDATE_COMMITTED && update->plan.op->cleanup != NULL)
+        update->plan.op->cleanup(update);
 }
 
 void commit_finish(struct set *set)
 {
     if (set_count_in(set, UPDATE_COMMITTED) > 1)
-        thread_share_out(set->count, shed, set);
+        thread_share_out(set->count, cleanup, set);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_COMMITTED || update->state == UPDATE_PREDICTED) {
             plan_report_losses(update);
-            update->attributes = identity_attributes(&update->plan.identity);
+            update->report.attributes = identity_attributes(&update->plan.identity);
         }
         update_forget_plan(update);
         if (update->state == UPDATE_UNCHANGED)
@@ -197,7 +198,8 @@ void commit_finish(struct set *set)
     (void)sync_late(set, "its directory");
     /* Until the new content is known to be on disk, an older version may yet be wanted. */
     for (size_t i = 0; i < set->count && set->late_error.code == ERROR_NONE; i++)
-        if (set->updates[i]->has_whole_content && set->updates[i]->late_error.code == ERROR_NONE &&
+        if (set->updates[i]->input.accepted &&
+            set->updates[i]->report.late_error.code == ERROR_NONE &&
             set->updates[i]->state != UPDATE_DROPPED)
             recover_drop_obsolete(set->updates[i]);
 }

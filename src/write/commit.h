@@ -10,10 +10,10 @@ bool commit_apply(struct set *set);
 /* The backups take their names, so that --verify sees the directories as they will stay. */
 bool commit_install_backups(struct set *set);
 /* The record goes. After this the write stands. */
-bool commit_stand(struct set *set);
+bool commit_finalize(struct set *set);
 
 /* After a failure at any step: takes back what was applied, and removes what was prepared. */
-void commit_take_back(struct set *set);
+void commit_rollback(struct set *set);
 /* Whether that failure only calls for another plan. If so, the updates are STAGED again. */
 bool commit_plans_again(struct set *set);
 /* Removes the ways back of a write that stands, and syncs what stays unchanged. */

@@ -2,11 +2,12 @@
 
 #include "base/fd.h"
 #include "fs/copy.h"
-#include "write/locking.h"
+#include "write/content/source.h"
+#include "write/examine.h"
+#include "write/lock.h"
+#include "write/op/op.h"
 #include "write/permission.h"
-#include "write/remarks.h"
-#include "write/source.h"
-#include "write/strategy.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 static bool check_match(struct update *update)
 {
     struct target *target = &update->target;
-    if (!target_require_readable(target, "--if-match"))
+    if (!permission_check_readable(target, "--if-match"))
         return false;
     struct sha256_ctx hash;
     sha256_init(&hash);
@@ -24,7 +25,7 @@ static bool check_match(struct update *update)
     const struct digest actual = digest_of(&hash);
     if (digest_equal(&actual, &target->request->if_match))
         return true;
-    update->current_sha256 = copy_string(actual.hex);
+    update->report.current_sha256 = copy_string(actual.hex);
     return fail(&target->error, ERROR_TARGET_MISMATCH, 0,
                 "it does not match --if-match: its digest is %s", actual.hex);
 }
@@ -46,11 +47,11 @@ static bool check_target(struct update *update)
                     "refused by --no-clobber: it already exists");
     if (request->existence == EXISTENCE_IF_MISSING) {
         note(target, "it exists, so --if-missing leaves it alone");
-        update->state = UPDATE_UNCHANGED;
+        update_enter(update, UPDATE_UNCHANGED);
         return true;
     }
     if (request->append && target->kind == TARGET_OBSTACLE)
-        return target_require_readable(target, "--append");
+        return permission_check_readable(target, "--append");
     return !has_digest || check_match(update);
 }
 
@@ -67,7 +68,7 @@ bool conditions_would_end(struct update *update)
     location_close(&target->at);
     target->moved = NULL;
     error_clear(&target->error);
-    free(TAKE(update->current_sha256));
+    free(TAKE(update->report.current_sha256));
     return ends;
 }
 
@@ -107,8 +108,8 @@ static bool check_target_and_permission(struct update *update, bool conclusive)
 bool conditions_check_before_input(struct update *update)
 {
     const bool makes_directories = update->target.at.walk.end == WALK_PARENT_MISSING;
-    return update->input.complete || (update->source->needs_lock && !makes_directories) ||
-           update->unsettled ||
+    return update->input.stage.complete ||
+           (update->input.source->needs_lock && !makes_directories) || update->recovery.deferred ||
            check_target_and_permission(update, update->target.lock.taken || makes_directories);
 }
 
@@ -129,13 +130,13 @@ static bool digest_result(struct update *update)
     const struct write_request *request = target->request;
     const bool keeps_old = request->append && target->kind == TARGET_FILE;
     const bool has_input_digest = digest_present(&request->input_sha256);
-    free(TAKE(update->sha256));
+    free(TAKE(update->report.sha256));
     if ((!has_input_digest && !digest_present(&request->if_match)) ||
         (keeps_old && !target->at.readable))
         return true;
 
     struct digest digest = request->input_sha256;
-    if (!has_input_digest || keeps_old || update->edited != NULL) {
+    if (!has_input_digest || keeps_old || update->input.edited != NULL) {
         struct sha256_ctx hash;
         sha256_init(&hash);
         if ((keeps_old && content_hash(target->at.fd, &hash) < 0) ||
@@ -143,14 +144,14 @@ static bool digest_result(struct update *update)
             return fail_errno(&target->error, ERROR_IO, "cannot work out its new digest");
         digest = digest_of(&hash);
     }
-    update->sha256 = copy_string(digest.hex);
+    update->report.sha256 = copy_string(digest.hex);
     return true;
 }
 
 static bool adds_nothing(struct update *update)
 {
     const struct target *target = &update->target;
-    return target->request->append && update->input.size == 0 &&
+    return target->request->append && update->input.stage.size == 0 &&
            (target->kind != TARGET_MISSING || !target->request->allow_empty);
 }
 
@@ -158,7 +159,7 @@ static bool adds_nothing(struct update *update)
 static bool skips_identical(struct update *update)
 {
     const struct write_request *request = update->target.request;
-    return request->if_changed || (update->input.size == 0 && !request->allow_empty);
+    return request->if_changed || (update->input.stage.size == 0 && !request->allow_empty);
 }
 
 static int is_identical(struct update *update)
@@ -181,10 +182,10 @@ bool conditions_compare(struct update *update)
 {
     struct target *target = &update->target;
     if (target->request->compares && target->kind == TARGET_FILE && !target->request->append &&
-        !target_require_readable(target, "--must-change"))
+        !permission_check_readable(target, "--must-change"))
         return false;
     const int identical = is_identical(update);
-    update->identical = identical > 0;
+    update->input.identical = identical > 0;
     return identical < 0
                ? fail_errno(&update->target.error, ERROR_IO, "cannot compare it with the input")
                : digest_result(update);
@@ -211,12 +212,12 @@ bool conditions_check_content(struct update *update)
     struct target *target = &update->target;
     if (!source_check_empty(update) || !check_size(update))
         return false;
-    update->has_whole_content = true;
-    if (update->identical && (skips_identical(update) || adds_nothing(update))) {
+    update->input.accepted = true;
+    if (update->input.identical && (skips_identical(update) || adds_nothing(update))) {
         note(target, "the write would change nothing");
         if (update_content(update)->parks)
             stage_release(update_content(update));
-        update->state = UPDATE_UNCHANGED;
+        update_enter(update, UPDATE_UNCHANGED);
         return true;
     }
     return !target->request->if_changed || target->kind != TARGET_FILE || permission_check(target);
@@ -231,16 +232,16 @@ void conditions_sync_unchanged(struct update *update)
         (update->incidental && !update->target.recovered) || location_open(at, false) < 0 ||
         at->fd < 0)
         return;
-    update->synced = true;
+    update->report.synced = true;
     if (at->walk.target.mount.read_only)
         return;
 
     const int fd = fd_duplicate(at->fd);
     if (fd < 0)
-        error_set_errno(&update->late_error, ERROR_SYNC_FAILED, "cannot sync it");
+        error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED, "cannot sync it");
     else
         sync_file_later(syncer,
-                        (struct unsynced){fd, &update->late_error, ERROR_SYNC_FAILED, "it"});
+                        (struct unsynced){fd, &update->report.late_error, ERROR_SYNC_FAILED, "it"});
     if (!at->walk.nameless)
         sync_directory_later(syncer, at->directory, at->fd);
 }

@@ -7,7 +7,7 @@
 #include "write/runner.h"
 
 /* One timeout covers all waits. */
-struct patience {
+struct lock_deadline {
     double timeout;
     double since; /* the first time a lock was busy, or 0 */
     bool told;    /* the user has heard that we wait */
@@ -37,7 +37,7 @@ struct context {
     struct syncer syncer;
     struct journal journal;
     struct runner runner;
-    struct patience patience;
+    struct lock_deadline lock_deadline;
     struct bind_mounts bind_mounts;
     struct running_scripts scripts;
     struct validation_copy *spare_copies; /* a list of those whose script has ended */

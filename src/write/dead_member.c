@@ -8,7 +8,7 @@
 #include "journal/replay.h"
 #include "write/backup.h"
 #include "write/litter.h"
-#include "write/locking.h"
+#include "write/lock.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -80,7 +80,7 @@ static int old_file_is_kept(const struct dead_member *member)
         return found;
     if (at->walk.end == WALK_FOUND && node_same(&node, location_node(at)))
         return false; /* it has never left its name, so an edit has changed it too */
-    if (!at->can.passing_inodes)
+    if (!at->can.unstable_inodes)
         return binding_holds(entry->kept.binding, &node, &at->can);
     AUTO_CLOSE int fd = S_ISREG(node.mode) ? fd_open(at->directory->fd, entry->kept_name,
                                                      O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0)
@@ -198,7 +198,7 @@ static struct directory *backup_directory(const struct dead_member *member)
     struct directory *directory =
         backup->name == NULL
             ? NULL
-            : whereabouts_open(journal_of(member), backup->directory, member->home, &objection);
+            : dir_ref_open(journal_of(member), backup->directory, member->home, &objection);
     return directory != NULL && vouches_for_backup(member, directory) ? directory : NULL;
 }
 

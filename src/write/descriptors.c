@@ -1,6 +1,6 @@
 #include "write/descriptors.h"
 
-#include "write/source.h"
+#include "write/content/source.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -87,7 +87,7 @@ bool descriptors_suffice(struct set *set)
                     MIN(set->count, SYNC_BATCH) + PER_COMMAND * MIN(set->count, set->order->jobs);
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
-        const bool parks = update->source->lasts_one_lock && stage_may_park(&update->target);
+        const bool parks = update->input.source->lasts_one_lock && stage_may_park(&update->target);
         needed += 1U + update->target.at.can.remote + (parks ? 0U : 2U);
     }
     const rlim_t limit = descriptors_raise(set->context);

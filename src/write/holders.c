@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "fs/open_files.h"
 #include "fs/writers.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <elf.h>
 #include <errno.h>

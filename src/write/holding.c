@@ -3,12 +3,12 @@
 #include "base/signals.h"
 #include "journal/backup_swap.h"
 #include "write/conditions.h"
+#include "write/content/source.h"
 #include "write/litter.h"
-#include "write/locking.h"
+#include "write/lock.h"
+#include "write/lock_wait.h"
 #include "write/recover.h"
 #include "write/recover_set.h"
-#include "write/source.h"
-#include "write/waiting.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -89,7 +89,7 @@ static bool find_evidence(struct target *target, struct evidence *evidence)
             return polls == 0 || location_refresh(&target->at) == 0 ||
                    fail_errno(&target->error, ERROR_IO, "cannot examine it");
         if (polls == DYING_POLLS)
-            return look_again(target, "another run is writing it in place without the lock");
+            return target_moved(target, "another run is writing it in place without the lock");
         nap_milliseconds(DYING_POLL_MILLISECONDS);
     }
 }
@@ -156,8 +156,8 @@ static enum progress clear(struct hold *hold, struct update *update)
         litter_sweep(target, false);
     } else {
         AUTO(found_record_release) struct found_record found = FOUND_RECORD_INIT;
-        update->unsettled = is_deferred(hold, &evidence.content.record);
-        if (update->unsettled)
+        update->recovery.deferred = is_deferred(hold, &evidence.content.record);
+        if (update->recovery.deferred)
             return CLEARED;
         if (record_find(&target->context->journal, &evidence, &found) < 0) {
             error_set_errno(&target->error, ERROR_NEEDS_RECOVERY,
@@ -189,7 +189,7 @@ static enum progress lock_and_clear(struct hold *hold)
             return LET_GO;
         if (progress == STOPPED)
             return set_survives(hold->set, update) ? LET_GO : STOPPED;
-        (void)update_rest(update);
+        (void)update_park(update);
     }
     return CLEARED;
 }
@@ -225,8 +225,8 @@ static bool hold_those(struct set *set, bool (*wanted)(struct update *), bool fi
 
 static bool awaits_input(const struct update *update)
 {
-    return update->state == UPDATE_EXAMINED && !update->source->needs_lock &&
-           !update->input.complete;
+    return update->state == UPDATE_EXAMINED && !update->input.source->needs_lock &&
+           !update->input.stage.complete;
 }
 
 static bool needs_early_hold(struct update *update)
@@ -247,7 +247,7 @@ bool hold_no_longer(struct set *set)
     for (size_t i = 0; i < set->count; i++)
         if (set->updates[i]->target.lock.taken)
             lock_release(&set->updates[i]->target);
-    set->context->patience.since = 0; /* nor must it use up the timeout */
+    set->context->lock_deadline.since = 0; /* nor must it use up the timeout */
     return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/signals.h"
 #include "base/text.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 static bool has_ended_well(const struct update *update)
 {
@@ -18,23 +18,25 @@ static void derive_success(const struct set *set, struct update *update,
     const bool unchanged = update->state == UPDATE_UNCHANGED;
     result->action = update->target.recovered ? ACTION_RECOVERED
                      : unchanged              ? ACTION_UNCHANGED
-                                              : update->action;
+                                              : update->report.action;
     result->has_file =
         unchanged ? target->kind == TARGET_FILE && !update->is_tree : target->kind != TARGET_STREAM;
-    result->file = unchanged ? attributes_of(target_node(target)) : update->attributes;
+    result->file = unchanged ? attributes_of(target_node(target)) : update->report.attributes;
     if (!unchanged) {
         result->choice = update->plan.choice;
-        result->backup = TAKE(update->backup_path);
+        result->backup = TAKE(update->report.backup_path);
     }
-    result->sha256 = TAKE(update->sha256);
+    result->sha256 = TAKE(update->report.sha256);
 
-    if (update->synced)
-        result->error = error_copy(update->late_error.code != ERROR_NONE ? &update->late_error
-                                                                         : &set->late_error);
-    result->error_is_shared = update->late_error.code == ERROR_NONE;
-    result->durable = update->synced && result->error.code == ERROR_NONE && !context->read_only &&
-                      syncs_hold(&context->syncer) && !target->at.can.ignores_syncs;
-    if (update->synced && context->syncer.skipped_directory)
+    if (update->report.synced)
+        result->error =
+            error_copy(update->report.late_error.code != ERROR_NONE ? &update->report.late_error
+                                                                    : &set->late_error);
+    result->error_is_shared = update->report.late_error.code == ERROR_NONE;
+    result->durable = update->report.synced && result->error.code == ERROR_NONE &&
+                      !context->read_only && syncs_hold(&context->syncer) &&
+                      !target->at.can.ignores_syncs;
+    if (update->report.synced && context->syncer.skipped_directory)
         add_warning(target, WARNING_NO_DIRECTORY_SYNC,
                     "this file system cannot sync a directory, so a power cut may undo the write");
 }
@@ -51,7 +53,7 @@ static void derive_failure(const struct set *set, struct update *update,
                            struct write_result *result)
 {
     struct target *target = &update->target;
-    const bool was_spared = set->error.code == ERROR_VERIFICATION_FAILED && !update->touched;
+    const bool was_spared = set->error.code == ERROR_VERIFICATION_FAILED && !update->report.touched;
     if (target->error.code != ERROR_NONE) {
         result->error = error_copy(&target->error);
     } else if (set->error.code != ERROR_NONE && !was_spared) {
@@ -61,22 +63,22 @@ static void derive_failure(const struct set *set, struct update *update,
         error_set(&result->error, ERROR_ABORTED, 0, "another file of the set has failed");
     }
     name_denied_user(set->context->caller, &result->error);
-    result->current_sha256 = TAKE(update->current_sha256);
+    result->current_sha256 = TAKE(update->report.current_sha256);
     if (update->target.recovered)
         result->action = ACTION_RECOVERED;
 
     if (update->state == UPDATE_STUCK) {
         text_append(&result->error.message, "; and cannot bring the old content back: %s",
-                    update->obstruction);
+                    update->report.obstruction);
         result->error.code = ERROR_NEEDS_RECOVERY;
-        if (update->advice != NULL)
-            error_hint(&result->error, "%s", update->advice);
-    } else if (update->touched) {
+        if (update->report.advice != NULL)
+            error_hint(&result->error, "%s", update->report.advice);
+    } else if (update->report.touched) {
         result->aftermath = has_warning(target, WARNING_IDENTITY_CHANGED) ||
                                     has_warning(target, WARNING_MODE_BITS_DROPPED)
                                 ? AFTERMATH_CONTENT_BACK
                                 : AFTERMATH_ROLLED_BACK;
-    } else if (update->was_read && target_was_altered(target)) {
+    } else if (update->report.was_read && target_was_altered(target)) {
         result->aftermath = AFTERMATH_ALTERED;
     }
 }
@@ -87,7 +89,7 @@ static void blame_signal(struct write_result *result)
     if (result->error.code == ERROR_NEEDS_RECOVERY || result->error.code == ERROR_STREAM_FAILED)
         return;
     error_clear(&result->error);
-    (void)may_go_on(&result->error);
+    (void)check_not_stopped(&result->error);
 }
 
 static bool has_nothing_to_say(const struct update *update)
@@ -113,7 +115,7 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
         if (update->state == UPDATE_REPEATED || (update->incidental && has_nothing_to_say(update)))
             continue;
         struct write_result *result = &results->members[results->count++];
-        *result = (struct write_result){.bytes = update->input_size};
+        *result = (struct write_result){.bytes = update->input.size};
         if (succeeded && has_ended_well(update) && target->error.code == ERROR_NONE)
             derive_success(set, update, result);
         else
@@ -122,16 +124,17 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
         if (signals_pending() != 0 && !results->decided)
             blame_signal(result);
 
-        if (update->superseded.name != NULL)
+        if (update->recovery.superseded.name != NULL)
             add_warning(target, WARNING_UNDO_LEFT,
                         "the version from before the interrupted write is kept as %s in %s",
-                        update->superseded.name, update->superseded.directory->path);
+                        update->recovery.superseded.name,
+                        update->recovery.superseded.directory->path);
         result->path = copy_string(target->path);
         if (target->at.walk.followed_link)
             result->resolved = copy_string(target->at.walk.target.path);
         result->warnings = target->warnings;
         target->warnings = (struct warnings){0};
-        result->diff = update->diff;
-        update->diff = (struct bytes){0};
+        result->diff = update->report.diff;
+        update->report.diff = (struct bytes){0};
     }
 }

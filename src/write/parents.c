@@ -3,8 +3,9 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "write/examine.h"
 #include "write/permission.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -31,7 +32,7 @@ static bool set_up(struct target *target, struct made_directory *made, const cha
         return fail_system(&target->error, ERROR_IO, "cannot open the new directory %s", path);
     if (request_sets_owner(target->request) || made->withheld != 0) {
         if (!looks_new(context->caller, fd, &object.node))
-            return look_again(target, "a directory that was just made is already in use");
+            return target_moved(target, "a directory that was just made is already in use");
         if (request_sets_owner(target->request) && RETRY(fchown(fd, owner.uid, owner.gid)) < 0)
             return fail_system(&target->error, ERROR_IO, "cannot set the owner of %s", path);
     }
@@ -62,7 +63,7 @@ static bool make_next(struct parents *parents, struct target *target)
         return true;
     }
     if (result < 0 && errno == ENOENT)
-        return look_again(target, "one of its directories has been removed");
+        return target_moved(target, "one of its directories has been removed");
     if (result < 0)
         return errno_is_refusal(errno)
                    ? fail_denied(target, target->path, OPERATION_ENTRY)
@@ -84,11 +85,11 @@ bool parents_make(struct parents *parents, struct target *target)
         return false;
     for (unsigned depth = 0; target->at.walk.end == WALK_PARENT_MISSING; depth++) {
         if (depth > PATH_MAX / 2)
-            return look_again(target, "its directories keep vanishing");
+            return target_moved(target, "its directories keep vanishing");
         if (!make_next(parents, target) || !target_examine(target))
             return false;
     }
-    return target->kind != TARGET_STREAM || look_again(target, "it has become a stream");
+    return target->kind != TARGET_STREAM || target_moved(target, "it has become a stream");
 }
 
 void parents_release(struct parents *parents, struct syncer *syncer, bool any_unused)

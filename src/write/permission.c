@@ -158,3 +158,16 @@ bool permission_check_in_place(struct target *target)
     return !target->request->force || may_write_target(target) ||
            fail_denied(target, target->path, OPERATION_WRITE);
 }
+
+bool permission_check_readable(struct target *target, const char *purpose)
+{
+    if (target->kind == TARGET_OBSTACLE)
+        return fail(&target->error, ERROR_NOT_REGULAR, 0, "a %s has no content for %s",
+                    node_type_text(target_node(target)->mode), purpose);
+    if (target->kind == TARGET_MISSING || target->at.readable)
+        return true;
+    errno = EACCES;
+    (void)fail_denied(target, target->path, OPERATION_READ);
+    error_hint(&target->error, "%s needs the old content", purpose);
+    return false;
+}

@@ -25,3 +25,5 @@ bool permission_check_links(struct target *target, const struct walk *walk);
 bool permission_check_in_place(struct target *target);
 /* Whether the caller could make an entry in the walk's directory. */
 bool permission_to_add_name(const struct target *target, const struct walk *walk);
+/* Fails, naming the purpose, unless the old content can be read. */
+bool permission_check_readable(struct target *target, const char *purpose);

@@ -2,45 +2,13 @@
 
 #include "write/backup.h"
 #include "write/holders.h"
-#include "write/new_file.h"
+#include "write/op/new_file.h"
+#include "write/op/op.h"
 #include "write/permission.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <linux/capability.h>
-
-struct attributes identity_attributes(const struct identity *identity)
-{
-    return (struct attributes){identity->mode, identity->uid, identity->gid};
-}
-
-bool plan_check_requested(struct target *target, unsigned lost)
-{
-    const struct write_request *request = target->request;
-    const bool owner_lost = ((lost & ASPECT_OWNER) && request->owner.uid != NO_UID) ||
-                            ((lost & ASPECT_GROUP) && request->owner.gid != NO_GID);
-    if (!owner_lost && !((lost & ASPECT_MODE) && request->mode != NULL))
-        return true;
-    const char *what = owner_lost ? "owner" : "mode";
-    errno = EPERM;
-    return target->at.can.no_modes
-               ? fail(&target->error, ERROR_PERMISSION_DENIED, EPERM,
-                      "cannot set the %s: FAT has no %ss, and the options of the mount decide it",
-                      what, what)
-               : fail_errno(&target->error, ERROR_PERMISSION_DENIED, "cannot set the %s", what);
-}
-
-/* chown would take such an id, and mean somebody else. */
-unsigned unmapped_aspects(const struct target *target, struct owner given)
-{
-    const struct user *caller = target->context->caller;
-    const struct node *file = target_node(target);
-    return (given.uid == NO_UID && id_may_be_unmapped(&caller->uids, file->uid) ? ASPECT_OWNER
-                                                                                : 0U) |
-           (given.gid == NO_GID && id_may_be_unmapped(&caller->gids, file->gid) ? ASPECT_GROUP
-                                                                                : 0U);
-}
 
 /* What a file of the caller's would start as in the target's directory. */
 static struct node predict_new_node(const struct target *target)
@@ -51,18 +19,11 @@ static struct node predict_new_node(const struct target *target)
                          .gid = directory->mode & S_ISGID ? directory->gid : caller->gid};
 }
 
-static bool capture(struct target *target, struct identity *identity)
-{
-    const int fd = location_handle(&target->at);
-    return (fd >= 0 && identity_capture(fd, identity) == 0) ||
-           fail_errno(&target->error, ERROR_IO, "cannot read its attributes");
-}
-
 bool plan_foresee_identity(struct update *update, struct identity *identity)
 {
     struct target *target = &update->target;
     if (target->kind == TARGET_FILE) {
-        if (!capture(target, identity))
+        if (!target_capture_identity(target, identity))
             return false;
         identity_apply_request(target, identity);
     } else {
@@ -85,7 +46,7 @@ static bool survey(struct update *update, bool *worth_trying)
     struct target *target = &update->target;
     struct plan *plan = &update->plan;
     plan->found_at = target_node(target)->changed;
-    if (!target_open(target, true) || !capture(target, &plan->found))
+    if (!target_open(target, true) || !target_capture_identity(target, &plan->found))
         return false;
     plan->identity = identity_copy(&plan->found);
     identity_apply_request(target, &plan->identity);
@@ -97,13 +58,13 @@ static bool survey(struct update *update, bool *worth_trying)
         return false;
     if (target->at.can.no_modes && plan->identity.mode != plan->found.mode &&
         ((plan->identity.mode ^ plan->found.mode) & ~(mode_t)(S_IWUSR | S_IWGRP | S_IWOTH)))
-        return plan_check_requested(target, ASPECT_MODE);
+        return target_check_requested(target, ASPECT_MODE);
 
     /* An unmapped id is the reason only if the directory is none, which takes a try. */
     const struct choice so_far = choice_so_far(update);
     *worth_trying = choice_renames(so_far) || so_far.reason == REASON_UNMAPPED_ID;
     return !*worth_trying || !target->request->append ||
-           target_require_readable(target, "--append by rename");
+           permission_check_readable(target, "--append by rename");
 }
 
 /* Nothing shows where the other links are, and a write in place would reach them all. */
@@ -143,7 +104,7 @@ static bool choose(struct update *update)
         return false;
     default:
         note(target, "replacing it by an atomic rename");
-        return plan_check_requested(target, plan->obstacles.lost);
+        return target_check_requested(target, plan->obstacles.lost);
     }
 }
 
@@ -163,16 +124,16 @@ static bool choose_without_old_file(struct update *update)
                 update->verified ? "--verify" : "a rollback");
 }
 
-static const struct strategy_steps *steps_for(const struct update *update)
+static const struct op *op_for(const struct update *update)
 {
     const struct target *target = &update->target;
     switch (update->plan.choice.strategy) {
     case STRATEGY_STREAM:
-        return &strategy_stream;
+        return &op_stream;
     case STRATEGY_INPLACE:
-        return target->request->append ? &strategy_append : &strategy_overwrite;
+        return target->request->append ? &op_append : &op_overwrite;
     default:
-        return target->kind == TARGET_MISSING ? &strategy_create : &strategy_replace;
+        return target->kind == TARGET_MISSING ? &op_create : &op_replace;
     }
 }
 
@@ -197,11 +158,11 @@ bool plan_prepare(struct update *update)
                (target->kind != TARGET_STREAM && !new_file_create(update, &file))) {
         return false;
     }
-    update->action = action_for(target);
-    plan->steps = steps_for(update);
+    update->report.action = action_for(target);
+    plan->op = op_for(update);
     if (choice_renames(plan->choice))
         plan->work = TAKE(file);
-    return backup_prepare(update) && plan->steps->prepare(update);
+    return backup_prepare(update) && plan->op->prepare(update);
 }
 
 /* The aspects that the caller could not change on the file itself. */
@@ -238,12 +199,12 @@ static bool predict_for_file(struct update *update)
             predict_lost(update) | unmapped_aspects(target, target->request->owner);
         const struct node predicted = predict_new_node(target);
         if (target->request->strategy == STRATEGY_RENAME)
-            identity_settle(&plan->identity, &predicted, plan->obstacles.lost);
+            identity_degrade(&plan->identity, &predicted, plan->obstacles.lost);
     }
     if (!choose(update))
         return false;
     const bool in_place = plan->choice.strategy == STRATEGY_INPLACE;
-    if ((in_place && !plan_check_requested(
+    if ((in_place && !target_check_requested(
                          target, predict_fixed(target, identity_attributes(&plan->identity)))) ||
         !backup_predict(update))
         return false;
@@ -255,33 +216,13 @@ static bool predict_for_file(struct update *update)
 bool plan_predict(struct update *update)
 {
     struct target *target = &update->target;
-    update->action = action_for(target);
+    update->report.action = action_for(target);
     if (target->kind == TARGET_FILE)
         return predict_for_file(update);
     return choose_without_old_file(update) &&
            (target->kind == TARGET_STREAM ||
             (plan_foresee_identity(update, &update->plan.identity) &&
-             plan_check_requested(target, predict_lost(update))));
-}
-
-bool plan_confirm(struct update *update)
-{
-    struct target *target = &update->target;
-    struct plan *plan = &update->plan;
-    /* A client may learn of another link late, and in place it makes no difference. */
-    target->links_may_differ |= target->at.can.remote && !choice_renames(plan->choice);
-    const bool copies_old = target->request->append && choice_renames(plan->choice);
-    if (!target_confirm(target, request_depends_on_old(target->request) || copies_old
-                                    ? SAME_CONTENT
-                                    : SAME_ATTRIBUTES))
-        return false;
-    if (target->kind != TARGET_FILE || node_same_time(plan->found_at, target_node(target)->changed))
-        return true;
-
-    /* The new file must not bring back, say, an ACL entry that was revoked a moment ago. */
-    AUTO(identity_release) struct identity now = {0};
-    return capture(target, &now) && (identity_equal(&now, &plan->found) ||
-                                     look_again(target, "its attributes are no longer the same"));
+             target_check_requested(target, predict_lost(update))));
 }
 
 void plan_report_losses(struct update *update)

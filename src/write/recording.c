@@ -3,14 +3,14 @@
 #include "base/fd.h"
 #include "journal/trust.h"
 #include "write/backup.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
+#include "write/op/op.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <string.h>
 
 /* A script has yet to judge the write, or a backup to take its name. */
-static bool awaits_approval(const struct update *update)
+static bool needs_commit(const struct update *update)
 {
     return update->verified ||
            (update->target.request->backup && update->target.kind == TARGET_FILE);
@@ -24,10 +24,10 @@ static bool risks_its_name(const struct target *target)
            rename_has_gap(&target->at.walk.target.mount);
 }
 
-bool recording_awaits_approval(const struct set *set)
+bool recording_needs_commit(const struct set *set)
 {
     for (size_t i = 0; i < set->count; i++)
-        if (update_is_active(set->updates[i]) && awaits_approval(set->updates[i]))
+        if (update_is_active(set->updates[i]) && needs_commit(set->updates[i]))
             return true;
     return false;
 }
@@ -37,7 +37,7 @@ void recording_decide(struct set *set)
     const bool several = set_count_in(set, UPDATE_STAGED) > 1;
     for (size_t i = 0; i < set->count; i++)
         set->updates[i]->recorded =
-            several || awaits_approval(set->updates[i]) || risks_its_name(&set->updates[i]->target);
+            several || needs_commit(set->updates[i]) || risks_its_name(&set->updates[i]->target);
 }
 
 struct listing {
@@ -51,7 +51,7 @@ static bool list(struct update *update, struct listing *listing)
 {
     *listing = (struct listing){.update = update};
     return update->state == UPDATE_PREPARED && update->recorded &&
-           update->plan.steps->describe(update, &listing->member, &listing->copy);
+           update->plan.op->describe(update, &listing->member, &listing->copy);
 }
 
 static struct directory *marker_directory(const struct listing *listing)
@@ -66,7 +66,7 @@ static unsigned safety_of(const struct user *caller, const struct directory *dir
                         (directory->node.uid == 0 || directory->node.uid == caller->uid);
     return (directory->can.in_memory || directory->can.ignores_syncs ? 0U : 8U) +
            (is_ours_alone(caller, &directory->node) || sticky ? 4U : 0U) +
-           (directory->can.passing_inodes ? 0U : 2U) + (directory->can.remote ? 0U : 1U);
+           (directory->can.unstable_inodes ? 0U : 2U) + (directory->can.remote ? 0U : 1U);
 }
 
 /* Returns the member beside whose marker the record is to lie, or NULL if it would list none. */
@@ -93,14 +93,14 @@ static int write_record(struct set *set, const struct update *host)
     struct journal *journal = &set->context->journal;
     struct record_writer *writer = &set->record;
     struct listing listing;
-    record_encode_start(&writer->content, recording_awaits_approval(set));
+    record_encode_start(&writer->content, recording_needs_commit(set));
     for (size_t i = 0; i < set->count; i++) {
         if (!list(set->updates[i], &listing))
             continue;
         const struct location *at = &listing.update->target.at;
         listing.member.name = at->walk.name;
         listing.member.made_depth = directory_made_depth(at->directory);
-        if (whereabouts_of(at->directory, writer->home, &listing.member.directory) < 0 ||
+        if (dir_ref_of(at->directory, writer->home, &listing.member.directory) < 0 ||
             backup_describe(listing.update, writer->home, &listing.member.backup) < 0)
             return -1;
         record_encode_member(&writer->content, &listing.member);
@@ -110,7 +110,7 @@ static int write_record(struct set *set, const struct update *host)
     for (size_t i = 0; i < set->count; i++)
         if (list(set->updates[i], &listing) &&
             marker_place(journal, writer, &listing.update->target.at, listing.copy,
-                         &listing.update->marker) < 0)
+                         &listing.update->recovery.marker) < 0)
             return -1;
     return record_publish(journal, writer, &host->target.at);
 }
@@ -127,7 +127,7 @@ bool recording_begin(struct set *set)
     record_writer_release(&set->record);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        (void)!entry_remove(&set->context->journal, &update->marker); /* or it is litter */
+        (void)!entry_remove(&set->context->journal, &update->recovery.marker); /* or it is litter */
         if (update->state == UPDATE_PREPARED)
             add_warning(
                 &update->target, WARNING_NOT_RECOVERABLE,

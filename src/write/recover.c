@@ -3,7 +3,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "journal/replay.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -111,11 +111,11 @@ static bool recover_one(struct update *update, struct undo_copy *copy, bool *obs
 
 bool recover_copies(struct update *update, struct undo_list *copies)
 {
-    undo_list_release(&update->obsolete);
-    update->obsolete = *copies;
+    undo_list_release(&update->recovery.obsolete);
+    update->recovery.obsolete = *copies;
     *copies = (struct undo_list){0};
-    for (size_t i = 0; i < update->obsolete.count; i++) {
-        struct undo_copy *copy = &update->obsolete.copies[i];
+    for (size_t i = 0; i < update->recovery.obsolete.count; i++) {
+        struct undo_copy *copy = &update->recovery.obsolete.copies[i];
         bool stays = false;
         if (!recover_one(update, copy, &stays))
             return false;
@@ -129,9 +129,9 @@ bool recover_copies(struct update *update, struct undo_list *copies)
 void recover_drop_obsolete(struct update *update)
 {
     (void)!entry_remove(&update->target.context->journal,
-                        &update->superseded); /* or a warning follows */
-    for (size_t i = 0; i < update->obsolete.count; i++) {
-        struct undo_copy *copy = &update->obsolete.copies[i];
+                        &update->recovery.superseded); /* or a warning follows */
+    for (size_t i = 0; i < update->recovery.obsolete.count; i++) {
+        struct undo_copy *copy = &update->recovery.obsolete.copies[i];
         /* If the removal does not last, a later run stops and asks, which loses nothing. */
         if (copy->path != NULL && drop(&update->target, copy) == 0)
             add_warning(&update->target, WARNING_UNDO_DROPPED,

@@ -5,7 +5,7 @@
 
 /*
  * With the target locked. A copy that cannot be replayed is needs_recovery if the request builds on
- * the file's content, and otherwise moves to `update->obsolete`.
+ * the file's content, and otherwise moves to `update->recovery.obsolete`.
  */
 bool recover_copies(struct update *update, struct undo_list *copies);
 /* Drops those, now that whole new content has made them pointless. */

@@ -5,9 +5,10 @@
 #include "base/text.h"
 #include "write/dead_member.h"
 #include "write/descriptors.h"
-#include "write/locking.h"
+#include "write/examine.h"
+#include "write/lock.h"
 #include "write/recover.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ static bool is_start(const struct recovery_run *run, const struct record_member 
         return false;
     if (lead->in_place && run->found->record.count == 1)
         return true;
-    const struct whereabouts where = entry->directory;
+    const struct dir_ref where = entry->directory;
     const bool same_directory =
         where.path[0] == '\0' ? at->directory == run->found->home
         : where.binding.born_seconds != 0
@@ -88,8 +89,8 @@ static void locate(struct recovery_run *run, const struct record_member *entry)
     if (!own_way) {
         char *objection = NULL;
         target->anchor = starts ? start->at.directory
-                                : whereabouts_open(&context->journal, entry->directory,
-                                                   run->found->home, &objection);
+                                : dir_ref_open(&context->journal, entry->directory,
+                                               run->found->home, &objection);
         if (run->objection == NULL)
             run->objection = TAKE(objection);
         free(objection);
@@ -136,7 +137,7 @@ static bool lock_members(struct recovery_run *run)
         return true;
     struct target *target = targets[failed];
     if (target->moved != NULL)
-        target_give_up_looking(target);
+        target_fail_moved(target);
     error_set(&run->lead->start->target.error, target->error.code, target->error.errnum,
               "cannot recover an interrupted write, because of %s: %s", target->path,
               target->error.message);
@@ -187,7 +188,7 @@ struct ruling {
 static bool rule(struct recovery_run *run, struct ruling *ruling)
 {
     const bool forcing = run->mode == RECOVERY_FORCE;
-    *ruling = (struct ruling){.keep_new = !run->found->record.awaits_approval};
+    *ruling = (struct ruling){.keep_new = !run->found->record.needs_commit};
     for (size_t i = 0; i < run->count; i++) {
         struct dead_member *member = &run->members[i];
         if (dead_member_judge(member, forcing) < 0)
@@ -242,7 +243,8 @@ static bool carry_out(struct recovery_run *run, const struct ruling *ruling)
         if (!spare_backup(run, member))
             return false;
         struct update *successor = member->superseded ? find_successor(run, member) : NULL;
-        if (successor != NULL && dead_member_spare_old_file(member, &successor->superseded) < 0)
+        if (successor != NULL &&
+            dead_member_spare_old_file(member, &successor->recovery.superseded) < 0)
             return object_errno(run, member, "put aside");
     }
     if (sync_directories(&context->syncer) < 0 ||

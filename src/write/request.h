@@ -7,7 +7,7 @@
 
 #include <regex.h>
 
-enum input {
+enum input_kind {
     INPUT_STDIN,
     INPUT_FILE, /* or a directory of them */
     INPUT_EXEC,
@@ -61,7 +61,7 @@ enum special_policy {
 
 /* All that is asked of one target. */
 struct write_request {
-    enum input input;
+    enum input_kind input;
     const char *from;
     char *const *command; /* NULL-terminated */
     struct edit_request edit;

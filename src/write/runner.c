@@ -174,7 +174,7 @@ static bool retire(struct runner *runner, struct command *slot)
     *slot = runner->commands[--runner->count];
     const bool succeeded = !command.broken && judge_status(&command);
     fd_release(&command.output);
-    return command.conclude != NULL ? command.conclude(&command, succeeded) : succeeded;
+    return command.finish != NULL ? command.finish(&command, succeeded) : succeeded;
 }
 
 bool runner_start(struct runner *runner, struct command command, struct launch launch)

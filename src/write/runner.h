@@ -28,7 +28,7 @@ struct command {
     /* Reads once from `output`. If this is NULL, what it prints goes to our stderr. */
     bool (*take_output)(struct command *command, bool *ended);
     /* Called once, however it ends, and has the last word. It may be NULL. */
-    bool (*conclude)(struct command *command, bool succeeded);
+    bool (*finish)(struct command *command, bool succeeded);
     void *owner, *data;
 
     /* The runner's. */

@@ -2,18 +2,70 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "write/remarks.h"
-#include "write/source.h"
+#include "write/backup.h"
+#include "write/content/source.h"
+#include "write/lock.h"
+#include "write/op/op.h"
+#include "write/warnings.h"
 
 #include <stdlib.h>
 
 struct update *set_add(struct set *set, const char *path, const struct write_request *request)
 {
+    const struct update update = {
+        .target = target_new(path, request, set->context),
+        .previous = set->count > 0 ? &set->updates[set->count - 1]->target : NULL,
+        .input = {source_for(request), .stage = STAGE_INIT, .creation_mode = DEFFILEMODE},
+        .verified = set->order->verify != NULL,
+    };
     set->updates = grow(set->updates, set->count, sizeof(struct update *));
-    struct update *update = set->updates[set->count++] = update_new(path, request, set->context);
-    update->previous = set->count > 1 ? &set->updates[set->count - 2]->target : NULL;
-    update->verified = set->order->verify != NULL;
-    return update;
+    return set->updates[set->count++] = copy_bytes(&update, sizeof update);
+}
+
+void update_forget_plan(struct update *update)
+{
+    struct plan *plan = &update->plan;
+    backup_release(update);
+    if (plan->op != NULL && plan->work != NULL)
+        plan->op->finish(update);
+    /* A marker that stays has no record, and is litter for the next run. */
+    if (!update->recovery.keeps_evidence)
+        (void)!entry_remove(&update->target.context->journal, &update->recovery.marker);
+    entry_release(&update->recovery.marker);
+    identity_release(&plan->found);
+    identity_release(&plan->identity);
+    *plan = (struct plan){.choice = plan->choice};
+}
+
+void update_unlock(struct update *update)
+{
+    update_forget_plan(update);
+    undo_list_release(&update->recovery.obsolete);
+    update->input.accepted = false;
+    if (update->input.edited != NULL)
+        stage_release(update->input.edited);
+    free(TAKE(update->input.edited));
+    if (update->input.source->lasts_one_lock || !update->input.stage.complete)
+        stage_release(&update->input.stage);
+    lock_release(&update->target);
+}
+
+static void update_free(struct update *update)
+{
+    producers_free(&update->input.producers);
+    stage_release(&update->input.stage);
+    update_unlock(update);
+    target_release(&update->target);
+    entry_release(&update->recovery.superseded);
+    free(update->input.origin.relative);
+    error_clear(&update->report.late_error);
+    free(update->report.obstruction);
+    free(update->report.advice);
+    free(update->report.backup_path);
+    free(update->report.sha256);
+    free(update->report.current_sha256);
+    bytes_release(&update->report.diff);
+    free(update);
 }
 
 size_t set_count_in(const struct set *set, enum update_state state)
@@ -29,8 +81,8 @@ static bool can_start_again(const struct set *set)
     /* A filter runs once, and its output is worth nothing for another file. */
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
-        if ((update->source->runs_once && update->was_read) ||
-            (update->input_is_spoilt && update->state != UPDATE_DROPPED))
+        if ((update->input.source->runs_once && update->report.was_read) ||
+            (update->input.spoilt && update->state != UPDATE_DROPPED))
             return false;
     }
     return !set->spent && set->looks + 1 < MAX_LOOKS && signals_pending() == 0;
@@ -42,18 +94,18 @@ bool set_survives(struct set *set, struct update *failed)
     /* A server has replaced or removed something that we had a handle on. */
     if (target->error.errnum == ESTALE && failed->state < UPDATE_APPLYING && can_start_again(set)) {
         error_clear(&target->error);
-        (void)look_again(target, "the server has replaced it");
+        (void)target_moved(target, "the server has replaced it");
     }
     if (target->moved != NULL && can_start_again(set))
         return false;
     if (target->moved != NULL)
-        target_give_up_looking(target);
+        target_fail_moved(target);
     if (!set->order->keep_going || !set->context->several || target->error.code == ERROR_USAGE ||
         failed->state >= UPDATE_APPLYING || signals_pending() != 0)
         return false;
-    update_let_go(failed);
-    stage_release(&failed->input);
-    failed->state = UPDATE_DROPPED;
+    update_unlock(failed);
+    stage_release(&failed->input.stage);
+    update_enter(failed, UPDATE_DROPPED);
     return true;
 }
 
@@ -66,15 +118,15 @@ bool set_starts_again(struct set *set)
             note(target, "%s; looking again", TAKE(target->moved));
             again = true;
         } else if (target->moved != NULL) {
-            target_give_up_looking(target);
+            target_fail_moved(target);
         }
     }
     for (size_t i = 0; again && i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_DROPPED)
             continue;
-        update_let_go(update);
-        update->state = UPDATE_NAMED;
+        update_unlock(update);
+        update_enter(update, UPDATE_NAMED);
     }
     set->looks += again;
     return again;
@@ -84,16 +136,16 @@ struct progress_count {
     size_t done, total;
 };
 
-static bool conclude(struct set *set, struct update *update, bool succeeded,
-                     const struct step_spec *step, struct progress_count *count)
+static bool finish_step(struct set *set, struct update *update, bool succeeded,
+                        const struct step_spec *step, struct progress_count *count)
 {
     const struct observer *observer = set->context->observer;
     if (step->verb != NULL && set->context->several)
         observer->files_done(observer->context, step->verb, ++count->done, count->total);
-    if (!succeeded || update->target.error.code != ERROR_NONE || !update_rest(update))
+    if (!succeeded || update->target.error.code != ERROR_NONE || !update_park(update))
         return set_survives(set, update);
     if (update->state == step->from)
-        update->state = step->to;
+        update_enter(update, step->to);
     return true;
 }
 
@@ -106,17 +158,18 @@ bool set_step(struct set *set, struct step_spec step)
         if (next == set->count || runner->count == runner->limit) {
             void *owner = NULL;
             const bool succeeded = runner_await(runner, &owner);
-            going = conclude(set, owner, succeeded, &step, &count);
+            going = finish_step(set, owner, succeeded, &step, &count);
             continue;
         }
         struct update *update = set->updates[next++];
         if (update->state != step.from)
             continue;
         const size_t running = runner->count;
-        const bool stopped = step.from < UPDATE_APPLYING && !may_go_on(&update->target.error);
+        const bool stopped =
+            step.from < UPDATE_APPLYING && !check_not_stopped(&update->target.error);
         const bool succeeded = !stopped && step.take(update);
         if (runner->count == running)
-            going = conclude(set, update, succeeded, &step, &count);
+            going = finish_step(set, update, succeeded, &step, &count);
     }
     runner_stop(runner);
     return going;

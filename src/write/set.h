@@ -1,8 +1,8 @@
 /* The updates of one run, which stand or fall together, and the means to take them step by step. */
 #pragma once
 
+#include "write/content/tree.h"
 #include "write/parents.h"
-#include "write/tree.h"
 #include "write/update.h"
 
 struct set {
@@ -43,3 +43,8 @@ bool set_survives(struct set *set, struct update *failed);
 bool set_starts_again(struct set *set);
 size_t set_count_in(const struct set *set, enum update_state state);
 void set_release(struct set *set);
+
+/* Removes what was prepared and is no longer needed, unless the update keeps its way back. */
+void update_forget_plan(struct update *update);
+/* Releases the lock and all that depends on it. Input that cannot be had again is kept. */
+void update_unlock(struct update *update);

@@ -1,11 +1,11 @@
 /*
- * A path being written: what is there, whether the request's policy on links, special files and
- * --beneath lets it be written, and what there is to say about it.
+ * A path being written: what is there, what the request asks of it, and what there is to report.
  *
  * A function that takes a target and returns false has filled its `error`, or set `moved`.
  */
 #pragma once
 
+#include "fs/identity.h"
 #include "fs/location.h"
 #include "fs/side_lock.h"
 #include "write/context.h"
@@ -29,7 +29,7 @@ struct tree_directory {
     const struct tree_directory *parent;
 };
 
-/* What write/locking.h holds, beside the lock on `at.fd`. */
+/* What write/lock.h holds, beside the lock on `at.fd`. */
 struct lock {
     bool taken;
     int failure; /* why other writers are not held off after all, or 0 */
@@ -71,10 +71,6 @@ static inline const struct node *target_node(const struct target *target)
     return location_node(&target->at);
 }
 
-/* Looks at the path afresh. */
-bool target_examine(struct target *target);
-/* The same, by way of a target that has just been examined, if both paths name one directory. */
-bool target_examine_after(struct target *target, const struct target *previous);
 /* Notes that another target of the set is a hard link to this file, and will alter its count. */
 void target_share_inode(struct target *target);
 /* What needs the target to exist, such as "--must-exist"; or NULL. */
@@ -83,30 +79,10 @@ const char *target_needed_by(const struct target *target);
 MUST_USE char *target_explain_missing(const struct target *target);
 /* Opens a file for reading. One that may only be written is opened for that, if `or_write`. */
 bool target_open(struct target *target, bool or_write);
-/* Fails, naming the purpose, unless the old content can be read. */
-bool target_require_readable(struct target *target, const char *purpose);
 
-enum sameness {
-    SAME_INODE,
-    SAME_ATTRIBUTES, /* and owner, mode and link count */
-    SAME_CONTENT,    /* and size and times */
-};
-
-/* Where times can change by themselves, lets SAME_CONTENT go by the file's present content. */
-void target_remember_content(struct target *target);
-/* Updates the facts if the path leads to the same place; else sets `moved`. */
-bool target_confirm(struct target *target, enum sameness sameness);
 /* Whether the name is seen to hold something other than at the last look. */
 bool target_was_altered(const struct target *target);
 
-enum path_use {
-    PATH_OF_TARGET,
-    PATH_OF_BACKUP,
-    PATH_OF_FENCE, /* --beneath */
-};
-
-/* Walks a path under the request's policy on links. Any end but WALK_FAILED is a success. */
-bool target_walk(struct target *target, const char *path, enum path_use use, struct walk *walk);
 /* What the first directory that is missing on the way stands for under --from=DIR, or NULL. */
 const struct tree_directory *target_missing_counterpart(const struct target *target);
 
@@ -116,6 +92,12 @@ struct attributes target_attributes(const struct target *target, struct attribut
 mode_t target_tolerated_rights(const struct target *target);
 
 /* Sets `moved`, and returns false. */
-bool look_again(struct target *target, const char *why);
+bool target_moved(struct target *target, const char *why);
 /* Turns `moved` into an error. */
-void target_give_up_looking(struct target *target);
+void target_fail_moved(struct target *target);
+
+/* Fails if the request names the mode or the owner, and that is among the `lost` aspects. */
+bool target_check_requested(struct target *target, unsigned lost);
+/* The aspects of the target whose ids may be unmapped, and must not be copied. */
+unsigned unmapped_aspects(const struct target *target, struct owner given);
+bool target_capture_identity(struct target *target, struct identity *identity);

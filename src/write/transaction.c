@@ -4,18 +4,18 @@
 #include "base/text.h"
 #include "write/commit.h"
 #include "write/conditions.h"
+#include "write/content/diff.h"
+#include "write/content/edit.h"
+#include "write/content/source.h"
 #include "write/descriptors.h"
-#include "write/diff.h"
-#include "write/edit.h"
+#include "write/examine.h"
 #include "write/holding.h"
-#include "write/locking.h"
-#include "write/members.h"
+#include "write/hooks.h"
+#include "write/lock.h"
 #include "write/outcome.h"
 #include "write/plan.h"
 #include "write/recording.h"
-#include "write/source.h"
-#include "write/validate.h"
-#include "write/verify.h"
+#include "write/targets.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,29 +33,29 @@ static bool make_parents(struct set *set)
         struct update *update = set->updates[i];
         any_missing |= update->target.at.walk.end == WALK_PARENT_MISSING;
         if (update->state == UPDATE_EXAMINED &&
-            (!parents_make(&set->parents, &update->target) || !update_rest(update)) &&
+            (!parents_make(&set->parents, &update->target) || !update_park(update)) &&
             !set_survives(set, update))
             return false;
     }
     /* Only now can two paths through a new directory be seen to meet. */
-    return !any_missing || members_check_distinct(set);
+    return !any_missing || targets_check_distinct(set);
 }
 
 static bool check_something_changes(struct set *set)
 {
     for (size_t i = 0; i < set->count; i++)
-        if (set->updates[i]->state == UPDATE_STAGED && !set->updates[i]->identical)
+        if (set->updates[i]->state == UPDATE_STAGED && !set->updates[i]->input.identical)
             return true;
     return !set->order->must_change ||
            fail(&set->error, ERROR_NO_CHANGE, 0,
                 "refused by --must-change: the result is what was there");
 }
 
-/* The whole order of a write. A failure at any step leaves the rest to commit_take_back(). */
+/* The whole order of a write. A failure at any step leaves the rest to commit_rollback(). */
 static bool stage_and_check(struct set *set)
 {
-    return each(set, UPDATE_NAMED, member_examine, UPDATE_EXAMINED, NULL) &&
-           members_check_distinct(set) && descriptors_suffice(set) && hold_early(set) &&
+    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) &&
+           targets_check_distinct(set) && descriptors_suffice(set) && hold_early(set) &&
            each(set, UPDATE_EXAMINED, conditions_check_before_input, UPDATE_EXAMINED, NULL) &&
            hold_no_longer(set) &&
            each(set, UPDATE_EXAMINED, source_take_before_lock, UPDATE_EXAMINED, NULL) &&
@@ -75,7 +75,7 @@ static bool commit(struct set *set)
     if (set->order->dry_run)
         return each(set, UPDATE_STAGED, plan_predict, UPDATE_PREDICTED, NULL);
     return commit_prepare(set) && recording_begin(set) && commit_apply(set) &&
-           commit_install_backups(set) && verify_set(set) && commit_stand(set);
+           commit_install_backups(set) && verify_set(set) && commit_finalize(set);
 }
 
 static bool only_recover(struct update *update)
@@ -92,12 +92,12 @@ static bool only_recover(struct update *update)
 
 static bool recover(struct set *set)
 {
-    return each(set, UPDATE_NAMED, member_examine, UPDATE_EXAMINED, NULL) && hold_all(set) &&
+    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) && hold_all(set) &&
            each(set, UPDATE_LOCKED, only_recover, UPDATE_UNCHANGED, NULL);
 }
 
 /* Tries again while a target only moves under us, or a rename shows that another plan is needed. */
-static bool carry_through(struct set *set, bool recovering)
+static bool run_with_retries(struct set *set, bool recovering)
 {
     bool staged = false;
     for (;;) {
@@ -105,19 +105,19 @@ static bool carry_through(struct set *set, bool recovering)
             commit_finish(set);
             return true;
         }
-        commit_take_back(set);
+        commit_rollback(set);
         staged = commit_plans_again(set);
         if (!staged && !set_starts_again(set))
             return false;
     }
 }
 
-static void conclude(struct set *set, bool succeeded, struct write_results *results)
+static void finish_set(struct set *set, bool succeeded, struct write_results *results)
 {
     struct syncer *syncer = &set->context->syncer;
     for (size_t i = 0; i < set->count; i++) {
-        stage_release(&set->updates[i]->input);
-        update_let_go(set->updates[i]);
+        stage_release(&set->updates[i]->input.stage);
+        update_unlock(set->updates[i]);
     }
     parents_release(&set->parents, syncer, set_count_in(set, UPDATE_COMMITTED) < set->count);
     (void)!sync_directories(syncer); /* nothing that was promised hangs on it */
@@ -132,7 +132,7 @@ static bool went_with_its_directory(struct update *update)
         return false;
     error_clear(&update->target.error);
     update->target.kind = TARGET_MISSING;
-    update->state = UPDATE_UNCHANGED;
+    update_enter(update, UPDATE_UNCHANGED);
     return true;
 }
 
@@ -143,35 +143,37 @@ static void recover_each(struct set *all, struct write_results *results)
         struct set one = {all->order, all->context, &all->updates[i], 1,
                           .record = RECORD_WRITER_INIT};
         struct update *update = all->updates[i];
-        all->context->patience.since = 0;
-        conclude(&one,
-                 update->is_tree || carry_through(&one, true) || went_with_its_directory(update),
-                 results);
+        all->context->lock_deadline.since = 0;
+        finish_set(&one,
+                   update->is_tree || run_with_retries(&one, true) ||
+                       went_with_its_directory(update),
+                   results);
         error_clear(&one.error);
         error_clear(&one.late_error);
     }
 }
 
-/* A link planted in the fence's own path would move the fence. */
-static bool find_fence(struct set *set)
+/* Its path is walked under the policy on links, since a planted link would move the boundary. */
+static bool open_beneath(struct set *set)
 {
     const struct write_request *request = &set->order->parts[0].request;
     if (request->beneath == NULL)
         return true;
-    struct target fence = target_new(request->beneath, request, set->context);
+    struct target beneath = target_new(request->beneath, request, set->context);
     AUTO(walk_release) struct walk walk = WALK_INIT;
-    if (target_walk(&fence, fence.path, PATH_OF_FENCE, &walk)) {
+    if (target_walk(&beneath, beneath.path, PATH_OF_BENEATH, &walk)) {
         errno = walk.end == WALK_FOUND ? ENOTDIR : ENOENT;
         if (walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode))
             set->context->beneath =
                 directory_share(&set->context->directories, fd_take(&walk.fd), &walk.target);
         else
-            error_set_errno(&fence.error, ERROR_NOT_BENEATH, "cannot use --beneath=%s", fence.path);
-    } else if (fence.moved != NULL) {
-        target_give_up_looking(&fence);
+            error_set_errno(&beneath.error, ERROR_NOT_BENEATH, "cannot use --beneath=%s",
+                            beneath.path);
+    } else if (beneath.moved != NULL) {
+        target_fail_moved(&beneath);
     }
-    set->error = error_copy(&fence.error);
-    target_release(&fence);
+    set->error = error_copy(&beneath.error);
+    target_release(&beneath);
     return set->error.code == ERROR_NONE;
 }
 
@@ -186,7 +188,7 @@ void transaction_run(const struct write_order *order, const struct observer *obs
         .observer = observer,
         .syncer = {.off = order->no_sync},
         .runner = RUNNER_INIT(order->jobs),
-        .patience = {.timeout = order->lock_timeout},
+        .lock_deadline = {.timeout = order->lock_timeout},
     };
     umask(context.umask);
     if (order->dry_run) /* it asks the rules what a real run asks the kernel */
@@ -195,12 +197,13 @@ void transaction_run(const struct write_order *order, const struct observer *obs
         (struct journal){context.caller, &context.directories, .syncer = &context.syncer};
 
     struct set set = {order, &context, .record = RECORD_WRITER_INIT};
-    const bool named = find_fence(&set) && members_name(&set);
+    const bool named = open_beneath(&set) && targets_list(&set);
     if (named && order->parts[0].request.recovery != RECOVERY_BEFORE_WRITE) {
         recover_each(&set, results);
     } else {
         context.several = set.count > 1;
-        conclude(&set, named && descriptors_suffice(&set) && carry_through(&set, false), results);
+        finish_set(&set, named && descriptors_suffice(&set) && run_with_retries(&set, false),
+                   results);
     }
     set_release(&set);
     while (context.settled_count > 0)

@@ -2,24 +2,44 @@
 
 #include "base/fd.h"
 #include "fs/copy.h"
-#include "write/backup.h"
-#include "write/locking.h"
-#include "write/source.h"
-#include "write/strategy.h"
+#include "write/examine.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
-struct update *update_new(const char *path, const struct write_request *request,
-                          struct context *context)
+#define FROM(state) (1U << UPDATE_##state)
+
+/* A retry leads back to NAMED from anywhere, and to STAGED after a rollback. */
+static const struct {
+    unsigned from;
+    bool is_locked, has_content, has_plan;
+} states[] __attribute__((unused)) = {
+    [UPDATE_NAMED] = {~(FROM(COMMITTED) | FROM(DROPPED))},
+    [UPDATE_EXAMINED] = {FROM(NAMED)},
+    [UPDATE_LOCKED] = {FROM(EXAMINED), .is_locked = true},
+    [UPDATE_STAGED] = {FROM(LOCKED) | FROM(PREPARED) | FROM(ROLLED_BACK), .has_content = true},
+    [UPDATE_PREPARED] = {FROM(STAGED), .has_content = true, .has_plan = true},
+    [UPDATE_APPLYING] = {FROM(PREPARED), .has_content = true, .has_plan = true},
+    [UPDATE_APPLIED] = {FROM(APPLYING), .has_plan = true},
+    [UPDATE_COMMITTED] = {FROM(APPLIED), .has_plan = true},
+    [UPDATE_UNCHANGED] = {FROM(NAMED) | FROM(EXAMINED) | FROM(LOCKED) | FROM(STAGED)},
+    [UPDATE_PREDICTED] = {FROM(STAGED), .has_content = true},
+    [UPDATE_REPEATED] = {FROM(EXAMINED)},
+    [UPDATE_DROPPED] = {~(FROM(APPLYING) | FROM(APPLIED) | FROM(COMMITTED))},
+    [UPDATE_ROLLED_BACK] = {FROM(APPLYING) | FROM(APPLIED), .has_plan = true},
+    [UPDATE_STUCK] = {FROM(APPLYING) | FROM(APPLIED) | FROM(ROLLED_BACK), .has_plan = true},
+};
+
+void update_enter(struct update *update, enum update_state state)
 {
-    const struct update update = {
-        .target = target_new(path, request, context),
-        .source = source_for(request),
-        .input = STAGE_INIT,
-        .creation_mode = DEFFILEMODE,
-    };
-    return copy_bytes(&update, sizeof update);
+    if (state == update->state)
+        return;
+    assert(states[state].from & 1U << update->state);
+    assert(!states[state].is_locked || update->target.lock.taken);
+    assert(!states[state].has_content || update->input.stage.complete);
+    assert(!states[state].has_plan || update->plan.op != NULL);
+    update->state = state;
 }
 
 bool update_is_active(const struct update *update)
@@ -29,7 +49,7 @@ bool update_is_active(const struct update *update)
 
 struct stage *update_content(struct update *update)
 {
-    return update->edited != NULL ? update->edited : &update->input;
+    return update->input.edited != NULL ? update->input.edited : &update->input.stage;
 }
 
 static off_t kept_size(const struct update *update)
@@ -68,60 +88,35 @@ bool update_confirm_kept(struct update *update, const struct directory *director
 {
     struct node node;
     return !update->recorded || name == NULL || node_at(directory->fd, name, &node) == 0 ||
-           errno != ENOENT || look_again(&update->target, "another run has removed our way back");
+           errno != ENOENT || target_moved(&update->target, "another run has removed our way back");
 }
 
-bool update_rest(struct update *update)
+bool update_park(struct update *update)
 {
     struct target *target = &update->target;
     if (target->context->several || target->at.can.remote)
         fd_release(&target->at.walk.fd);
-    return stage_rest(update_content(update)) == 0 ||
+    return stage_park(update_content(update)) == 0 ||
            fail_system(&target->error, ERROR_IO, "cannot stage the input");
 }
 
-void update_forget_plan(struct update *update)
+bool update_confirm_plan(struct update *update)
 {
+    struct target *target = &update->target;
     struct plan *plan = &update->plan;
-    backup_release(update);
-    if (plan->steps != NULL && plan->work != NULL)
-        plan->steps->finish(update);
-    /* A marker that stays has no record, and is litter for the next run. */
-    if (!update->keeps_way_back)
-        (void)!entry_remove(&update->target.context->journal, &update->marker);
-    entry_release(&update->marker);
-    identity_release(&plan->found);
-    identity_release(&plan->identity);
-    *plan = (struct plan){.choice = plan->choice};
-}
+    /* A client may learn of another link late, and in place it makes no difference. */
+    target->links_may_differ |= target->at.can.remote && !choice_renames(plan->choice);
+    const bool copies_old = target->request->append && choice_renames(plan->choice);
+    if (!target_confirm(target, request_depends_on_old(target->request) || copies_old
+                                    ? SAME_CONTENT
+                                    : SAME_ATTRIBUTES))
+        return false;
+    if (target->kind != TARGET_FILE || node_same_time(plan->found_at, target_node(target)->changed))
+        return true;
 
-void update_let_go(struct update *update)
-{
-    update_forget_plan(update);
-    undo_list_release(&update->obsolete);
-    update->has_whole_content = false;
-    if (update->edited != NULL)
-        stage_release(update->edited);
-    free(TAKE(update->edited));
-    if (update->source->lasts_one_lock || !update->input.complete)
-        stage_release(&update->input);
-    lock_release(&update->target);
-}
-
-void update_free(struct update *update)
-{
-    producers_free(&update->producers);
-    stage_release(&update->input);
-    update_let_go(update);
-    target_release(&update->target);
-    entry_release(&update->superseded);
-    free(update->origin.relative);
-    error_clear(&update->late_error);
-    free(update->obstruction);
-    free(update->advice);
-    free(update->backup_path);
-    free(update->sha256);
-    free(update->current_sha256);
-    bytes_release(&update->diff);
-    free(update);
+    /* The new file must not bring back, say, an ACL entry that was revoked a moment ago. */
+    AUTO(identity_release) struct identity now = {0};
+    return target_capture_identity(target, &now) &&
+           (identity_equal(&now, &plan->found) ||
+            target_moved(target, "its attributes are no longer the same"));
 }

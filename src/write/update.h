@@ -2,9 +2,9 @@
 #pragma once
 
 #include "journal/record_store.h"
-#include "write/producers.h"
-#include "write/stage.h"
-#include "write/tree.h"
+#include "write/content/producers.h"
+#include "write/content/stage.h"
+#include "write/content/tree.h"
 
 /*
  * Each state is reached from the one before it.
@@ -38,56 +38,52 @@ enum update_state {
     UPDATE_STUCK,       /* likewise, but the way back has failed */
 };
 
+/* The new content, and what is known of it. */
+struct input {
+    const struct source *source;
+    struct tree_item origin;     /* under --from=DIR, its source as the listing saw it */
+    int origin_top;              /* and DIR, which the set holds open */
+    struct producers *producers; /* of an inherited descriptor, until that is read; or NULL */
+
+    struct stage stage;
+    struct stage *edited; /* under --line or --block, the content that the input leads to */
+    off_t size;
+    mode_t creation_mode; /* what a new target starts from, before the umask */
+    bool spoilt;          /* part of it has been taken, and it has not passed its checks */
+    bool vouched;         /* a command has exited 0, or a regular file has ended */
+    bool blank;           /* one newline, which is what echo makes of nothing */
+    bool accepted;        /* it has passed its checks */
+    bool identical;       /* the target has this content, mode and owner already */
+};
+
 /* How the content gets there. */
 struct plan {
-    const struct strategy_steps *steps;
+    const struct op *op;
+    void *work; /* the operation's own */
     struct choice choice;
     struct obstacles obstacles;
     struct identity found;    /* the target's, when the plan was made */
     struct timespec found_at; /* its change time then */
     struct identity identity; /* that the target is to have */
-    void *work;               /* the strategy's own */
+    struct backup *backup;
 };
 
-struct update {
-    struct target target;
-    enum update_state state;
-    const struct target *previous; /* that of the update before it, or NULL */
-    const struct source *source;
-    struct tree_item origin; /* under --from=DIR, its source as the listing saw it */
-    int origin_top;          /* and DIR, which the set holds open */
-    bool is_tree;            /* a directory that --recover was given */
-    bool incidental;         /* found under one, and reported only if there is something to say */
-    bool had_place;          /* its directory was there when --recover began */
-
-    struct producers *producers; /* of an inherited descriptor, until that is read; or NULL */
-    struct stage input;
-    struct stage *edited; /* under --line or --block, the content that the input leads to */
-    off_t input_size;
-    bool input_is_spoilt;   /* part of it has been taken, and it has not passed its checks */
-    bool input_is_vouched;  /* a command has exited 0, or a regular file has ended */
-    bool input_is_blank;    /* one newline, which is what echo makes of nothing */
-    mode_t creation_mode;   /* what a new target starts from, before the umask */
-    bool was_read;          /* a command, script or edit has been at the target */
-    bool has_whole_content; /* it has passed its checks, and supersedes what is `obsolete` */
-    bool identical;         /* the target has this content, mode and owner already */
-
-    bool verified;   /* a script is to judge the write */
-    bool recorded;   /* it may have to go back after it was applied, even by another run */
-    bool plan_again; /* applying has shown an obstacle, which is in `learnt` */
-    struct obstacles learnt;
-    struct plan plan;
-    struct backup *backup;
+/* What this run leaves for a later recovery, and what earlier runs have left for this one. */
+struct update_recovery {
     struct entry marker;
-    bool unsettled;            /* it is a member of a dead set that has not been recovered yet */
+    bool keeps_evidence;       /* the write is unresolved, so a later run needs its files */
+    bool deferred;             /* it is a member of an interrupted set that is not recovered yet */
     struct entry superseded;   /* the old file of such a set, until whole new content stands */
     struct undo_list obsolete; /* copies that whole new content makes pointless */
+};
 
-    /* For the result. */
+/* What the result is derived from. */
+struct update_report {
     enum action action;
     struct attributes attributes;
-    bool synced, touched;
-    bool keeps_way_back;     /* a later run may need it */
+    bool was_read; /* a command, script or edit has been at the target */
+    bool touched;  /* there is something to roll back */
+    bool synced;
     struct error late_error; /* of a sync that can no longer stop the write */
     char *obstruction;       /* why it is stuck */
     char *advice;            /* and what can be done about that, or NULL */
@@ -96,10 +92,26 @@ struct update {
     struct bytes diff;
 };
 
-struct update *update_new(const char *path, const struct write_request *request,
-                          struct context *context);
-void update_free(struct update *update);
+struct update {
+    struct target target;
+    enum update_state state;       /* only update_enter() changes it */
+    const struct target *previous; /* that of the update before it, or NULL */
+    bool is_tree;                  /* a directory that --recover was given */
+    bool incidental; /* found under one, and reported only if there is something to say */
+    bool had_place;  /* its directory was there when --recover began */
+    bool verified;   /* a script is to judge the write */
+    bool recorded;   /* it may have to go back after it was applied, even by another run */
+    bool plan_again; /* applying has shown an obstacle, which is in `learnt` */
+    struct obstacles learnt;
 
+    struct input input;
+    struct plan plan;
+    struct update_recovery recovery;
+    struct update_report report;
+};
+
+/* Asserts that the state may follow the present one, and that what it promises is true. */
+void update_enter(struct update *update, enum update_state state);
 /* Whether it is still on its way. */
 bool update_is_active(const struct update *update);
 /* The stage that holds the new content, or under --append what is added. */
@@ -113,8 +125,6 @@ MUST_USE int update_copy_content(struct update *update, int to, bool write_back,
 bool update_confirm_kept(struct update *update, const struct directory *directory,
                          const char *name);
 /* Between steps: gives up the descriptors that are dear, or harmful to keep. */
-bool update_rest(struct update *update);
-/* Removes what was prepared and is no longer needed, unless the update keeps its way back. */
-void update_forget_plan(struct update *update);
-/* Releases the lock and all that depends on it. Input that cannot be had again is kept. */
-void update_let_go(struct update *update);
+bool update_park(struct update *update);
+/* Sets `moved` if the target is no longer what the plan was made from. */
+bool update_confirm_plan(struct update *update);

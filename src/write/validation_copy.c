@@ -4,9 +4,9 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "write/litter.h"
-#include "write/new_file.h"
+#include "write/op/new_file.h"
 #include "write/plan.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <ctype.h>
 #include <fcntl.h>

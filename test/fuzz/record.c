@@ -36,7 +36,7 @@ static void try_record(const struct bytes *in)
     if (record_decode(in, &record) != RECORD_VALID)
         return;
     AUTO(bytes_release) struct bytes out = {0};
-    record_encode_start(&out, record.awaits_approval);
+    record_encode_start(&out, record.needs_commit);
     require(record.count > 0);
     for (size_t i = 0; i < record.count; i++) {
         const struct record_member *member = &record.members[i];

@@ -2,8 +2,10 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "write/remarks.h"
-#include "write/source.h"
+#include "write/content/source.h"
+#include "write/examine.h"
+#include "write/permission.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -19,7 +21,7 @@ static bool take_output(struct command *command, bool *ended)
     return intake_read(&production->intake, command->output, ended);
 }
 
-static bool conclude(struct command *command, bool succeeded)
+static bool finish(struct command *command, bool succeeded)
 {
     struct update *update = command->owner;
     struct target *target = &update->target;
@@ -29,15 +31,15 @@ static bool conclude(struct command *command, bool succeeded)
     if (!succeeded) {
         AUTO_FREE char *why = target_explain_missing(target);
         if (target->error.code == ERROR_COMMAND_FAILED && target->kind == TARGET_MISSING &&
-            update->source == &source_filter)
+            update->input.source == &source_filter)
             error_hint(&target->error, "the command was given no input, because %s", why);
         return false;
     }
-    stage_complete(&update->input, target);
-    update->input_is_vouched = true;
+    stage_complete(&update->input.stage, target);
+    update->input.vouched = true;
     /* The lock holds off only other runs of ours, and the command may have been slow. */
     return source_has_ended(update) &&
-           (!update->source->needs_lock ||
+           (!update->input.source->needs_lock ||
             target_confirm(target,
                            request_depends_on_old(target->request) ? SAME_CONTENT : SAME_INODE));
 }
@@ -45,11 +47,11 @@ static bool conclude(struct command *command, bool succeeded)
 static bool start(struct update *update, int input)
 {
     struct target *target = &update->target;
-    if (!stage_create(&update->input, target, update->source->lasts_one_lock))
+    if (!stage_create(&update->input.stage, target, update->input.source->lasts_one_lock))
         return false;
-    update->was_read = true;
+    update->report.was_read = true;
     char *const *arguments = target->request->command;
-    const struct production production = {intake_start(&update->input, target),
+    const struct production production = {intake_start(&update->input.stage, target),
                                           text_format("the command '%s'", arguments[0])};
     note(target, "running %s", production.title);
     const struct command command = {
@@ -57,7 +59,7 @@ static bool start(struct update *update, int input)
         .error = &target->error,
         .code = ERROR_COMMAND_FAILED,
         .take_output = take_output,
-        .conclude = conclude,
+        .finish = finish,
         .owner = update,
         .data = copy_bytes(&production, sizeof production),
     };
@@ -74,13 +76,13 @@ static bool start_exec(struct update *update)
 static bool start_filter(struct update *update)
 {
     struct target *target = &update->target;
-    if (!target_require_readable(target, "--filter"))
+    if (!permission_check_readable(target, "--filter"))
         return false;
     if (target->kind == TARGET_MISSING)
         return start(update, -1);
     AUTO_CLOSE int old = walk_open(&target->at.walk, O_RDONLY | O_NONBLOCK);
     if (old < 0 && errno == ESTALE)
-        return look_again(target, "the name holds another file");
+        return target_moved(target, "the name holds another file");
     if (old < 0 || RETRY(fcntl(old, F_SETFL, 0)) < 0)
         return fail_system(&target->error, ERROR_IO, "cannot open it for the filter");
     return start(update, old);

@@ -6,7 +6,7 @@
 
 #include "write/update.h"
 
-struct strategy_steps {
+struct op {
     /* Does all that can fail and that nobody can see. Syncs may be left for later. */
     bool (*prepare)(struct update *update);
     /* The last look before any target is touched. */
@@ -25,16 +25,16 @@ struct strategy_steps {
     bool (*describe)(struct update *update, struct record_member *member,
                      const struct undo_copy **copy);
     /* The slow part of `finish`, which may be NULL. It touches nothing that updates share. */
-    void (*shed)(struct update *update);
+    void (*cleanup)(struct update *update);
     bool is_instant; /* readers see it happen at one moment, so it comes last in a set */
 };
 
 /* strategy_rename.c */
-extern const struct strategy_steps strategy_create, strategy_replace;
+extern const struct op op_create, op_replace;
 /* strategy_inplace.c */
-extern const struct strategy_steps strategy_overwrite, strategy_append;
-/* strategy_stream.c */
-extern const struct strategy_steps strategy_stream;
+extern const struct op op_overwrite, op_append;
+/* op_stream.c */
+extern const struct op op_stream;
 
 /* Fails unless the request suits a stream, which this target is. */
 bool stream_check_request(struct update *update);

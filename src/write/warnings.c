@@ -1,4 +1,4 @@
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include "base/signals.h"
 #include "base/text.h"
@@ -76,7 +76,7 @@ void warn_of_attributes(struct target *target, struct attributes wanted, struct 
             actual.mode);
 }
 
-bool may_go_on(struct error *error)
+bool check_not_stopped(struct error *error)
 {
     return signals_pending() == 0 ||
            fail(error, ERROR_INTERRUPTED, 0, "stopped by SIG%s", sigabbrev_np(signals_pending()));

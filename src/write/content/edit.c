@@ -1,11 +1,12 @@
-#include "write/edit.h"
+#include "write/content/edit.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
 #include "fs/lines.h"
-#include "write/remarks.h"
+#include "write/permission.h"
+#include "write/warnings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -54,7 +55,7 @@ static bool fail_staging(const struct editor *editor)
 
 static bool add(struct editor *editor, const char *bytes, size_t size)
 {
-    struct stage *stage = editor->update->edited;
+    struct stage *stage = editor->update->input.edited;
     if (fd_write_at(stage->file.fd, bytes, size, stage->size) < 0)
         return fail_staging(editor);
     stage->size += (off_t)size;
@@ -70,7 +71,7 @@ static bool add_line(struct editor *editor, const char *text)
 /* Copies the old content up to `start`, and passes over what lies between that and `end`. */
 static bool cut(struct editor *editor, off_t start, off_t end)
 {
-    struct stage *stage = editor->update->edited;
+    struct stage *stage = editor->update->input.edited;
     const struct copy copy = {editor->target->at.fd,  stage->file.fd,
                               editor->copied,         stage->size,
                               start - editor->copied, .write_back = stage->write_back,
@@ -131,7 +132,8 @@ static bool check_input_line(struct editor *editor, const struct line *line, siz
 /* Checks the input or, if `copying`, adds it with the file's line ends. */
 static bool go_through_input(struct editor *editor, bool copying)
 {
-    AUTO(line_reader_release) struct line_reader reader = {.fd = editor->update->input.file.hold};
+    AUTO(line_reader_release)
+    struct line_reader reader = {.fd = editor->update->input.stage.file.hold};
     AUTO(bytes_release) struct bytes run = {0};
     size_t number = 0;
     int more;
@@ -229,7 +231,7 @@ static bool scan(struct editor *editor)
     struct line_reader reader = {.fd = target->kind == TARGET_FILE ? target->at.fd : -1};
     int more;
     while ((more = lines_read(&reader)) > 0)
-        if (!may_go_on(&target->error) || !scan_run(editor, &reader))
+        if (!check_not_stopped(&target->error) || !scan_run(editor, &reader))
             return false;
     editor->size = reader.next;
     if (editor->end == NULL)
@@ -303,18 +305,18 @@ bool edit_apply(struct update *update)
     const bool is_line = request->kind == EDIT_LINE;
     if (request->kind == EDIT_NONE)
         return true;
-    if (!target_require_readable(target, is_line ? "--line" : "--block"))
+    if (!permission_check_readable(target, is_line ? "--line" : "--block"))
         return false;
 
-    update->was_read = true;
-    update->edited = copy_bytes(&STAGE_INIT, sizeof(struct stage));
+    update->report.was_read = true;
+    update->input.edited = copy_bytes(&STAGE_INIT, sizeof(struct stage));
     AUTO(editor_release) struct editor editor = {update, target, .request = request};
-    if (!stage_create(update->edited, target, true) || !go_through_input(&editor, false) ||
+    if (!stage_create(update->input.edited, target, true) || !go_through_input(&editor, false) ||
         !scan(&editor) || !(is_line ? put_line(&editor) : put_block(&editor)) ||
         !cut(&editor, editor.size, editor.size))
         return false;
-    stage_complete(update->edited, target);
+    stage_complete(update->input.edited, target);
     if (editor.removing && target->kind == TARGET_MISSING)
-        update->state = UPDATE_UNCHANGED;
+        update_enter(update, UPDATE_UNCHANGED);
     return true;
 }

@@ -1,10 +1,11 @@
-#include "write/locking.h"
+#include "write/lock.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "write/examine.h"
 #include "write/litter.h"
-#include "write/remarks.h"
-#include "write/waiting.h"
+#include "write/lock_wait.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -36,7 +37,7 @@ static enum outcome wait_or_go_on(struct attempt *attempt, struct wanted_lock lo
             return TAKEN;
     }
     if (errno == ESTALE)
-        (void)look_again(target, "the server has replaced it");
+        (void)target_moved(target, "the server has replaced it");
     else if (errno == EWOULDBLOCK || signals_pending() != 0)
         (void)fail_waiting(target, lock);
     else
@@ -66,7 +67,7 @@ static enum outcome take_side_lock(struct attempt *attempt, struct side_lock *lo
     if (side_lock_confirm(lock))
         return TAKEN;
     attempt->waited = true; /* another run has got on, so this is no reason to give up */
-    (void)look_again(attempt->target, "another run has just had the name");
+    (void)target_moved(attempt->target, "another run has just had the name");
     return FAILED;
 }
 
@@ -141,7 +142,7 @@ static enum outcome lock_file(struct attempt *attempt)
         const bool queue_serves = target->lock.queue.held && errno != ESTALE;
         return queue_serves ? TAKEN : wait_or_go_on(attempt, wanted);
     }
-    const bool queues = attempt->may_wait && patience_lasts(&target->context->patience);
+    const bool queues = attempt->may_wait && lock_deadline_lasts(&target->context->lock_deadline);
     const enum outcome outcome = queues ? join_queue(attempt) : TAKEN;
     if (outcome == TAKEN)
         return take(attempt, wanted);
@@ -233,9 +234,9 @@ static bool examine_again(struct target *target)
         strcmp(queue->name, temp_name(target->at.walk.name, ROLE_QUEUE).text) != 0)
         side_lock_release(queue);
     if (target->kind == TARGET_STREAM)
-        return look_again(target, "it has become a stream");
+        return target_moved(target, "it has become a stream");
     return !had_directory || target->at.walk.end != WALK_PARENT_MISSING ||
-           look_again(target, "one of its directories has been removed");
+           target_moved(target, "one of its directories has been removed");
 }
 
 static enum outcome lock_target(struct target *target, bool may_wait)
@@ -247,9 +248,9 @@ static enum outcome lock_target(struct target *target, bool may_wait)
         target->lock.taken = outcome == TAKEN && target_confirm(target, SAME_INODE);
         if (target->lock.taken)
             break;
-        looks += !attempt.waited || !patience_lasts(&target->context->patience);
+        looks += !attempt.waited || !lock_deadline_lasts(&target->context->lock_deadline);
         if (target->moved != NULL && looks == MAX_LOOKS)
-            target_give_up_looking(target);
+            target_fail_moved(target);
         if (target->moved == NULL || !examine_again(target)) {
             lock_release(target);
             return outcome == BUSY ? BUSY : FAILED;
@@ -290,7 +291,7 @@ size_t lock_all(struct target *const targets[], size_t count)
         enum outcome outcome = lock_target(target, count == 1);
         if (outcome == BUSY)
             outcome = share_lock(target, targets, count);
-        if (outcome == BUSY && patience_lasts(&target->context->patience)) {
+        if (outcome == BUSY && lock_deadline_lasts(&target->context->lock_deadline)) {
             for (size_t i = 0; i < count; i++)
                 lock_release(targets[i]);
             next = 0;
@@ -343,10 +344,10 @@ void lock_take_again(struct target *target)
 {
     if (target->at.can.remote)
         return;
-    struct patience *patience = &target->context->patience;
-    const struct patience usual = *patience;
+    struct lock_deadline *lock_deadline = &target->context->lock_deadline;
+    const struct lock_deadline usual = *lock_deadline;
     const struct error error = target->error;
-    *patience = (struct patience){.timeout = seconds_to_take_again, .told = true};
+    *lock_deadline = (struct lock_deadline){.timeout = seconds_to_take_again, .told = true};
     target->error = (struct error){0};
 
     release_all_but_queue(target);
@@ -355,5 +356,5 @@ void lock_take_again(struct target *target)
     target->moved = NULL;
     error_clear(&target->error);
     target->error = error;
-    *patience = usual;
+    *lock_deadline = usual;
 }

@@ -11,7 +11,7 @@ struct wanted_lock {
 };
 
 /* A lock has been found busy. Starts the clock if need be, and says whether there is time left. */
-bool patience_lasts(struct patience *patience);
+bool lock_deadline_lasts(struct lock_deadline *lock_deadline);
 /* Fails with EWOULDBLOCK at the deadline, and with EINTR on a stop signal. */
 MUST_USE int wait_for_lock(const struct target *target, struct wanted_lock lock);
 /* After a wait that has reached the deadline, or been stopped. Returns false. */

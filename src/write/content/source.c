@@ -1,4 +1,4 @@
-#include "write/source.h"
+#include "write/content/source.h"
 
 #include "base/fd.h"
 #include "base/text.h"
@@ -21,21 +21,21 @@ const struct source *source_for(const struct write_request *request)
 
 bool source_take_before_lock(struct update *update)
 {
-    return update->source->needs_lock || source_take_under_lock(update);
+    return update->input.source->needs_lock || source_take_under_lock(update);
 }
 
 bool source_take_under_lock(struct update *update)
 {
-    if (update->input.complete)
+    if (update->input.stage.complete)
         return true;
-    update->input_is_spoilt = !update->source->lasts_one_lock;
-    return update->source->take(update);
+    update->input.spoilt = !update->input.source->lasts_one_lock;
+    return update->input.source->take(update);
 }
 
 static char *why_empty(const struct update *update)
 {
     const struct target *target = &update->target;
-    if (update->input_is_blank)
+    if (update->input.blank)
         return copy_string(
             "the input is only a newline: that is what an unset variable looks like");
     if (target->request->input == INPUT_FILTER && target->kind == TARGET_MISSING) {
@@ -45,33 +45,33 @@ static char *why_empty(const struct update *update)
     return text_format("the input is empty: %s",
                        target->request->command != NULL && target->request->from == NULL
                            ? "the command exited 0, but printed nothing"
-                       : update->input_is_vouched ? "the file that it comes from holds nothing"
-                                                  : "that is what a failed producer looks like");
+                       : update->input.vouched ? "the file that it comes from holds nothing"
+                                               : "that is what a failed producer looks like");
 }
 
 static bool loses_nothing(struct update *update)
 {
     const struct target *target = &update->target;
-    const off_t size = update->input.size;
+    const off_t size = update->input.stage.size;
     if (target->request->edit.kind != EDIT_NONE)
         return false;
     if (target->kind != TARGET_FILE)
-        return update->source == &source_tree_file;
+        return update->input.source == &source_tree_file;
     if (target_node(target)->size != size)
         return false;
     /* A producer may have failed unseen, so even an empty file refuses a pipe's empty input. */
     if (size == 0)
-        return update->input_is_vouched;
+        return update->input.vouched;
     /* The target is opened with its lock, and is checked again then. */
     return update->state < UPDATE_LOCKED ||
-           content_equal(target->at.fd, stage_reader(&update->input), size) > 0;
+           content_equal(target->at.fd, stage_reader(&update->input.stage), size) > 0;
 }
 
 bool source_check_empty(struct update *update)
 {
     struct target *target = &update->target;
     const struct write_request *request = target->request;
-    if ((update->input.size > 0 && !update->input_is_blank) || request->allow_empty ||
+    if ((update->input.stage.size > 0 && !update->input.blank) || request->allow_empty ||
         request->append || loses_nothing(update))
         return true;
 
@@ -81,7 +81,7 @@ bool source_check_empty(struct update *update)
         error_hint(
             &target->error,
             "a filter reads stdin and prints the new content; leave out -i and the file name");
-    else if (update->input_is_blank)
+    else if (update->input.blank)
         error_hint(&target->error, "--allow-empty writes it as it is");
     else if (request->edit.kind == EDIT_LINE && request->edit.pattern == NULL)
         error_hint(&target->error, "to remove lines, give --line a pattern, and --allow-empty");
@@ -96,7 +96,7 @@ bool source_check_empty(struct update *update)
 static bool check_digest(struct update *update)
 {
     struct target *target = &update->target;
-    struct stage *stage = &update->input;
+    struct stage *stage = &update->input.stage;
     AUTO(flusher_release) struct flusher flusher = {.fd = stage->write_back ? stage->file.fd : -1};
     flusher_offer(&flusher, stage->size);
     struct sha256_ctx hash;
@@ -122,12 +122,12 @@ static bool awaits_diff(const struct target *target)
 /* A file or a filter that gives one newline means it. */
 static bool is_blank(struct update *update)
 {
-    const enum input input = update->target.request->input;
-    const off_t size = update->input.size;
+    const enum input_kind input = update->target.request->input;
+    const off_t size = update->input.stage.size;
     char text[sizeof BYTE_ORDER_MARK "\r\n"] = "";
-    if (input == INPUT_FILTER || (input == INPUT_FILE && update->input_is_vouched) ||
+    if (input == INPUT_FILTER || (input == INPUT_FILE && update->input.vouched) ||
         size >= (off_t)sizeof text ||
-        fd_read_exactly(update->input.file.hold, text, (size_t)size, 0) < 0)
+        fd_read_exactly(update->input.stage.file.hold, text, (size_t)size, 0) < 0)
         return false;
     const char *end =
         text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
@@ -138,11 +138,11 @@ static bool is_blank(struct update *update)
 bool source_has_ended(struct update *update)
 {
     const struct write_request *request = update->target.request;
-    update->input_size = update->input.size;
-    update->input_is_blank = is_blank(update);
+    update->input.size = update->input.stage.size;
+    update->input.blank = is_blank(update);
     if ((!awaits_diff(&update->target) && !source_check_empty(update)) ||
         (digest_present(&request->input_sha256) && !check_digest(update)))
         return false;
-    update->input_is_spoilt = false;
+    update->input.spoilt = false;
     return true;
 }

@@ -1,9 +1,9 @@
-#include "write/waiting.h"
+#include "write/lock_wait.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/thread.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -26,15 +26,15 @@ static char *describe_holder(struct wanted_lock lock, bool *is_ancestor)
     return process_label(pid);
 }
 
-bool patience_lasts(struct patience *patience)
+bool lock_deadline_lasts(struct lock_deadline *lock_deadline)
 {
-    if (patience->since == 0)
-        patience->since = seconds_now();
-    return seconds_now() < patience->since + patience->timeout;
+    if (lock_deadline->since == 0)
+        lock_deadline->since = seconds_now();
+    return seconds_now() < lock_deadline->since + lock_deadline->timeout;
 }
 
 /* A thread gives the notice, since an interrupted wait loses its place, and on NFS may hang. */
-struct herald {
+struct wait_notice {
     const struct target *target;
     struct wanted_lock lock;
     double when;
@@ -44,37 +44,38 @@ struct herald {
 
 static void *announce(void *argument)
 {
-    struct herald *herald = argument;
-    struct pollfd done = {.fd = herald->done, .events = POLLIN};
-    const double delay = herald->when - seconds_now();
+    struct wait_notice *wait_notice = argument;
+    struct pollfd done = {.fd = wait_notice->done, .events = POLLIN};
+    const double delay = wait_notice->when - seconds_now();
     if (poll(&done, 1, delay > 0 ? (int)(delay * 1000) : 0) != 0)
         return NULL;
     bool is_ancestor = false;
-    AUTO_FREE char *holder = describe_holder(herald->lock, &is_ancestor);
-    notify(herald->target, "waiting for the lock, which %s holds%s", holder,
+    AUTO_FREE char *holder = describe_holder(wait_notice->lock, &is_ancestor);
+    notify(wait_notice->target, "waiting for the lock, which %s holds%s", holder,
            is_ancestor ? " (hint: " ANCESTOR_HINT ")" : "");
-    herald->told = true;
+    wait_notice->told = true;
     return NULL;
 }
 
 int wait_for_lock(const struct target *target, struct wanted_lock lock)
 {
     struct context *context = target->context;
-    struct patience *patience = &context->patience;
-    const bool announces = patience_lasts(patience) && context->observer->hears_notices &&
-                           !patience->told && patience->timeout > QUIET_SECONDS;
+    struct lock_deadline *lock_deadline = &context->lock_deadline;
+    const bool announces = lock_deadline_lasts(lock_deadline) && context->observer->hears_notices &&
+                           !lock_deadline->told && lock_deadline->timeout > QUIET_SECONDS;
     AUTO_CLOSE int done = announces ? eventfd(0, EFD_CLOEXEC) : -1;
-    struct herald herald = {target, lock, patience->since + QUIET_SECONDS, done, false};
+    struct wait_notice wait_notice = {target, lock, lock_deadline->since + QUIET_SECONDS, done,
+                                      false};
     pthread_t thread;
-    const bool started = done >= 0 && thread_start(&thread, announce, &herald);
+    const bool started = done >= 0 && thread_start(&thread, announce, &wait_notice);
 
     const int result = lock_until(lock.fd, &target->at.can, lock.kind, lock.shared,
-                                  patience->since + patience->timeout);
+                                  lock_deadline->since + lock_deadline->timeout);
     const int errnum = errno;
     if (started) {
         (void)eventfd_write(done, 1); /* or else it ends within the second */
         thread_join(thread);
-        patience->told = herald.told;
+        lock_deadline->told = wait_notice.told;
     }
     errno = errnum;
     return result;
@@ -82,12 +83,12 @@ int wait_for_lock(const struct target *target, struct wanted_lock lock)
 
 bool fail_waiting(struct target *target, struct wanted_lock lock)
 {
-    if (!may_go_on(&target->error))
+    if (!check_not_stopped(&target->error))
         return false;
     bool is_ancestor = false;
     AUTO_FREE char *holder = describe_holder(lock, &is_ancestor);
     error_set(&target->error, ERROR_LOCK_TIMEOUT, 0, "no lock after %g seconds: %s holds it",
-              target->context->patience.timeout, holder);
+              target->context->lock_deadline.timeout, holder);
     if (is_ancestor)
         error_hint(&target->error, ANCESTOR_HINT);
     return false;

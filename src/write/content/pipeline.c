@@ -1,4 +1,4 @@
-#include "write/pipeline.h"
+#include "write/content/pipeline.h"
 
 #include "base/fd.h"
 #include "base/signals.h"

@@ -6,5 +6,5 @@
 
 #include "write/update.h"
 
-/* With the lock and the input: fills `update->edited`, if an edit is asked for. */
+/* With the lock and the input: fills `update->input.edited`, if an edit is asked for. */
 bool edit_apply(struct update *update);

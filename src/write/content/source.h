@@ -4,7 +4,7 @@
 #include "write/update.h"
 
 struct source {
-    /* Leaves `update->input` complete, or has started a command whose conclusion will. */
+    /* Leaves `update->input.stage` complete, or has started a command whose conclusion will. */
     bool (*take)(struct update *update);
     bool needs_lock;
     bool lasts_one_lock; /* what it gave is discarded with the lock */

@@ -41,7 +41,7 @@ void intake_release(struct intake *intake);
 /* A descriptor to read it through, which the stage goes on owning. */
 MUST_USE int stage_reader(struct stage *stage);
 /* Between steps: gives its descriptors up, if they are dear. */
-MUST_USE int stage_rest(struct stage *stage);
+MUST_USE int stage_park(struct stage *stage);
 /* Frees a part that has been used, and that the disk need never see. */
 void stage_give_up_part(const struct stage *stage, off_t offset, off_t length);
 /* Fails if a disk error may have turned part of what was read back into zeros. */

@@ -2,20 +2,20 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
-#include "write/remarks.h"
-#include "write/source.h"
+#include "write/content/source.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 
 static bool take_from(struct update *update, int fd)
 {
     struct target *target = &update->target;
-    AUTO(producers_free) struct producers *producers = TAKE(update->producers);
-    if (!stage_create(&update->input, target, update->source->lasts_one_lock))
+    AUTO(producers_free) struct producers *producers = TAKE(update->input.producers);
+    if (!stage_create(&update->input.stage, target, update->input.source->lasts_one_lock))
         return false;
     producers_await_input(producers);
     bool seen = false;
-    if (!stage_take_all(&update->input, target, fd) ||
+    if (!stage_take_all(&update->input.stage, target, fd) ||
         !producers_check(producers, &target->error, &seen))
         return false;
     if (!seen)
@@ -26,11 +26,11 @@ static bool take_from(struct update *update, int fd)
 void source_watch_producers(struct update *update)
 {
     const struct write_request *request = update->target.request;
-    const int fd = update->source == &source_stdin  ? STDIN_FILENO
-                   : update->source == &source_file ? fd_named(request->from)
-                                                    : -1;
+    const int fd = update->input.source == &source_stdin  ? STDIN_FILENO
+                   : update->input.source == &source_file ? fd_named(request->from)
+                                                          : -1;
     if (fd >= 0 && !request->no_pipefail)
-        update->producers = producers_watch(fd);
+        update->input.producers = producers_watch(fd);
 }
 
 static bool take_stdin(struct update *update)
@@ -45,9 +45,9 @@ static bool take_stdin(struct update *update)
 
 static void note_source(struct update *update, const struct node *source)
 {
-    update->input_is_vouched = S_ISREG(source->mode);
+    update->input.vouched = S_ISREG(source->mode);
     if (S_ISREG(source->mode))
-        update->creation_mode = source->mode & ACCESSPERMS;
+        update->input.creation_mode = source->mode & ACCESSPERMS;
 }
 
 static bool take_file(struct update *update)
@@ -59,8 +59,8 @@ static bool take_file(struct update *update)
     if (fd < 0 || node_of(fd, &node) < 0)
         return fail_errno(&target->error, ERROR_INPUT_FAILED, "cannot read %s", path);
     note_source(update, &node);
-    if (S_ISFIFO(node.mode) && update->producers == NULL && !target->request->no_pipefail)
-        update->producers = producers_watch(fd);
+    if (S_ISFIFO(node.mode) && update->input.producers == NULL && !target->request->no_pipefail)
+        update->input.producers = producers_watch(fd);
     if (S_ISCHR(node.mode))
         announce_terminal(target->context->observer, target->path, fd);
     return take_from(update, fd);
@@ -84,17 +84,17 @@ static int needs_no_stage(const struct update *update, int fd, const struct node
 static bool take_tree_file(struct update *update)
 {
     struct node node;
-    AUTO_CLOSE int fd = tree_open(update->origin_top, &update->origin, &node);
+    AUTO_CLOSE int fd = tree_open(update->input.origin_top, &update->input.origin, &node);
     if (fd < 0)
         return tree_fail(&update->target.error, "read", update->target.request->from,
-                         &update->origin);
+                         &update->input.origin);
     note_source(update, &node);
     if (needs_no_stage(update, fd, &node) <= 0)
         return take_from(update, fd);
     note(&update->target, "the write would change nothing");
-    update->input_size = node.size;
-    update->has_whole_content = true;
-    update->state = UPDATE_UNCHANGED;
+    update->input.size = node.size;
+    update->input.accepted = true;
+    update_enter(update, UPDATE_UNCHANGED);
     return true;
 }
 

@@ -5,9 +5,9 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
+#include "write/op/op.h"
 #include "write/permission.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -81,7 +81,7 @@ static bool open_stream(struct target *target, int *fd)
     if (*fd >= 0)
         return true;
     if (errno == ESTALE)
-        return look_again(target, "the name holds another file");
+        return target_moved(target, "the name holds another file");
     return errno_is_refusal(errno) ? fail_denied(target, target->path, OPERATION_WRITE)
                                    : fail_errno(&target->error, ERROR_IO, "cannot open it");
 }
@@ -104,7 +104,7 @@ static int pour(const struct stage *stage, int fd)
 
 static bool check_stage(struct update *update)
 {
-    return stage_check_intact(&update->input, &update->target.context->syncer) == 0 ||
+    return stage_check_intact(&update->input.stage, &update->target.context->syncer) == 0 ||
            fail_system(&update->target.error, ERROR_IO, "cannot keep the staged input");
 }
 
@@ -115,15 +115,15 @@ static bool deliver(struct update *update)
     AUTO_CLOSE int fd = -1;
     if (!open_stream(target, &fd))
         return false;
-    if (pour(&update->input, fd) < 0 || stage_check_intact(&update->input, syncer) < 0)
+    if (pour(&update->input.stage, fd) < 0 || stage_check_intact(&update->input.stage, syncer) < 0)
         return fail_errno(&target->error, ERROR_STREAM_FAILED, "cannot write to it");
 
     /* Only storage has anything to sync. */
     struct node node;
     const bool stored = node_of(fd, &node) == 0 &&
                         (S_ISBLK(node.mode) || (S_ISREG(node.mode) && target->descriptor >= 0));
-    update->synced = stored && sync_file(syncer, fd) == 0;
-    return ((!stored || update->synced || errno == EINVAL) && fd_close(&fd) == 0) ||
+    update->report.synced = stored && sync_file(syncer, fd) == 0;
+    return ((!stored || update->report.synced || errno == EINVAL) && fd_close(&fd) == 0) ||
            fail_errno(&target->error, ERROR_STREAM_FAILED, "cannot finish writing to it");
 }
 
@@ -134,7 +134,7 @@ static bool nothing_to_do(struct update *update)
 }
 
 /* It is never one of a set, and keeps no work to finish. */
-const struct strategy_steps strategy_stream = {
+const struct op op_stream = {
     .prepare = nothing_to_do,
     .confirm = check_stage,
     .apply = deliver,

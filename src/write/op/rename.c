@@ -7,12 +7,11 @@
 #include "base/text.h"
 #include "write/backup.h"
 #include "write/litter.h"
-#include "write/locking.h"
-#include "write/new_file.h"
+#include "write/lock.h"
+#include "write/op/new_file.h"
+#include "write/op/op.h"
 #include "write/permission.h"
-#include "write/plan.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
+#include "write/warnings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,13 +70,13 @@ static int keep_old_file(struct update *update, struct new_file *made)
     if (kept->how == KEPT_BY_EXCHANGE)
         return 0;
     errno = errnum;
-    return at->readable ? backup_stand_in(update, name, &kept->file) : -1;
+    return at->readable ? backup_copy_old_file(update, name, &kept->file) : -1;
 }
 
 /* The facts are taken afresh, since overlayfs gives a file a new birth when it is linked. */
 static int stamp_old_file(const struct location *at, struct kept_file *kept)
 {
-    const int reader = at->can.passing_inodes && at->readable ? at->fd : -1;
+    const int reader = at->can.unstable_inodes && at->readable ? at->fd : -1;
     struct node node;
     if (node_at(at->directory->fd, at->walk.name, &node) < 0 ||
         stamp_take(&kept->old, &node, &at->can, reader) < 0)
@@ -99,10 +98,10 @@ static bool prepare_replacement(struct update *update)
 
     const struct kept_file nothing = {.file = TEMPFILE_INIT};
     made->kept = copy_bytes(&nothing, sizeof nothing);
-    if (!plan_confirm(update))
+    if (!update_confirm_plan(update))
         return false;
     if (keep_old_file(update, made) < 0 || stamp_old_file(&target->at, made->kept) < 0)
-        return errno == ENOENT ? look_again(target, "it has been removed")
+        return errno == ENOENT ? target_moved(target, "it has been removed")
                                : fail_system(&target->error, ERROR_IO,
                                              "cannot keep the old file for a rollback");
     sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
@@ -112,7 +111,7 @@ static bool prepare_replacement(struct update *update)
 static bool confirm(struct update *update)
 {
     const struct kept_file *kept = ((const struct new_file *)update->plan.work)->kept;
-    if (!plan_confirm(update) ||
+    if (!update_confirm_plan(update) ||
         (kept != NULL && !update_confirm_kept(update, kept->file.directory, kept->file.name)))
         return false;
     /* Our own descriptor would turn the rename into two, or into a removal. */
@@ -128,8 +127,8 @@ static bool rescue(struct update *update, struct tempfile *file, int errnum)
     AUTO_FREE char *name = text_format("%s-rescued", file->name);
     const bool renamed = tempfile_rename(file, name, false) == 0;
     file->named = false;
-    update->touched = true;
-    update->obstruction = copy_string("the file system may have removed it");
+    update->report.touched = true;
+    update->report.obstruction = copy_string("the file system may have removed it");
     error_set(&target->error, ERROR_IO, errnum, "cannot rename the new file into place: %s",
               strerror(errnum));
     error_hint(&target->error, "the new content is %s in %s", renamed ? name : file->name,
@@ -143,7 +142,7 @@ static bool explain_refused_rename(struct update *update)
 {
     struct target *target = &update->target;
     if (errno == EEXIST || errno == ENOENT || errno == EISDIR || errno == ESTALE)
-        return look_again(target, "the name or the new file was taken at the last moment");
+        return target_moved(target, "the name or the new file was taken at the last moment");
     if (target->kind == TARGET_FILE &&
         (errno == EBUSY || errno == EXDEV || errno_is_refusal(errno))) {
         update->learnt.mountpoint = errno == EBUSY;
@@ -204,27 +203,27 @@ static bool apply(struct update *update)
     if (file->hold < 0 && !target->at.can.remote && tempfile_unpark(file, false) == 0)
         (void)!lock_try(file->hold, LOCK_WHOLE);
     else if (file->hold < 0 && !file->named)
-        return look_again(target, "the new file was taken at the last moment");
+        return target_moved(target, "the new file was taken at the last moment");
     else if (had_name && tempfile_check_name(file) < 0)
         return explain_refused_rename(update);
     if (put_in_place(target, made) < 0 && !look_after_failure(update, file))
         return false;
 
-    update->touched = true;
+    update->report.touched = true;
     const int linked = had_name || syncer->off ? -1 : fd_duplicate(file->hold);
     if (linked >= 0)
-        sync_file_later(syncer,
-                        (struct unsynced){linked, &update->late_error, ERROR_SYNC_FAILED, "it"});
+        sync_file_later(
+            syncer, (struct unsynced){linked, &update->report.late_error, ERROR_SYNC_FAILED, "it"});
     sync_directory_later(syncer, target->at.directory, file->hold);
     lock_follow(target, fd_take(&file->hold));
     return true;
 }
 
-static bool conclude_rollback(struct update *update, int result)
+static bool finish_rollback(struct update *update, int result)
 {
     struct target *target = &update->target;
     if (result < 0) {
-        update->obstruction = copy_string(strerror(errno));
+        update->report.obstruction = copy_string(strerror(errno));
         return false;
     }
     sync_directory_later(&target->context->syncer, target->at.directory, target->at.fd);
@@ -238,28 +237,29 @@ static bool remove_created(struct update *update)
     const struct location *at = &target->at;
     const struct new_file *made = update->plan.work;
     struct node now;
-    if (!update->touched)
+    if (!update->report.touched)
         return true;
     if (node_at(at->directory->fd, at->walk.name, &now) == 0 &&
-        !node_same(&now, &made->file->node) && (at->fd >= 0 || !at->can.passing_inodes)) {
+        !node_same(&now, &made->file->node) && (at->fd >= 0 || !at->can.unstable_inodes)) {
         error_set(&target->error, ERROR_TARGET_UNLINKED, 0,
                   "the write was to be taken back, but another file has taken the name, and stays");
         return true;
     }
     const int result = RETRY(unlinkat(at->directory->fd, at->walk.name, 0));
-    return conclude_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
+    return finish_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
 }
 
-static bool bring_old_back(struct update *update)
+static bool restore_old_file(struct update *update)
 {
     struct target *target = &update->target;
     struct kept_file *kept = ((struct new_file *)update->plan.work)->kept;
-    if (!update->touched || update->obstruction != NULL)
-        return !update->touched;
+    if (!update->report.touched || update->report.obstruction != NULL)
+        return !update->report.touched;
     const struct attributes before = attributes_of(target_node(target));
-    if (!conclude_rollback(update, tempfile_rename(&kept->file, target->at.walk.name, true))) {
-        update->advice = text_format("run safewrite --recover on it; the old file is %s in %s",
-                                     kept->file.name, kept->file.directory->path);
+    if (!finish_rollback(update, tempfile_rename(&kept->file, target->at.walk.name, true))) {
+        update->report.advice =
+            text_format("run safewrite --recover on it; the old file is %s in %s", kept->file.name,
+                        kept->file.directory->path);
         return false;
     }
     if (kept->how == KEPT_BY_COPY)
@@ -272,7 +272,7 @@ static void remove_old_file(struct update *update)
     struct kept_file *kept = ((struct new_file *)update->plan.work)->kept;
     if (kept == NULL)
         return;
-    kept->file.named &= !update->keeps_way_back;
+    kept->file.named &= !update->recovery.keeps_evidence;
     tempfile_discard(&kept->file);
 }
 
@@ -299,10 +299,10 @@ static bool describe(struct update *update, struct record_member *member,
     return true;
 }
 
-const struct strategy_steps strategy_create = {
+const struct op op_create = {
     prepare_creation, confirm, apply, remove_created, finish, describe, .is_instant = true,
 };
-const struct strategy_steps strategy_replace = {
-    prepare_replacement, confirm, apply, bring_old_back, finish, describe, remove_old_file,
+const struct op op_replace = {
+    prepare_replacement, confirm, apply, restore_old_file, finish, describe, remove_old_file,
     .is_instant = true,
 };

@@ -3,5 +3,5 @@
 
 #include "write/update.h"
 
-/* Starts diff if it is asked for, to fill `update->diff`. */
+/* Starts diff if it is asked for, to fill `update->report.diff`. */
 bool diff_start(struct update *update);

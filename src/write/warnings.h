@@ -16,4 +16,4 @@ bool has_warning(const struct target *target, enum warning_code code);
 void warn_of_attributes(struct target *target, struct attributes wanted, struct attributes actual);
 
 /* Fails if a stop signal has come. */
-bool may_go_on(struct error *error);
+bool check_not_stopped(struct error *error);

@@ -1,10 +1,9 @@
-#include "write/new_file.h"
+#include "write/op/new_file.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
 #include "write/litter.h"
 #include "write/permission.h"
-#include "write/plan.h"
 
 #include <stdlib.h>
 
@@ -20,8 +19,8 @@ void identity_of_creation(const struct update *update, struct identity *identity
 {
     const struct target *target = &update->target;
     identity->inherits = true;
-    identity->mode =
-        mode_of_new_file(target->at.directory->fd, update->creation_mode, target->context->umask);
+    identity->mode = mode_of_new_file(target->at.directory->fd, update->input.creation_mode,
+                                      target->context->umask);
     identity_apply_request(target, identity);
 }
 
@@ -96,10 +95,10 @@ static int make(struct update *update, struct new_file **made)
 static bool fail_making(struct target *target)
 {
     if (errno == ENOENT)
-        return look_again(target, "its directory or its temporary file is gone");
+        return target_moved(target, "its directory or its temporary file is gone");
     if (errno == EACCES && target->request->mode != NULL && target->at.can.no_modes &&
         permission_to_add_name(target, &target->at.walk))
-        return plan_check_requested(target, ASPECT_MODE);
+        return target_check_requested(target, ASPECT_MODE);
     return errno_is_refusal(errno)
                ? fail_denied(target, target->path, OPERATION_ENTRY)
                : fail_system(&target->error, ERROR_IO, "cannot make the new file");
@@ -132,7 +131,7 @@ bool new_file_create(struct update *update, struct new_file **made)
     if (lost == ASPECT_MODE && !request_sets_owner(target->request) &&
         !target->at.directory->node.append_only && !target->at.can.no_modes)
         lost = recreate_with_mode(update, *made);
-    return lost < 0 ? fail_making(target) : plan_check_requested(target, (unsigned)lost);
+    return lost < 0 ? fail_making(target) : target_check_requested(target, (unsigned)lost);
 }
 
 /* Some servers count one link for every file, which shows when a file of ours is given a second. */

@@ -1,8 +1,9 @@
-#include "write/diff.h"
+#include "write/content/diff.h"
 
 #include "base/fd.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "write/permission.h"
 #include "write/plan.h"
 
 #include <errno.h>
@@ -58,7 +59,7 @@ static void describe_attributes(struct update *update)
         text_append(&text, "# %s: owner %u:%u -> %u:%u\n", name, old.uid, old.gid, new.uid,
                     new.gid);
     if (text != NULL)
-        bytes_add(&update->diff, text, strlen(text));
+        bytes_add(&update->report.diff, text, strlen(text));
 }
 
 static bool take_output(struct command *command, bool *ended)
@@ -69,11 +70,11 @@ static bool take_output(struct command *command, bool *ended)
     if (count < 0)
         return fail_errno(&update->target.error, ERROR_IO, "cannot read the diff");
     *ended = count == 0;
-    bytes_add(&update->diff, buffer, (size_t)count);
+    bytes_add(&update->report.diff, buffer, (size_t)count);
     return true;
 }
 
-static bool conclude(struct command *command, bool succeeded)
+static bool finish(struct command *command, bool succeeded)
 {
     if (!succeeded && command->error->errnum == ENOENT)
         error_hint(command->error, "--diff needs the diff program, which is not installed");
@@ -99,11 +100,11 @@ static int open_new_content(struct update *update, struct tempfile *whole)
 bool diff_start(struct update *update)
 {
     struct target *target = &update->target;
-    update->diff.size = 0;
-    if (!target->request->diff || update->identical)
+    update->report.diff.size = 0;
+    if (!target->request->diff || update->input.identical)
         return true;
     const bool has_old = target->kind == TARGET_FILE;
-    if (has_old && !target_require_readable(target, "--diff"))
+    if (has_old && !permission_check_readable(target, "--diff"))
         return false;
 
     describe_attributes(update);
@@ -134,7 +135,7 @@ bool diff_start(struct update *update)
         .code = ERROR_IO,
         .highest_success = 1,
         .take_output = take_output,
-        .conclude = conclude,
+        .finish = finish,
         .owner = update,
     };
     return runner_start(&target->context->runner, command,

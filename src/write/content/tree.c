@@ -1,4 +1,4 @@
-#include "write/tree.h"
+#include "write/content/tree.h"
 
 #include "base/fd.h"
 #include "base/signals.h"

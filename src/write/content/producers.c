@@ -4,13 +4,13 @@
  * hangs up meanwhile and all of its output is read, it has finished by itself, and its status
  * counts.
  */
-#include "write/producers.h"
+#include "write/content/producers.h"
 
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "write/pipeline.h"
+#include "write/content/pipeline.h"
 
 #include <poll.h>
 #include <stdlib.h>

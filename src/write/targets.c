@@ -1,11 +1,12 @@
-#include "write/members.h"
+#include "write/targets.h"
 
 #include "base/fd.h"
 #include "base/path_list.h"
 #include "base/text.h"
+#include "write/content/source.h"
 #include "write/descriptors.h"
-#include "write/remarks.h"
-#include "write/source.h"
+#include "write/examine.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -35,11 +36,11 @@ static bool add_tree(struct set *set, const char *top, const struct write_reques
             continue;
         AUTO_FREE char *path = path_join(top, item->relative);
         struct update *update = set_add(set, path, request);
-        update->source = &source_tree_file;
+        update->input.source = &source_tree_file;
         update->target.tree = item->directory;
-        update->origin_top = source;
-        update->origin = *item;
-        update->origin.relative = copy_string(item->relative);
+        update->input.origin_top = source;
+        update->input.origin = *item;
+        update->input.origin.relative = copy_string(item->relative);
     }
     if (set->count > before || request->allow_empty)
         return true;
@@ -95,7 +96,7 @@ static bool add_for_recovery(struct set *set, const char *path, const struct wri
     if (!is_tree)
         return true;
 
-    named->state = UPDATE_UNCHANGED;
+    update_enter(named, UPDATE_UNCHANGED);
     named->is_tree = true;
     AUTO_FREE char *real = walk.target.root != NULL
                                ? root_real_path(walk.target.root, walk.target.path)
@@ -172,7 +173,7 @@ static int hold_source_directory(struct set *set, const struct write_request *re
     return fd;
 }
 
-bool members_name(struct set *set)
+bool targets_list(struct set *set)
 {
     const struct write_order *order = set->order;
     if (order->part_count > 1)
@@ -195,9 +196,9 @@ bool members_name(struct set *set)
     return true;
 }
 
-bool member_examine(struct update *update)
+bool targets_examine(struct update *update)
 {
-    const struct tree_item *origin = &update->origin;
+    const struct tree_item *origin = &update->input.origin;
     if (origin->relative != NULL && !S_ISREG(origin->mode)) {
         AUTO_FREE char *path = tree_item_path(update->target.request->from, origin);
         return fail(&update->target.error, ERROR_NOT_REGULAR, 0,
@@ -265,7 +266,7 @@ static char *backup_place(const struct target *target)
     return TAKE(walk.target.path);
 }
 
-static bool settle_conflict(struct set *set, const struct claim *first, const struct claim *second)
+static bool resolve_conflict(struct set *set, const struct claim *first, const struct claim *second)
 {
     if (first->update == second->update)
         return true; /* a backup onto its own target gets a message of its own */
@@ -283,11 +284,11 @@ static bool settle_conflict(struct set *set, const struct claim *first, const st
                     first->is_backup ? b : a);
     if (second->update->target.request->input != INPUT_FILTER)
         return fail(&set->error, ERROR_USAGE, 0, "'%s' and '%s' are the same file", a, b);
-    second->update->state = UPDATE_REPEATED;
+    update_enter(second->update, UPDATE_REPEATED);
     return true;
 }
 
-bool members_check_distinct(struct set *set)
+bool targets_check_distinct(struct set *set)
 {
     if (!set->context->several)
         return true;
@@ -306,7 +307,7 @@ bool members_check_distinct(struct set *set)
     bool distinct = true;
     for (size_t i = 1; i < count && distinct; i++)
         if (compare_places(&claims[i - 1], &claims[i]) == 0)
-            distinct = settle_conflict(set, &claims[i - 1], &claims[i]);
+            distinct = resolve_conflict(set, &claims[i - 1], &claims[i]);
 
     /* Again with the backups, and without those that have turned out to be repeated. */
     size_t kept = 0;
@@ -324,7 +325,7 @@ bool members_check_distinct(struct set *set)
         qsort(claims, count, sizeof *claims, compare_claims);
     for (size_t i = 1; i < count && count > kept && distinct; i++)
         if (compare_places(&claims[i - 1], &claims[i]) == 0)
-            distinct = settle_conflict(set, &claims[i - 1], &claims[i]);
+            distinct = resolve_conflict(set, &claims[i - 1], &claims[i]);
     for (size_t i = 0; i < count; i++)
         if (claims[i].is_backup)
             free(claims[i].path);

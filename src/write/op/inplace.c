@@ -12,10 +12,10 @@
 #include "fs/append.h"
 #include "fs/copy.h"
 #include "journal/restore.h"
+#include "write/examine.h"
+#include "write/op/op.h"
 #include "write/permission.h"
-#include "write/plan.h"
-#include "write/remarks.h"
-#include "write/strategy.h"
+#include "write/warnings.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -24,7 +24,7 @@
 #include <sys/param.h>
 #include <sys/xattr.h>
 
-struct edit {
+struct in_place {
     int fd; /* for writing */
     struct node before;
     struct undo_header header;
@@ -33,15 +33,15 @@ struct edit {
     bool begun; /* the attributes, at least, may have changed */
 };
 
-static bool open_for_writing(struct target *target, struct edit *edit)
+static bool open_for_writing(struct target *target, struct in_place *work)
 {
-    if (edit->fd < 0)
-        edit->fd = walk_open(&target->at.walk,
+    if (work->fd < 0)
+        work->fd = walk_open(&target->at.walk,
                              O_WRONLY | O_NONBLOCK | (target->request->append ? O_APPEND : 0));
-    if (edit->fd >= 0)
+    if (work->fd >= 0)
         return true;
     if (errno == ESTALE)
-        return look_again(target, "the name holds another file");
+        return target_moved(target, "the name holds another file");
     return errno_is_refusal(errno)
                ? fail_denied(target, target->path, OPERATION_WRITE)
                : fail_system(&target->error, ERROR_IO, "cannot open it for writing");
@@ -55,67 +55,68 @@ static bool can_save_old(struct target *target)
     return target->at.readable;
 }
 
-static bool save_undo_copy(struct update *update, struct edit *edit)
+static bool save_undo_copy(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
     const int input = stage_reader(update_content(update));
     if (input < 0 ||
-        undo_save(&target->context->journal, &target->at, input, &edit->header, &edit->undo) < 0) {
+        undo_save(&target->context->journal, &target->at, input, &work->header, &work->undo) < 0) {
         const int errnum = errno;
         struct node now;
         if (errnum == ENODATA ||
-            (node_of(target->at.fd, &now) == 0 && now.size < edit->before.size))
-            return look_again(target, "it was truncated without the lock");
+            (node_of(target->at.fd, &now) == 0 && now.size < work->before.size))
+            return target_moved(target, "it was truncated without the lock");
         errno = errnum;
         return fail_system(&target->error, ERROR_IO, "cannot save an undo copy");
     }
-    if (edit->undo.path == NULL)
+    if (work->undo.path == NULL)
         add_warning(target, WARNING_NOT_RECOVERABLE,
                     "no directory takes an undo copy, so a kill or power cut may leave a mix of "
                     "old and new content");
-    else if (edit->undo.directory->can.in_memory && location_node(&target->at)->encrypted)
+    else if (work->undo.directory->can.in_memory && location_node(&target->at)->encrypted)
         add_warning(target, WARNING_NOT_RECOVERABLE,
                     "no encrypted directory takes an undo copy, so a power cut may leave a mix of "
                     "old and new content");
     else
-        note(target, "saved the undo copy %s", edit->undo.path);
+        note(target, "saved the undo copy %s", work->undo.path);
     return true;
 }
 
-static void rest(const struct update *update, struct edit *edit)
+static void park(const struct update *update, struct in_place *work)
 {
     if (!update->target.context->several)
         return;
-    fd_release(&edit->fd);
-    if (edit->undo.path != NULL)
-        fd_release(&edit->undo.fd);
+    fd_release(&work->fd);
+    if (work->undo.path != NULL)
+        fd_release(&work->undo.fd);
 }
 
 static bool prepare(struct update *update)
 {
     struct target *target = &update->target;
-    const struct edit empty = {.fd = -1, .undo = UNDO_COPY_INIT};
-    struct edit *edit = update->plan.work = copy_bytes(&empty, sizeof empty);
+    const struct in_place empty = {.fd = -1, .undo = UNDO_COPY_INIT};
+    struct in_place *work = update->plan.work = copy_bytes(&empty, sizeof empty);
     /* In a set it would have to be closed again, which tells watchers of a write. */
-    if (!plan_confirm(update) || (!target->context->several && !open_for_writing(target, edit)))
+    if (!update_confirm_plan(update) ||
+        (!target->context->several && !open_for_writing(target, work)))
         return false;
-    if (node_of(edit->fd >= 0 ? edit->fd : location_handle(&target->at), &edit->before) < 0)
+    if (node_of(work->fd >= 0 ? work->fd : location_handle(&target->at), &work->before) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
 
     const bool appending = target->request->append;
-    edit->header = (struct undo_header){
+    work->header = (struct undo_header){
         .kind = appending ? UNDO_APPEND : UNDO_OVERWRITE,
         .partial = !update->verified, /* a script may change any part of the file */
-        .old_size = edit->before.size,
-        .new_size = update_content(update)->size + (appending ? edit->before.size : 0),
-        .before = attributes_of(&edit->before),
-        .after = target_attributes(target, attributes_of(&edit->before)),
+        .old_size = work->before.size,
+        .new_size = update_content(update)->size + (appending ? work->before.size : 0),
+        .before = attributes_of(&work->before),
+        .after = target_attributes(target, attributes_of(&work->before)),
     };
     if (!can_save_old(target))
-        edit->header.partial = false;
-    else if (!save_undo_copy(update, edit))
+        work->header.partial = false;
+    else if (!save_undo_copy(update, work))
         return false;
-    rest(update, edit);
+    park(update, work);
     return true;
 }
 
@@ -135,16 +136,16 @@ static bool check_stage(struct update *update)
 static bool confirm(struct update *update)
 {
     struct target *target = &update->target;
-    const struct edit *edit = update->plan.work;
+    const struct in_place *work = update->plan.work;
     struct node now;
-    if (!check_stage(update) || !update_confirm_kept(update, edit->undo.directory, edit->undo.name))
+    if (!check_stage(update) || !update_confirm_kept(update, work->undo.directory, work->undo.name))
         return false;
-    if (!request_depends_on_old(target->request) && !edit->header.partial)
+    if (!request_depends_on_old(target->request) && !work->header.partial)
         return true;
     if (node_of(location_handle(&target->at), &now) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
-    return node_untouched(&edit->before, &now) ||
-           look_again(target, "it was modified without the lock");
+    return node_untouched(&work->before, &now) ||
+           target_moved(target, "it was modified without the lock");
 }
 
 static bool changes_mode(const struct undo_header *header)
@@ -153,24 +154,24 @@ static bool changes_mode(const struct undo_header *header)
            mode_while_writing(header) != header->before.mode;
 }
 
-static bool restrict_access(struct target *target, const struct edit *edit)
+static bool restrict_access(struct target *target, const struct in_place *work)
 {
-    const struct undo_header *header = &edit->header;
+    const struct undo_header *header = &work->header;
     struct node now;
     /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
     if (changes_mode(header)) {
         const mode_t narrow = mode_while_writing(header);
-        if (RETRY(fchmod(edit->fd, narrow)) < 0 || node_of(edit->fd, &now) < 0)
+        if (RETRY(fchmod(work->fd, narrow)) < 0 || node_of(work->fd, &now) < 0)
             return fail_system(&target->error, ERROR_IO, "cannot set the mode");
         /* Some file systems accept a chmod and do nothing. */
-        if ((now.mode & ACCESSPERMS & ~narrow) && !plan_check_requested(target, ASPECT_MODE))
+        if ((now.mode & ACCESSPERMS & ~narrow) && !target_check_requested(target, ASPECT_MODE))
             return false;
     }
     if (header->after.uid == header->before.uid && header->after.gid == header->before.gid)
         return true;
 
     const struct owner owner = target->request->owner;
-    if (RETRY(fchown(edit->fd, owner.uid, owner.gid)) == 0 && node_of(edit->fd, &now) == 0) {
+    if (RETRY(fchown(work->fd, owner.uid, owner.gid)) == 0 && node_of(work->fd, &now) == 0) {
         if (now.uid == header->after.uid && now.gid == header->after.gid)
             return true;
         errno = EPERM;
@@ -180,12 +181,12 @@ static bool restrict_access(struct target *target, const struct edit *edit)
 }
 
 /* Writing clears setuid and setgid, unless the writer is privileged. */
-static bool open_access(struct update *update, const struct edit *edit)
+static bool open_access(struct update *update, const struct in_place *work)
 {
     struct target *target = &update->target;
-    const struct undo_header *header = &edit->header;
+    const struct undo_header *header = &work->header;
     struct node now;
-    if (node_of(edit->fd, &now) < 0)
+    if (node_of(work->fd, &now) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "examine it");
 
     struct attributes wanted = attributes_of(&now);
@@ -193,10 +194,10 @@ static bool open_access(struct update *update, const struct edit *edit)
         changes_mode(header) ? header->after.mode : wanted.mode | (header->after.mode & SETID_BITS);
     if ((now.mode & ALLPERMS) != wanted.mode) {
         /* Or a power cut could leave old blocks under the wider mode. */
-        if (sync_file(&target->context->syncer, edit->fd) < 0)
+        if (sync_file(&target->context->syncer, work->fd) < 0)
             return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
-        if ((RETRY(fchmod(edit->fd, wanted.mode)) < 0 && !errno_is_refusal(errno)) ||
-            node_of(edit->fd, &now) < 0)
+        if ((RETRY(fchmod(work->fd, wanted.mode)) < 0 && !errno_is_refusal(errno)) ||
+            node_of(work->fd, &now) < 0)
             return fail_system(&target->error, ERROR_IO, "cannot set the mode");
         errno = EPERM;
         if ((now.mode ^ wanted.mode) & ACCESSPERMS)
@@ -208,20 +209,20 @@ static bool open_access(struct update *update, const struct edit *edit)
 }
 
 /* A piece at a time, so that the disk can flush and the stage can shrink meanwhile. */
-static int write_changes(struct update *update, struct edit *edit, const struct copy *content)
+static int write_changes(struct update *update, struct in_place *work, const struct copy *content)
 {
     enum {
         PIECE = 64 * 1024 * 1024
     };
-    const bool partial = edit->header.partial;
+    const bool partial = work->header.partial;
     AUTO(flusher_release)
-    struct flusher flusher = {.fd = partial && content->write_back ? edit->fd : -1};
+    struct flusher flusher = {.fd = partial && content->write_back ? work->fd : -1};
     struct extent change = {0};
     off_t written = 0;
-    if (partial && undo_reopen(&edit->undo) < 0)
+    if (partial && undo_reopen(&work->undo) < 0)
         return -1;
     for (int more;
-         (more = undo_next_change(edit->undo.fd, &edit->header, content->length, &change)) != 0;) {
+         (more = undo_next_change(work->undo.fd, &work->header, content->length, &change)) != 0;) {
         struct copy piece = *content;
         for (off_t at = change.start; more > 0 && at < change.end; at += piece.length) {
             piece.from_offset = piece.to_offset = at;
@@ -237,32 +238,32 @@ static int write_changes(struct update *update, struct edit *edit, const struct 
     return flusher_finish(&flusher);
 }
 
-static bool overwrite(struct update *update, struct edit *edit, const struct copy *content)
+static bool overwrite(struct update *update, struct in_place *work, const struct copy *content)
 {
     struct target *target = &update->target;
-    update->touched = true;
-    if (write_changes(update, edit, content) < 0)
+    update->report.touched = true;
+    if (write_changes(update, work, content) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "write it in place");
-    return RETRY(ftruncate(edit->fd, content->length)) == 0 ||
+    return RETRY(ftruncate(work->fd, content->length)) == 0 ||
            fail_writing(target, ERROR_INPLACE_TRUNCATE_FAILED, "truncate it to its new length");
 }
 
-static bool append(struct update *update, struct edit *edit, const struct copy *content)
+static bool append(struct update *update, struct in_place *work, const struct copy *content)
 {
-    edit->appended.start = edit->before.size;
-    const int result = append_file(content->from, content->length, edit->fd, &edit->appended);
-    update->touched = edit->appended.length > 0;
+    work->appended.start = work->before.size;
+    const int result = append_file(content->from, content->length, work->fd, &work->appended);
+    update->report.touched = work->appended.length > 0;
     return result == 0 || fail_writing(&update->target, ERROR_INPLACE_WRITE_FAILED, "append to it");
 }
 
 /* Not target_confirm(): a look that fails for another reason says nothing against the write. */
-static bool still_named(const struct target *target, const struct edit *edit)
+static bool still_named(const struct target *target, const struct in_place *work)
 {
     AUTO(walk_release)
     struct walk now = walk_path(target->path, (struct walk_options){.root = target->context->root});
     return now.end == WALK_FAILED
                ? now.errnum != ENOTDIR && now.errnum != ELOOP
-               : now.end == WALK_FOUND && node_same(&now.target.node, &edit->before);
+               : now.end == WALK_FOUND && node_same(&now.target.node, &work->before);
 }
 
 static bool fail_unlinked(struct target *target)
@@ -272,30 +273,30 @@ static bool fail_unlinked(struct target *target)
 }
 
 /* An append to a log that has been rotated since has landed, and a retry would double it. */
-static bool has_landed(struct update *update, const struct edit *edit)
+static bool has_landed(struct update *update, const struct in_place *work)
 {
     struct target *target = &update->target;
     struct node now;
-    return still_named(target, edit) ||
+    return still_named(target, work) ||
            (target->request->append && !update->verified &&
             node_of(location_handle(&target->at), &now) == 0 && now.links > 0);
 }
 
 static bool apply_with(struct update *update,
-                       bool (*write)(struct update *, struct edit *, const struct copy *))
+                       bool (*write)(struct update *, struct in_place *, const struct copy *))
 {
     struct target *target = &update->target;
-    struct edit *edit = update->plan.work;
+    struct in_place *work = update->plan.work;
     struct stage *stage = update_content(update);
     /* While earlier members were written, the blocks that we mean to leave may have changed. */
-    if ((edit->header.partial && target->context->several && !confirm(update)) ||
-        !open_for_writing(target, edit))
+    if ((work->header.partial && target->context->several && !confirm(update)) ||
+        !open_for_writing(target, work))
         return false;
-    edit->begun = true;
+    work->begun = true;
     const struct copy content = {
         .from = stage_reader(stage),
-        .to = edit->fd,
-        .to_offset = target->request->append ? edit->before.size : 0,
+        .to = work->fd,
+        .to_offset = target->request->append ? work->before.size : 0,
         .length = stage->size,
         .overwrites = true,
         .write_back = !target->context->syncer.off,
@@ -304,17 +305,17 @@ static bool apply_with(struct update *update,
     /* Space that is reserved ahead is never compressed. */
     if (content.from < 0 || (!content.unshared && copy_reserve(&content) < 0))
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
-    if (!restrict_access(target, edit) || !write(update, edit, &content) || !check_stage(update) ||
-        !open_access(update, edit))
+    if (!restrict_access(target, work) || !write(update, work, &content) || !check_stage(update) ||
+        !open_access(update, work))
         return false;
-    if (sync_file(&target->context->syncer, edit->fd) < 0)
+    if (sync_file(&target->context->syncer, work->fd) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
-    if (fd_close(&edit->fd) < 0)
+    if (fd_close(&work->fd) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "close it");
-    rest(update, edit);
+    park(update, work);
 
-    if (!has_landed(update, edit)) {
-        edit->begun = update->recorded; /* alone, the write stays in the file, wherever that is */
+    if (!has_landed(update, work)) {
+        work->begun = update->recorded; /* alone, the write stays in the file, wherever that is */
         return fail_unlinked(target);
     }
     /* A program that is open for writing cannot be run, and the queue holds other runs off. */
@@ -339,121 +340,126 @@ static bool apply_append(struct update *update)
 
 static int obstruct(struct update *update, const char *why)
 {
-    update->obstruction = copy_string(why);
+    update->report.obstruction = copy_string(why);
     return -1;
 }
 
-static int reopen(struct target *target, struct edit *edit)
+static int reopen(struct target *target, struct in_place *work)
 {
-    if (edit->fd < 0)
-        edit->fd = restore_open(&target->at);
-    return edit->fd;
+    if (work->fd < 0)
+        work->fd = restore_open(&target->at);
+    return work->fd;
 }
 
 /* Only a tail that is all ours may go: anything else holds somebody's lines. */
-static int take_back_append(struct update *update, struct edit *edit)
+static int undo_append(struct update *update, struct in_place *work)
 {
     struct node now;
-    if (reopen(&update->target, edit) < 0 || node_of(edit->fd, &now) < 0)
+    if (reopen(&update->target, work) < 0 || node_of(work->fd, &now) < 0)
         return -1;
-    if (now.size == edit->appended.start + edit->appended.length)
-        return RETRY(ftruncate(edit->fd, edit->appended.start));
-    if (now.size <= edit->appended.start) /* it has been truncated, and our lines went too */
+    if (now.size == work->appended.start + work->appended.length)
+        return RETRY(ftruncate(work->fd, work->appended.start));
+    if (now.size <= work->appended.start) /* it has been truncated, and our lines went too */
         return 0;
-    update->advice = copy_string("--recover=force cuts the file back to its old length, with what "
-                                 "was added since, and --recover=discard keeps it as it is");
+    update->report.advice =
+        copy_string("--recover=force cuts the file back to its old length, with what "
+                    "was added since, and --recover=discard keeps it as it is");
     return obstruct(update, "something else has written to the file since");
 }
 
 /* A copy that was never synced can have lost pages, which would come back as zeros. */
-static int take_back_overwrite(struct update *update, struct edit *edit)
+static int undo_overwrite(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
-    if (edit->undo.fd < 0 && edit->undo.path == NULL)
+    if (work->undo.fd < 0 && work->undo.path == NULL)
         return obstruct(update, "it could not be read");
     const int validity =
-        undo_reopen(&edit->undo) < 0 ? -1 : undo_check_body(edit->undo.fd, &edit->header);
+        undo_reopen(&work->undo) < 0 ? -1 : undo_check_body(work->undo.fd, &work->header);
     if (validity > UNDO_VALID) {
-        update->advice = copy_string("write it anew, or keep it as it is by --recover=discard");
+        update->report.advice =
+            copy_string("write it anew, or keep it as it is by --recover=discard");
         return obstruct(update, "the undo copy is damaged");
     }
     const int restorable =
-        validity < 0 ? -1 : undo_can_restore(edit->undo.fd, &edit->header, target->at.fd);
+        validity < 0 ? -1 : undo_can_restore(work->undo.fd, &work->header, target->at.fd);
     if (restorable == 0) {
-        update->advice = copy_string("write it anew, or keep it as it is by --recover=discard");
+        update->report.advice =
+            copy_string("write it anew, or keep it as it is by --recover=discard");
         return obstruct(update, "something else has changed blocks that the undo copy leaves out");
     }
-    if (restorable < 0 || reopen(target, edit) < 0 ||
-        restore_content(edit->undo.fd, &edit->header, target->at.fd, edit->fd) < 0)
+    if (restorable < 0 || reopen(target, work) < 0 ||
+        restore_content(work->undo.fd, &work->header, target->at.fd, work->fd) < 0)
         return -1;
-    return sync_check_intact(edit->undo.fd);
+    return sync_check_intact(work->undo.fd);
 }
 
 /* What cannot be put back here costs no content, so none of it is an error. */
-static void tidy_up(const struct edit *edit)
+static void tidy_up(const struct in_place *work)
 {
     struct node now;
-    if (node_of(edit->fd, &now) == 0 && now.size == edit->before.size) {
-        if (now.allocated > edit->before.allocated) /* space reserved past the end */
-            (void)!RETRY(ftruncate(edit->fd, now.size));
-        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, edit->before.modified};
-        (void)RETRY(futimens(edit->fd, times));
+    if (node_of(work->fd, &now) == 0 && now.size == work->before.size) {
+        if (now.allocated > work->before.allocated) /* space reserved past the end */
+            (void)!RETRY(ftruncate(work->fd, now.size));
+        const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, work->before.modified};
+        (void)RETRY(futimens(work->fd, times));
     }
 }
 
-static int restore_identity(struct update *update, struct edit *edit)
+static int restore_identity(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
     const struct syncer *syncer = &target->context->syncer;
-    tidy_up(edit);
+    tidy_up(work);
     struct node now;
     /* The new content must be off the disk before the old readers are let back in. */
-    if ((update->touched && changes_mode(&edit->header) && sync_file(syncer, edit->fd) < 0) ||
-        restore_attributes(edit->fd, &edit->header, edit->header.before) < 0 ||
-        node_of(edit->fd, &now) < 0)
+    if ((update->report.touched && changes_mode(&work->header) &&
+         sync_file(syncer, work->fd) < 0) ||
+        restore_attributes(work->fd, &work->header, work->header.before) < 0 ||
+        node_of(work->fd, &now) < 0)
         return -1;
-    warn_of_attributes(target, edit->header.before, attributes_of(&now));
+    warn_of_attributes(target, work->header.before, attributes_of(&now));
 
     const struct xattr *capability = &update->plan.identity.capability;
     if (capability->name != NULL &&
-        RETRY(fsetxattr(edit->fd, capability->name, capability->value, capability->size, 0)) < 0)
+        RETRY(fsetxattr(work->fd, capability->name, capability->value, capability->size, 0)) < 0)
         add_warning(target, WARNING_CAPABILITIES_DROPPED,
                     "its file capabilities cannot be put back");
-    if (!update->touched)
+    if (!update->report.touched)
         return 0;
     /* Once the sync has succeeded, closing has nothing left to report. */
-    return syncer->off ? fd_close(&edit->fd) : sync_file(syncer, edit->fd);
+    return syncer->off ? fd_close(&work->fd) : sync_file(syncer, work->fd);
 }
 
-static bool roll_back_with(struct update *update, int (*take_back)(struct update *, struct edit *))
+static bool roll_back_with(struct update *update, int (*undo)(struct update *, struct in_place *))
 {
-    struct edit *edit = update->plan.work;
-    if (!edit->begun)
+    struct in_place *work = update->plan.work;
+    if (!work->begun)
         return true;
-    if ((update->touched ? take_back(update, edit) : reopen(&update->target, edit)) >= 0 &&
-        restore_identity(update, edit) == 0) {
-        rest(update, edit);
-        if (update->state == UPDATE_APPLIED && !still_named(&update->target, edit))
+    if ((update->report.touched ? undo(update, work) : reopen(&update->target, work)) >= 0 &&
+        restore_identity(update, work) == 0) {
+        park(update, work);
+        if (update->state == UPDATE_APPLIED && !still_named(&update->target, work))
             (void)fail_unlinked(&update->target);
         return true;
     }
-    if (update->obstruction == NULL)
+    if (update->report.obstruction == NULL)
         (void)obstruct(update, strerror(errno));
-    if (edit->undo.path != NULL)
-        text_append(&update->advice, "%s; the undo copy is %s",
-                    update->advice == NULL ? "run safewrite --recover on it" : "", edit->undo.path);
-    rest(update, edit);
+    if (work->undo.path != NULL)
+        text_append(&update->report.advice, "%s; the undo copy is %s",
+                    update->report.advice == NULL ? "run safewrite --recover on it" : "",
+                    work->undo.path);
+    park(update, work);
     return false;
 }
 
 static bool roll_back_overwrite(struct update *update)
 {
-    return roll_back_with(update, take_back_overwrite);
+    return roll_back_with(update, undo_overwrite);
 }
 
 static bool roll_back_append(struct update *update)
 {
-    return roll_back_with(update, take_back_append);
+    return roll_back_with(update, undo_append);
 }
 
 /* The marker is found through the copy, so it goes first. */
@@ -461,28 +467,28 @@ static void finish(struct update *update)
 {
     struct target *target = &update->target;
     struct journal *journal = &target->context->journal;
-    AUTO_FREE struct edit *edit = TAKE(update->plan.work);
-    fd_release(&edit->fd);
-    if (!update->keeps_way_back &&
-        (entry_remove(journal, &update->marker) < 0 || undo_remove(journal, &edit->undo) < 0))
+    AUTO_FREE struct in_place *work = TAKE(update->plan.work);
+    fd_release(&work->fd);
+    if (!update->recovery.keeps_evidence && (entry_remove(journal, &update->recovery.marker) < 0 ||
+                                             undo_remove(journal, &work->undo) < 0))
         add_warning(target, WARNING_UNDO_LEFT, "cannot remove the undo copy %s: %s",
-                    edit->undo.path, strerror(errno));
-    undo_copy_release(&edit->undo);
+                    work->undo.path, strerror(errno));
+    undo_copy_release(&work->undo);
 }
 
 static bool describe(struct update *update, struct record_member *member,
                      const struct undo_copy **copy)
 {
-    const struct edit *edit = update->plan.work;
+    const struct in_place *work = update->plan.work;
     member->kind = MEMBER_IN_PLACE;
-    *copy = &edit->undo;
-    return edit->undo.path != NULL;
+    *copy = &work->undo;
+    return work->undo.path != NULL;
 }
 
-const struct strategy_steps strategy_overwrite = {
+const struct op op_overwrite = {
     prepare, confirm, apply_overwrite, roll_back_overwrite, finish, describe, .is_instant = false,
 };
-const struct strategy_steps strategy_append = {
+const struct op op_append = {
     prepare, confirm, apply_append, roll_back_append, finish, describe, .is_instant = false,
 };
 

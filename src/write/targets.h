@@ -4,7 +4,7 @@
 #include "write/set.h"
 
 /* Makes an update for each target that is named, listed, or found under a directory. */
-bool members_name(struct set *set);
-bool member_examine(struct update *update);
+bool targets_list(struct set *set);
+bool targets_examine(struct update *update);
 /* Once they are examined: no file may be reached twice, but by --filter, which runs once. */
-bool members_check_distinct(struct set *set);
+bool targets_check_distinct(struct set *set);

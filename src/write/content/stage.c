@@ -1,10 +1,10 @@
-#include "write/stage.h"
+#include "write/content/stage.h"
 
 #include "base/fd.h"
 #include "fs/copy.h"
 #include "journal/places.h"
 #include "write/litter.h"
-#include "write/remarks.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,7 +40,7 @@ static bool will_become_the_file(const struct target *target)
 bool stage_may_park(const struct target *target)
 {
     const struct directory *directory = target->at.directory;
-    return target->context->several && (directory == NULL || (!directory->can.passing_inodes &&
+    return target->context->several && (directory == NULL || (!directory->can.unstable_inodes &&
                                                               directory->node.born.tv_sec != 0));
 }
 
@@ -204,7 +204,7 @@ int stage_reader(struct stage *stage)
     return tempfile_unpark(&stage->file, false) < 0 ? -1 : stage->file.hold;
 }
 
-int stage_rest(struct stage *stage)
+int stage_park(struct stage *stage)
 {
     return stage->parks ? tempfile_park(&stage->file) : 0;
 }
