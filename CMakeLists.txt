@@ -23,7 +23,8 @@ include(cmake/Libraries.cmake)
 include(cmake/Probes.cmake)
 
 # Everything but main(), so that the fuzzers link the very code that ships.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/src/main\\.c$")
 add_library(safewrite_core STATIC ${core_sources})
 target_include_directories(safewrite_core PUBLIC src)
 target_compile_definitions(safewrite_core PUBLIC SAFEWRITE_VERSION="${PROJECT_VERSION}")

@@ -37,45 +37,6 @@ void fd_release(int *fd)
     errno = saved;
 }
 
-DIR *dir_take(int *fd)
-{
-    DIR *listing = *fd < 0 ? NULL : fdopendir(*fd);
-    if (listing != NULL)
-        (void)fd_take(fd);
-    return listing;
-}
-
-DIR *dir_open(int directory, const char *name)
-{
-    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY | O_DIRECTORY, 0);
-    return dir_take(&fd);
-}
-
-void dir_release(DIR **listing)
-{
-    const int saved = errno;
-    if (*listing != NULL)
-        (void)closedir(TAKE(*listing));
-    errno = saved;
-}
-
-const char *dir_next_name(DIR *listing)
-{
-    for (const struct dirent *entry; listing != NULL && (entry = readdir(listing)) != NULL;)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            return entry->d_name;
-    return NULL;
-}
-
-int dir_next_number(DIR *listing)
-{
-    long long number = 0;
-    for (const char *name; (name = dir_next_name(listing)) != NULL;)
-        if (parse_number(name, INT_MAX, &number))
-            return (int)number;
-    return -1;
-}
-
 FILE *stream_open(int directory, const char *name)
 {
     AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);

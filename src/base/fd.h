@@ -8,7 +8,6 @@
 
 #include "base/memory.h"
 
-#include <dirent.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/types.h>
@@ -19,16 +18,6 @@
 void fd_release(int *fd);
 /* Closes a descriptor that was written to, and sets it to -1. */
 MUST_USE int fd_close(int *fd);
-/* fdopendir(3) that moves the descriptor out of `fd` if it succeeds. NULL for -1, keeping errno. */
-MUST_USE DIR *dir_take(int *fd);
-/* opendir(3) relative to a descriptor. */
-MUST_USE DIR *dir_open(int directory, const char *name);
-/* closedir(3) that accepts NULL, and keeps errno. */
-void dir_release(DIR **listing);
-/* The next name but . and ..; NULL at the end, after an error, or for NULL. */
-const char *dir_next_name(DIR *listing);
-/* Likewise the next that is a number, as under /proc; or -1. */
-int dir_next_number(DIR *listing);
 /* fopen(3) for reading, relative to a descriptor. */
 MUST_USE FILE *stream_open(int directory, const char *name);
 /* Moves a descriptor out of a variable. */

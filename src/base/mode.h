@@ -16,3 +16,5 @@
 bool parse_mode(const char *text, mode_t base, mode_t mask, mode_t *mode);
 /* Whether it needs the second departure, as "g=uo" and the slip "u=rwgo=" do. */
 bool mode_departs_from_chmod(const char *text);
+/* Reads a mode as ls -l prints it: "rw-r-----", or "-rwsr-xr-x+", whose ends are ignored. */
+bool parse_ls_mode(const char *text, mode_t *mode);

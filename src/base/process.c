@@ -1,10 +1,10 @@
 #include "base/process.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/parse.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -132,7 +132,7 @@ bool process_is_ancestor(pid_t pid)
 static struct pid_list list_numbers(int directory, const char *name)
 {
     struct pid_list list = {0};
-    AUTO(dir_release) DIR *listing = dir_open(directory, name);
+    AUTO(dir_release) struct dir *listing = dir_open(directory, name);
     for (int number; (number = dir_next_number(listing)) >= 0;)
         pid_list_add(&list, number);
     return list;

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "check/overhaul.h"
-#include "check/peek.h"
 #include "check/program.h"
 
 #include <errno.h>
@@ -53,7 +52,7 @@ static struct program read_current(struct chain *chain)
 {
     const struct object *file = &chain->file->target;
     const bool stored = file->mount.kind == MOUNT_LOCAL || file->mount.kind == MOUNT_REMOTE;
-    AUTO_CLOSE int fd = stored ? peek_file(chain->file->fd) : -1;
+    AUTO_CLOSE int fd = stored ? reopen_file(chain->file->fd) : -1;
     const struct program program = program_read(fd);
     if (program.kind == PROGRAM_UNREADABLE)
         verdict_doubt(&chain->result->verdict, DOUBT_PROGRAM, file);

@@ -1,9 +1,8 @@
 #include "check/needs.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "check/interpreter.h"
-#include "check/listing.h"
-#include "check/peek.h"
 #include "check/save.h"
 #include "check/sqlite.h"
 
@@ -21,7 +20,7 @@ static void may_exec(const struct user *user, const struct walk *walk, struct ve
         return;
 
     char start[2] = {0};
-    AUTO_CLOSE int fd = file->mount.kind == MOUNT_LOCAL ? peek_file(walk->fd) : -1;
+    AUTO_CLOSE int fd = file->mount.kind == MOUNT_LOCAL ? reopen_file(walk->fd) : -1;
     if (fd < 0 || fd_read_at(fd, start, sizeof start, 0) < 0)
         verdict_doubt(verdict, DOUBT_SCRIPT, file);
     else if (memcmp(start, "#!", sizeof start) == 0)

@@ -3,7 +3,6 @@
 #include "access/links.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "check/peek.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -62,7 +61,7 @@ struct choice save_predict(const struct subject *subject)
     if (target_is_stream(walk))
         return (struct choice){STRATEGY_STREAM, REASON_NONE};
 
-    AUTO_CLOSE int fd = peek_file(walk->fd);
+    AUTO_CLOSE int fd = reopen_file(walk->fd);
     const bool lacks_proc = fd < 0 && errno == ENOENT;
     AUTO(identity_release) struct identity identity = {0};
     if (lacks_proc || identity_capture(fd >= 0 ? fd : walk->fd, &identity) < 0)

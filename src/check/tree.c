@@ -1,12 +1,10 @@
 #include "check/tree.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "check/listing.h"
+#include "base/thread.h"
 #include "check/overhaul.h"
-#include "check/partner.h"
-#include "check/peek.h"
-#include "check/screen.h"
 #include "fs/tempfile.h"
 #include "journal/evidence.h"
 
@@ -27,10 +25,32 @@ struct trail {
     size_t top_length; /* of the part that names the top of the tree, with its slash */
 };
 
+/* One entry of the batch that a directory's iterator holds. */
+struct listed {
+    const struct dirent64 *entry;
+    bool wanted;
+    struct node node; /* its mode is 0 unless it was prefetched */
+};
+
 struct level {
-    struct listing listing;
+    struct dir *dir;
+    struct listed *batch;
+    size_t count, taken;
     size_t path_length; /* below the top, with its slash */
     bool has_marker;    /* of a set of writes, which may have been interrupted */
+    bool was_suspended;
+};
+
+/*
+ * Spares a scan for denials most of its work. Most files pass whatever ACL they may have, and most
+ * have the same mode and owner as their neighbours, so the answer is kept within a directory.
+ */
+struct pass_cache {
+    struct cached_pass {
+        struct node node;
+        bool passes;
+    } kinds[8];
+    size_t count;
 };
 
 /* The walk is kept as if it had been made to the current entry, with a step for each level. */
@@ -45,10 +65,10 @@ struct tree {
     int top_fd;
     dev_t top_device;
     bool about_access; /* so ACLs and mounts matter */
-    bool screening;    /* though one look by name may show that they do not */
+    bool uses_cache;   /* unless `cache` shows that a file passes with any ACL */
     bool wants_links;
-    struct screen screen;
-    struct partner partner;
+    struct pass_cache cache;
+    struct thread_pool pool;
 };
 
 static struct trail trail_start(const char *top)
@@ -94,20 +114,28 @@ static void report_unlisted(const struct tree *tree, int path_fd, int errnum)
         report_incomplete(tree->reporter, &subject, "recursive", errnum);
 }
 
+static void suspend(struct level *level)
+{
+    dir_suspend(level->dir);
+    free(TAKE(level->batch));
+    level->count = level->taken = 0;
+    level->was_suspended = true;
+}
+
 /* Goes into the directory that is the walk's target. */
 static void enter(struct tree *tree, int path_fd)
 {
     struct walk *walk = &tree->walk;
-    const int fd = peek_directory(path_fd);
-    if (fd < 0) {
+    struct dir *dir = dir_from_fd(reopen_directory(path_fd));
+    if (dir == NULL) {
         report_unlisted(tree, path_fd, errno);
         return;
     }
     if (tree->depth >= OPEN_LEVELS)
-        listing_suspend(&tree->levels[tree->depth - OPEN_LEVELS].listing);
+        suspend(&tree->levels[tree->depth - OPEN_LEVELS]);
     const size_t path_length = tree->depth > 0 ? strlen(relative_path(tree)) + 1 : 0;
     tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
-    *current_level(tree) = (struct level){{.fd = fd}, path_length, false};
+    *current_level(tree) = (struct level){.dir = dir, .path_length = path_length};
 
     /* Whole paths for all the steps of a very deep tree would take the square of its depth. */
     struct object directory = walk->target;
@@ -117,7 +145,7 @@ static void enter(struct tree *tree, int path_fd)
     walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
     walk->steps[walk->step_count++] = (struct step){STEP_SEARCH, directory, false};
 
-    tree->screen = (struct screen){0};
+    tree->cache.count = 0;
 
     struct subject *subject = &tree->subject;
     AUTO(verdict_release) struct verdict verdict = {0};
@@ -149,7 +177,7 @@ static bool resume_in(struct tree *tree, int path_fd)
         return false;
     errno = ENOENT;
     return node_same(&node, &walk_directory(&tree->walk)->node) &&
-           listing_resume(&current_level(tree)->listing, peek_directory(fd)) == 0;
+           dir_resume(current_level(tree)->dir, reopen_directory(fd)) == 0;
 }
 
 /* Reports that the rest of the current directory cannot be listed, unless it has vanished. */
@@ -171,13 +199,14 @@ static void report_cut_short(struct tree *tree, int errnum)
 static void leave(struct tree *tree)
 {
     struct walk *walk = &tree->walk;
-    AUTO(listing_release) struct listing left = tree->levels[--tree->depth].listing;
+    free(current_level(tree)->batch);
+    AUTO(dir_release) struct dir *left = tree->levels[--tree->depth].dir;
     object_release(&walk->steps[--walk->step_count].object);
-    tree->screen = (struct screen){0};
+    tree->cache.count = 0;
     tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
 
-    if (tree->depth > 0 && current_level(tree)->listing.fd < 0 &&
-        !resume_in(tree, fd_open(left.fd, "..", O_PATH, 0)) &&
+    if (tree->depth > 0 && current_level(tree)->dir->fd < 0 &&
+        !resume_in(tree, fd_open(left->fd, "..", O_PATH, 0)) &&
         !resume_in(tree, descend_from_top(tree)))
         report_cut_short(tree, errno);
 }
@@ -204,49 +233,60 @@ static bool is_marker(const char *name)
 /* A marker does not name its file, and may be listed after it, so this takes a second listing. */
 static void find_interrupted_writes(struct tree *tree)
 {
-    const struct level *level = current_level(tree);
-    AUTO(listing_release) struct listing listing = {.fd = peek_directory(level->listing.fd)};
-    tree->walk.directory_fd = level->listing.fd;
-    while (listing_read(&listing) == 0 && listing.count > 0) {
-        for (const struct listed *listed; (listed = listing_take(&listing)) != NULL;) {
-            if (!is_wanted(tree, listed->entry))
-                continue;
-            AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, listed->entry->d_name);
-            struct subject subject = tree->subject;
-            subject.path = tree->shown.text;
-            subject.walk = subject.entry = &walk;
-            if (recovery_is_needed(subject.caller, &walk))
-                report_interrupted(tree->reporter, &subject);
-        }
+    tree->walk.directory_fd = current_level(tree)->dir->fd;
+    AUTO(dir_release) struct dir *dir = dir_from_fd(reopen_directory(tree->walk.directory_fd));
+    while (dir != NULL && dir_fill(dir) > 0) {
+        const struct dirent64 *entry = dir_next_buffered(dir);
+        if (!is_wanted(tree, entry))
+            continue;
+        AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, entry->d_name);
+        struct subject subject = tree->subject;
+        subject.path = tree->shown.text;
+        subject.walk = subject.entry = &walk;
+        if (recovery_is_needed(subject.caller, &walk))
+            report_interrupted(tree->reporter, &subject);
     }
 }
 
-/* It may run on either thread. A look that fails is made again, and reported, in its turn. */
-static void look_ahead(void *context, size_t index)
+/* Runs on any thread. If statx(2) fails here, examine() repeats the call and reports the error. */
+static void prefetch(void *context, size_t index)
 {
-    const struct listing *listing = context;
-    struct listed *listed = &listing->batch[index];
+    const struct level *level = context;
+    struct listed *listed = &level->batch[index];
     if (listed->wanted && listed->entry->d_type != DT_DIR &&
-        node_at(listing->fd, listed->entry->d_name, &listed->node) < 0)
+        node_at(level->dir->fd, listed->entry->d_name, &listed->node) < 0)
         listed->node.mode = 0;
+}
+
+static void read_batch(struct tree *tree, struct level *level)
+{
+    enum {
+        SMALLEST_ENTRY = offsetof(struct dirent64, d_name) + sizeof "x"
+    };
+    level->count = level->taken = 0;
+    const int more = dir_fill(level->dir);
+    if (more < 0)
+        report_cut_short(tree, errno);
+    if (more <= 0)
+        return;
+    struct dir ahead = *level->dir;
+    level->batch = resize(level->batch, ahead.size / SMALLEST_ENTRY, sizeof *level->batch);
+    for (const struct dirent64 *entry; (entry = dir_next_buffered(&ahead)) != NULL;) {
+        level->batch[level->count++] = (struct listed){entry, .wanted = is_wanted(tree, entry)};
+        level->has_marker |= is_marker(entry->d_name);
+    }
+    /* A level that was suspended once may be again, which throws away what was prefetched. */
+    if ((!tree->about_access || tree->uses_cache) && !level->was_suspended)
+        thread_pool_run(&tree->pool, level->count, prefetch, level);
 }
 
 /* The next entry of the current directory, or NULL. */
 static const struct listed *next_entry(struct tree *tree)
 {
-    struct listing *listing = &current_level(tree)->listing;
-    if (listing->taken == listing->count) {
-        if (listing_read(listing) < 0)
-            report_cut_short(tree, errno);
-        for (size_t i = 0; i < listing->count; i++) {
-            listing->batch[i].wanted = is_wanted(tree, listing->batch[i].entry);
-            current_level(tree)->has_marker |= is_marker(listing->batch[i].entry->d_name);
-        }
-        /* A listing that was suspended once may be again, and each time would waste the looks. */
-        if ((!tree->about_access || tree->screening) && !listing->resumed && listing->count > 0)
-            partner_share(&tree->partner, look_ahead, listing, listing->count);
-    }
-    return listing_take(listing);
+    struct level *level = current_level(tree);
+    if (level->taken == level->count)
+        read_batch(tree, level);
+    return dir_next_buffered(level->dir) != NULL ? &level->batch[level->taken++] : NULL;
 }
 
 /* One look by name is enough for a type, owner or mode. An ACL or a listing takes a descriptor. */
@@ -290,16 +330,62 @@ static void check_entry(struct tree *tree, const struct dirent64 *entry)
         enter(tree, tree->walk.fd);
 }
 
+/* An ACL can nearly always take a need away, and `sqlite` depends on the file's name. */
+static bool cache_applies(const struct subject *top)
+{
+    const struct check_request *request = top->request;
+    return top->overhaul == NULL && request_is_about_access(request) &&
+           !request_asks(request, ASK_NEED) && !request_names_need(request, NEED_SQLITE);
+}
+
+static bool is_same_kind(const struct node *a, const struct node *b)
+{
+    return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
+           (a->links > 1) == (b->links > 1) && a->immutable == b->immutable &&
+           a->append_only == b->append_only;
+}
+
+/* With an ACL and a content that cannot be read, only an answer that depends on neither is ok. */
+static bool passes_unread(struct subject subject, const struct node *node)
+{
+    struct walk walk = *subject.walk;
+    char *path = walk.target.path;
+    walk.target = *walk_directory(&walk);
+    walk.target.path = path;
+    walk.target.node = *node;
+    walk.target.acl = (struct acl){.unreadable = true};
+    walk.end = WALK_FOUND;
+    walk.errnum = 0;
+    walk.fd = -1;
+    subject.walk = subject.entry = &walk;
+    return subject_passes(&subject);
+}
+
+/* Whether the prefetched entry passes, whatever its ACL and content are. */
+static bool is_known_to_pass(struct tree *tree, const struct node *node)
+{
+    struct pass_cache *cache = &tree->cache;
+    if (!S_ISREG(node->mode) || node->mount_id == 0 ||
+        node->mount_id != walk_directory(&tree->walk)->node.mount_id)
+        return false;
+    for (size_t i = 0; i < MIN(cache->count, COUNT_OF(cache->kinds)); i++)
+        if (is_same_kind(&cache->kinds[i].node, node))
+            return cache->kinds[i].passes;
+    struct cached_pass *kind = &cache->kinds[cache->count++ % COUNT_OF(cache->kinds)];
+    *kind = (struct cached_pass){*node, passes_unread(tree->subject, node)};
+    return kind->passes;
+}
+
 static void visit(struct tree *tree, const struct listed *listed)
 {
     const struct level *level = current_level(tree);
     struct walk *walk = &tree->walk;
     const char *name = listed->entry->d_name;
     tree->subject.path = trail_set(&tree->shown, level->path_length, name);
-    walk->directory_fd = level->listing.fd;
+    walk->directory_fd = level->dir->fd;
     *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
     walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
-    if (tree->screening && screen_passes(&tree->screen, &tree->subject, listed)) {
+    if (tree->uses_cache && is_known_to_pass(tree, &listed->node)) {
         if (selection_takes(tree->selection, listed->node.mode,
                             (struct candidate){name, relative_path(tree), false}))
             report_passed(tree->reporter, tree->subject.request);
@@ -329,7 +415,7 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
         .top_fd = walk->fd,
         .top_device = walk->target.node.device,
         .about_access = request_is_about_access(top.request) || top.overhaul != NULL,
-        .screening = !reporter->show_all && screen_suits(&top),
+        .uses_cache = !reporter->show_all && cache_applies(&top),
         .wants_links = request_asks(top.request, ASK_ABSENT),
     };
     tree.subject.top = top.path;
@@ -349,7 +435,7 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
             visit(&tree, listed);
     }
 
-    partner_release(&tree.partner);
+    thread_pool_release(&tree.pool);
     walk->steps = tree.walk.steps; /* the same steps, though they may have moved */
     free(tree.levels);
     free(tree.shown.text);

@@ -1,8 +1,7 @@
 #include "check/wildcards.h"
 
+#include "base/dir.h"
 #include "base/text.h"
-#include "check/listing.h"
-#include "check/peek.h"
 #include "fs/walk.h"
 
 #include <errno.h>
@@ -40,33 +39,29 @@ static int open_directory(const struct root *root, const char *path)
 {
     AUTO_FREE char *directory = path_join(path[0] != '\0' ? path : ".", "");
     struct walk walk = walk_path(directory, (struct walk_options){.root = root});
-    const int fd = walk.end == WALK_FOUND ? peek_directory(walk.fd) : -1;
+    const int fd = walk.end == WALK_FOUND ? reopen_directory(walk.fd) : -1;
     const int errnum = walk.end == WALK_FOUND ? errno : walk.errnum;
     walk_release(&walk);
     errno = errnum;
     return fd;
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void add_entries(const struct root *root, struct matches *matches, const char *directory,
                         const char *component, const char *slashes)
 {
     AUTO(matches_release) struct matches names = {0};
-    AUTO(listing_release) struct listing listing = {.fd = open_directory(root, directory)};
-    int result = listing.fd;
-    while (result >= 0 && (result = listing_read(&listing)) >= 0 && listing.count > 0)
-        for (const struct listed *listed; (listed = listing_take(&listing)) != NULL;)
-            if (fnmatch(component, listed->entry->d_name, FNM_PERIOD) == 0)
-                add_match(&names, copy_string(listed->entry->d_name));
-    if (result < 0 && !means_absence(errno))
+    AUTO(dir_release) struct dir *dir = dir_from_fd(open_directory(root, directory));
+    int more = -1;
+    while (dir != NULL && (more = dir_fill(dir)) > 0) {
+        const char *name = dir_next_name(dir);
+        if (fnmatch(component, name, FNM_PERIOD) == 0)
+            add_match(&names, copy_string(name));
+    }
+    if (more < 0 && !means_absence(errno))
         matches->errnum = errno;
 
     if (names.count > 0)
-        qsort(names.paths, names.count, sizeof *names.paths, compare_names);
+        qsort(names.paths, names.count, sizeof *names.paths, text_order);
     for (size_t i = 0; i < names.count; i++)
         add_match(matches, text_format("%s%s%s", directory, names.paths[i], slashes));
 }

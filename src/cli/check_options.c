@@ -3,7 +3,6 @@
 #include "base/mode.h"
 #include "base/parse.h"
 #include "base/text.h"
-#include "check/ls_mode.h"
 #include "cli/options.h"
 
 #include <stdlib.h>

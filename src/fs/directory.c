@@ -1,5 +1,6 @@
 #include "fs/directory.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
 
@@ -62,16 +63,16 @@ void directory_list(struct directory *directory, const char *prefix)
     if (lookers < FEWEST_LOOKERS || directory->can.remote ||
         (uintmax_t)directory->node.size / BYTES_PER_LOOKER > lookers)
         return;
-    AUTO(dir_release) DIR *listing = dir_open(directory->fd, ".");
+    AUTO(dir_release) struct dir *listing = dir_open(directory->fd, ".");
     while (listing != NULL) {
         errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (entry == NULL)
+        const char *name = dir_next_name(listing);
+        if (name == NULL)
             break;
-        if (!text_starts_with(entry->d_name, prefix))
+        if (!text_starts_with(name, prefix))
             continue;
         directory->hidden = grow(directory->hidden, directory->hidden_count, sizeof(char *));
-        directory->hidden[directory->hidden_count++] = copy_string(entry->d_name);
+        directory->hidden[directory->hidden_count++] = copy_string(name);
     }
     directory->listed = listing != NULL && errno == 0;
     if (directory->hidden_count > 0)

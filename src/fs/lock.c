@@ -1,11 +1,11 @@
 #include "fs/lock.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/parse.h"
 #include "base/signals.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdint.h>
@@ -130,7 +130,7 @@ static bool holds_lock(int fd)
 
 bool lock_is_inherited(const struct node *file)
 {
-    AUTO(dir_release) DIR *descriptors = dir_open(AT_FDCWD, "/proc/self/fd");
+    AUTO(dir_release) struct dir *descriptors = dir_open(AT_FDCWD, "/proc/self/fd");
     struct node held;
     for (int fd; (fd = dir_next_number(descriptors)) >= 0;)
         if (fd_inherited(fd) && node_of(fd, &held) == 0 && node_same(&held, file) && holds_lock(fd))

@@ -4,9 +4,8 @@
  */
 #pragma once
 
+#include "base/dir.h"
 #include "fs/node.h"
-
-#include <dirent.h>
 
 /* Sets only the type, the device and the inode number. */
 MUST_USE int open_file_identify(int proc, int number, struct node *node);
@@ -18,7 +17,7 @@ struct open_files {
     int number, flags; /* of the one that was found last */
     int proc;
     const struct node *file;
-    DIR *listing;
+    struct dir *listing;
 };
 
 MUST_USE struct open_files open_files_search(int proc, const struct node *file);

@@ -1,5 +1,6 @@
 #include "fs/tempdir.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "fs/acl.h"
@@ -19,7 +20,7 @@ enum {
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it */
 static void remove_contents(int fd, const struct node *top, const char *spared, unsigned depth)
 {
-    AUTO(dir_release) DIR *listing = dir_open(fd, ".");
+    AUTO(dir_release) struct dir *listing = dir_open(fd, ".");
     for (const char *name; (name = dir_next_name(listing)) != NULL;) {
         if (strcmp(name, spared) == 0 || RETRY(unlinkat(fd, name, 0)) == 0)
             continue;
@@ -101,7 +102,7 @@ static int make_directory(const struct directory *parent, char *name, mode_t mod
 /* Another directory may have been renamed to its name since it was made. */
 static bool is_as_made(const struct tempdir *dir, const struct node *node, mode_t mode)
 {
-    AUTO(dir_release) DIR *listing = dir_open(dir->fd, ".");
+    AUTO(dir_release) struct dir *listing = dir_open(dir->fd, ".");
     errno = 0;
     if (listing == NULL || dir_next_name(listing) != NULL || errno != 0)
         return false;

@@ -434,3 +434,21 @@ int walk_open(const struct walk *walk, int flags)
     }
     return fd_take(&fd);
 }
+
+/* O_NOATIME is refused with EPERM unless the caller owns the file. */
+static int open_noatime(int directory, const char *name)
+{
+    const int flags = O_RDONLY | O_NONBLOCK;
+    const int fd = fd_open(directory, name, flags | O_NOATIME, 0);
+    return fd >= 0 || errno != EPERM ? fd : fd_open(directory, name, flags, 0);
+}
+
+int reopen_directory(int fd)
+{
+    return open_noatime(fd, ".");
+}
+
+int reopen_file(int fd)
+{
+    return open_noatime(AT_FDCWD, fd_path(fd).text);
+}

@@ -88,6 +88,12 @@ MUST_USE int walk_ends_beneath(const struct walk *walk, const struct node *ances
  * lacks O_NONBLOCK. If the name no longer holds that object with that owner: ESTALE.
  */
 MUST_USE int walk_open(const struct walk *walk, int flags);
+/*
+ * These open the object of an O_PATH descriptor for reading, sparing its access time if they may.
+ * No name is looked up, so no FIFO or device can be swapped in. A regular file needs /proc.
+ */
+MUST_USE int reopen_directory(int fd);
+MUST_USE int reopen_file(int fd);
 
 /* Gathers the facts about a descriptor. On success the object owns a copy of `path`. */
 MUST_USE int object_of(int fd, const char *path, bool read_acl, struct object *object);

@@ -1,5 +1,6 @@
 #include "write/parents.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -13,7 +14,7 @@
 /* Nothing opens a directory as it makes it, so --owner must not give away one swapped in since. */
 static bool looks_new(const struct user *caller, int fd, const struct node *node)
 {
-    AUTO(dir_release) DIR *listing = dir_open(fd, ".");
+    AUTO(dir_release) struct dir *listing = dir_open(fd, ".");
     if (listing == NULL)
         return false;
     errno = 0;

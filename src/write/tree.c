@@ -1,5 +1,6 @@
 #include "write/tree.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -49,22 +50,21 @@ bool tree_fail(struct error *error, const char *verb, const char *top, const str
 }
 
 /* No target could have a path so long, and the limit keeps each descent from the top short. */
-static DIR *open_listing(int top, const struct tree_item *seen)
+static struct dir *open_listing(int top, const struct tree_item *seen)
 {
     if (seen->relative != NULL && strlen(seen->relative) >= PATH_MAX) {
         errno = ENAMETOOLONG;
         return NULL;
     }
     struct node node;
-    AUTO_CLOSE int fd = RETRY_UNTIL_STOPPED(tree_open(top, seen, &node));
-    return dir_take(&fd);
+    return dir_from_fd(RETRY_UNTIL_STOPPED(tree_open(top, seen, &node)));
 }
 
 /* Adds the directories that it holds to `waiting`, and the rest, with a run's own, to `tree`. */
 static int list_one(int top, const struct tree_item *seen, struct tree *waiting, struct tree *tree,
                     struct tree_directories *directories)
 {
-    AUTO(dir_release) DIR *listing = open_listing(top, seen);
+    AUTO(dir_release) struct dir *listing = open_listing(top, seen);
     if (listing == NULL)
         return -1;
     const struct tree_directory facts = {seen->mode & (ACCESSPERMS | S_ISVTX), seen->directory};
@@ -75,14 +75,11 @@ static int list_one(int top, const struct tree_item *seen, struct tree *waiting,
 
     for (;;) {
         errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (entry == NULL)
+        const char *name = dir_next_name(listing);
+        if (name == NULL)
             return errno == 0 ? 0 : -1;
-        const char *name = entry->d_name;
         struct node node;
-        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-            continue;
-        if (node_at(dirfd(listing), name, &node) < 0) {
+        if (node_at(listing->fd, name, &node) < 0) {
             if (errno == ENOENT)
                 continue;
             return -1;

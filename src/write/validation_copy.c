@@ -1,5 +1,6 @@
 #include "write/validation_copy.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -67,7 +68,7 @@ static void forget_siblings(struct validation_copy *copy)
 
 static int link_siblings(struct validation_copy *copy, const struct target *target)
 {
-    AUTO(dir_release) DIR *listing = dir_open(copy->home->fd, ".");
+    AUTO(dir_release) struct dir *listing = dir_open(copy->home->fd, ".");
     for (const char *name;
          copy->sibling_count <= MOST_LINKS && (name = dir_next_name(listing)) != NULL;) {
         if (text_starts_with(name, TEMP_PREFIX))

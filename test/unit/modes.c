@@ -2,7 +2,6 @@
 #include "table.h"
 
 #include "base/mode.h"
-#include "check/ls_mode.h"
 
 #include <sys/stat.h>
 
