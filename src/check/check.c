@@ -1,17 +1,15 @@
 #include "check/check.h"
 
 #include "base/fd.h"
-#include "check/overhaul.h"
+#include "check/glob.h"
 #include "check/tree.h"
-#include "check/wildcards.h"
-#include "journal/evidence.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_LOOKS = 8
+    MAX_WALKS = 8
 };
 
 static bool found_removed(const struct walk *walk)
@@ -20,13 +18,13 @@ static bool found_removed(const struct walk *walk)
 }
 
 /*
- * Walks again if the object went while it was examined, since another may have been renamed over
- * it, or if the caller was refused, since only the ACLs can say why.
+ * Walks again if the target was removed during the walk, since another file may have been renamed
+ * over it. After EACCES it walks again with ACLs, which are needed to explain the refusal.
  */
-static struct walk look(const char *path, struct walk_options options)
+static struct walk walk_stable(const char *path, struct walk_options options)
 {
     struct walk walk = walk_path(path, options);
-    for (unsigned looks = 1; looks < MAX_LOOKS; looks++) {
+    for (unsigned tries = 1; tries < MAX_WALKS; tries++) {
         if (!found_removed(&walk) && (walk.errnum != EACCES || options.read_acls))
             return walk;
         walk_release(&walk);
@@ -42,16 +40,16 @@ static struct walk look(const char *path, struct walk_options options)
 }
 
 /* The walk from / to the directory in which `walk` starts; it fails if it does not get there. */
-static struct walk approach_to(const struct walk *walk)
+static struct walk walk_to_cwd(const struct walk *walk)
 {
     const struct object *start = &walk->steps[0].object;
-    struct walk approach =
+    struct walk cwd_walk =
         walk_path(start->path, (struct walk_options){.read_acls = true, .root = start->root});
-    if (start->path[0] != '/' || !node_same(&approach.target.node, &start->node))
-        approach.end = WALK_FAILED;
-    fd_release(&approach.fd);
-    fd_release(&approach.directory_fd);
-    return approach;
+    if (start->path[0] != '/' || !node_same(&cwd_walk.target.node, &start->node))
+        cwd_walk.end = WALK_FAILED;
+    fd_release(&cwd_walk.fd);
+    fd_release(&cwd_walk.directory_fd);
+    return cwd_walk;
 }
 
 static const struct walk nowhere = {.end = WALK_FAILED};
@@ -63,7 +61,7 @@ static struct subject subject_for(struct checker *checker, const struct check_re
                             .request = request,
                             .user = &request->user,
                             .caller = &checker->caller,
-                            .overhaul = checker->overhaul,
+                            .overlay = checker->overlay,
                             .protections = &checker->protections,
                             .walk = walk,
                             .entry = walk,
@@ -74,41 +72,42 @@ static struct subject subject_for(struct checker *checker, const struct check_re
 static void check_one(struct checker *checker, struct selection *selection, const char *path)
 {
     const struct check_request *request = selection->request;
-    const struct root *root = request->site->view.root;
+    const struct root *root = request->user_cache->view.root;
     /* A slash at the end would make the walk follow a link there. */
     AUTO_FREE char *name = copy_string(path);
     for (char *end = strchr(name, '\0'); end > name + 1 && end[-1] == '/';)
         *--end = '\0';
 
-    const bool read_acls = request_is_about_access(request) || checker->overhaul != NULL;
-    AUTO(walk_release) struct walk entry = look(name, (struct walk_options){true, read_acls, root});
+    const bool read_acls = request_is_about_access(request) || checker->overlay != NULL;
+    AUTO(walk_release)
+    struct walk entry = walk_stable(name, (struct walk_options){true, read_acls, root});
     AUTO(walk_release) struct walk followed = WALK_INIT;
     struct walk *walk = &entry;
     if (S_ISLNK(entry.target.node.mode) || strcmp(name, path) != 0) {
-        followed = look(path, (struct walk_options){false, read_acls, root});
+        followed = walk_stable(path, (struct walk_options){false, read_acls, root});
         walk = &followed;
     }
 
     struct subject subject = subject_for(checker, request, path, walk);
     subject.entry = &entry;
-    AUTO(walk_release) struct walk approach = WALK_INIT;
+    AUTO(walk_release) struct walk cwd_walk = WALK_INIT;
     if (path[0] != '/' && walk->step_count > 0 && request_starts_at_root(request)) {
-        approach = approach_to(walk);
-        subject.approach = &approach;
+        cwd_walk = walk_to_cwd(walk);
+        subject.cwd_walk = &cwd_walk;
     }
 
-    overhaul_pretend_walk(checker->overhaul, &entry);
-    overhaul_pretend_walk(checker->overhaul, &followed);
-    overhaul_pretend_walk(checker->overhaul, &approach);
+    overlay_apply_walk(checker->overlay, &entry);
+    overlay_apply_walk(checker->overlay, &followed);
+    overlay_apply_walk(checker->overlay, &cwd_walk);
 
     const bool found = walk->end == WALK_FOUND;
-    subject.needs_recovery = recovery_is_needed(&checker->caller, walk);
+    subject.needs_recovery = subject_needs_recovery(&subject);
     const mode_t mode = walk->target.node.mode;
     if (!found ||
         selection_takes(selection, mode, (struct candidate){entry.name, entry.name, S_ISDIR(mode)}))
         report_subject(&checker->reporter, &subject);
     if (!found)
-        selection_note_unfound(selection, &checker->reporter, &subject);
+        selection_note_missing(selection, &checker->reporter, &subject);
     else if (request->recursive && S_ISDIR(mode))
         tree_check(&checker->reporter, selection, subject, walk);
     report_end_of_tree(&checker->reporter, &subject);
@@ -126,7 +125,7 @@ static void check_matches(struct checker *checker, struct selection *selection, 
 {
     const struct check_request *request = selection->request;
     AUTO(matches_release)
-    struct matches matches = wildcards_expand(request->site->view.root, pattern);
+    struct matches matches = glob_expand(request->user_cache->view.root, pattern);
     /* A directory that cannot be listed must not pass for an empty one. */
     if (matches.errnum != 0)
         report_failure(checker, request, fallback, "glob", matches.errnum);
@@ -139,7 +138,7 @@ static void check_matches(struct checker *checker, struct selection *selection, 
 void check_glob(struct checker *checker, const struct check_request *request, const char *pattern,
                 const char *fallback)
 {
-    const struct viewpoint *view = &request->site->view;
+    const struct viewpoint *view = &request->user_cache->view;
     if (!viewpoint_has_ended(view)) {
         AUTO(selection_release) struct selection selection = selection_begin(request);
         if (pattern != NULL)
@@ -149,7 +148,7 @@ void check_glob(struct checker *checker, const struct check_request *request, co
         const struct subject rule = subject_for(checker, request, fallback, &nowhere);
         selection_end(&selection, &checker->reporter, &rule);
     }
-    /* If it ended on the way, it may have taken its mounts along. */
+    /* A process that ended during the check may have lost its mounts, so the answers are void. */
     if (viewpoint_has_ended(view))
         report_failure(checker, request, fallback, "pid", ESRCH);
 }

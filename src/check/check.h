@@ -7,7 +7,7 @@ struct checker {
     struct user caller;
     struct protections protections;
     struct reporter reporter;
-    const struct overhaul *overhaul; /* whose changes count as made already, or NULL */
+    const struct overlay *overlay; /* or NULL */
     size_t paths_named;
 };
 

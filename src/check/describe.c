@@ -1,10 +1,8 @@
-#include "check/describe.h"
+#include "check/report.h"
 
 #include "access/explain.h"
 #include "base/text.h"
-#include "check/assertions.h"
-#include "check/save.h"
-#include "check/stale_groups.h"
+#include "check/rule/rules.h"
 
 #include <errno.h>
 #include <string.h>
@@ -15,7 +13,7 @@ static bool is_about_user(const struct check_result *result)
 }
 
 /* "write in /srv/app". */
-static char *deed(const struct subject *subject, const struct check_result *result)
+static char *action_text(const struct subject *subject, const struct check_result *result)
 {
     static const char *const verbs[][2] = {
         [NEED_READ] = {"read", "list"},
@@ -52,11 +50,62 @@ static char *describe_refusal(const struct check_result *result, const char *who
                        result->cause != NULL ? result->cause : "");
 }
 
+static void add_group(struct user *user, gid_t gid)
+{
+    user->groups = resize(user->groups, user->group_count + 1, sizeof gid);
+    user->groups[user->group_count++] = gid;
+}
+
+/* An uncertain answer counts: the caller may be unable to see past a directory until then. */
+static bool would_pass(const struct subject *subject, const struct user *user,
+                       const struct question *question)
+{
+    AUTO(check_result_release)
+    struct check_result result = evaluate_access_as(*subject, user, question);
+    return result.verdict.blocker_count == 0 &&
+           (result.code == CODE_OK || result.code == CODE_UNCERTAIN);
+}
+
+/*
+ * A session or process lacks the groups that its user was added to after it started. Returns the
+ * name of one such group, or of them all, with which a denied need would be met; or NULL.
+ */
+static char *missing_groups(const struct subject *subject, const struct check_result *result)
+{
+    struct user_cache *cache = subject->request->user_cache;
+    if (result->question->kind != ASK_NEED || result->verdict.blocker_count == 0 ||
+        (cache->view.pid == 0 && !subject_is_about_caller(subject)))
+        return NULL;
+
+    const struct user *after_login = user_cache_after_login(cache);
+    AUTO(user_release) struct user with_all = user_copy(subject->user);
+    for (size_t i = 0; i < after_login->group_count; i++) {
+        const gid_t gid = after_login->groups[i];
+        if (user_in_group(&with_all, gid))
+            continue;
+        add_group(&with_all, gid);
+        AUTO(user_release) struct user with_one = user_copy(subject->user);
+        add_group(&with_one, gid);
+        if (would_pass(subject, &with_one, result->question))
+            return group_label(gid);
+    }
+
+    const size_t first = subject->user->group_count;
+    if (with_all.group_count < first + 2 || !would_pass(subject, &with_all, result->question))
+        return NULL;
+    char *names = NULL;
+    for (size_t i = first; i < with_all.group_count; i++) {
+        AUTO_FREE char *name = group_label(with_all.groups[i]);
+        text_append(&names, "%s%s", i > first ? " and " : "", name);
+    }
+    return names;
+}
+
 static char *describe_denial(const struct subject *subject, const struct check_result *result,
                              const char *who, const char *what)
 {
     char *text = describe_refusal(result, who, what);
-    AUTO_FREE char *groups = stale_groups_that_would_do(subject, result);
+    AUTO_FREE char *groups = missing_groups(subject, result);
     if (groups != NULL && subject_is_about_caller(subject))
         text_append(&text, "; this session lacks the user's group %s: log in again", groups);
     else if (groups != NULL)
@@ -64,24 +113,38 @@ static char *describe_denial(const struct subject *subject, const struct check_r
     return text;
 }
 
-static char *describe_intruders(const struct subject *subject, const struct check_result *result,
-                                const char *what)
+static char *describe_allowed_users(const struct subject *subject,
+                                    const struct check_result *result, const char *what)
 {
     enum {
         MOST_NAMED = 5
     };
-    const struct users *intruders = &result->intruders;
-    if (intruders->items[0].uid == ANY_ID)
+    const struct users *allowed_users = &result->allowed_users;
+    if (allowed_users->items[0].uid == ANY_ID)
         return text_format("anyone can %s", what);
     char *text = NULL;
-    for (size_t i = 0; i < intruders->count && i < MOST_NAMED; i++) {
-        AUTO_FREE char *name = user_label_in(subject->user->accounts, intruders->items[i].uid);
-        text_append(&text, "%s%s", i == 0 ? "" : i + 1 < intruders->count ? ", " : " and ", name);
+    for (size_t i = 0; i < allowed_users->count && i < MOST_NAMED; i++) {
+        AUTO_FREE char *name = user_label_in(subject->user->accounts, allowed_users->items[i].uid);
+        text_append(&text, "%s%s",
+                    i == 0                         ? ""
+                    : i + 1 < allowed_users->count ? ", "
+                                                   : " and ",
+                    name);
     }
-    if (intruders->count > MOST_NAMED)
-        text_append(&text, " and %zu more", intruders->count - MOST_NAMED);
+    if (allowed_users->count > MOST_NAMED)
+        text_append(&text, " and %zu more", allowed_users->count - MOST_NAMED);
     text_append(&text, " can %s", what);
     return text;
+}
+
+char *describe_grantee(const struct accounts *accounts, const struct grant_source *source)
+{
+    if (source->rule == RULE_MODE_OTHER)
+        return copy_string("others");
+    if (source->rule == RULE_MODE_OWNER || source->rule == RULE_ACL_USER)
+        return user_label_in(accounts, source->id);
+    AUTO_FREE char *group = group_label_in(accounts, source->id);
+    return text_format(":%s", group);
 }
 
 static char *describe_permission(const struct check_result *result, const char *who,
@@ -156,8 +219,8 @@ static char *describe_presence(const struct subject *subject, struct check_resul
 static char *describe_known_owner(const struct subject *subject, struct check_result *result)
 {
     const struct node *node = &result->walk->target.node;
-    const bool user = site_knows_user(subject->request->site, node->uid);
-    const bool group = site_knows_group(subject->request->site, node->gid);
+    const bool user = user_cache_has_uid(subject->request->user_cache, node->uid);
+    const bool group = user_cache_has_gid(subject->request->user_cache, node->gid);
     result->expected = copy_string("known");
     result->actual = owner_text(subject->user->accounts, (struct owner){0}, node->uid, node->gid);
     return text_format("%s has owner %s%s", subject->path, result->actual,
@@ -231,9 +294,9 @@ static char *details(const struct subject *subject, struct check_result *result)
     const enum question_kind kind = result->question->kind;
     AUTO_FREE char *user = request->user_name != NULL ? copy_string(request->user_name)
                                                       : text_format("uid %u", request->user.uid);
-    AUTO_FREE char *what = deed(subject, result);
-    const bool about_others = question_is_about_others(subject, result->question);
-    const char *who = about_others                                       ? "somebody else"
+    AUTO_FREE char *what = action_text(subject, result);
+    const bool is_all_but = question_is_all_but(subject, result->question);
+    const char *who = is_all_but                                         ? "somebody else"
                       : is_about_user(result) || request->user_is_caller ? user
                                                                          : "the caller";
 
@@ -243,8 +306,8 @@ static char *details(const struct subject *subject, struct check_result *result)
     case CODE_DENIED:
         return describe_denial(subject, result, who, what);
     case CODE_ALLOWED:
-        return about_others ? describe_intruders(subject, result, what)
-                            : describe_permission(result, who, what);
+        return is_all_but ? describe_allowed_users(subject, result, what)
+                          : describe_permission(result, who, what);
     case CODE_NOTHING_CHECKED:
         return copy_string(result->cause);
     case CODE_MISMATCH:
@@ -257,8 +320,9 @@ static char *details(const struct subject *subject, struct check_result *result)
         return text_format("a write to %s was interrupted: run safewrite --recover on it",
                            subject->path);
     case CODE_OS_ERROR:
-        if (result->errnum == ESRCH && request->site->view.pid != 0)
-            return text_format("cannot %s: process %d has ended", what, request->site->view.pid);
+        if (result->errnum == ESRCH && request->user_cache->view.pid != 0)
+            return text_format("cannot %s: process %d has ended", what,
+                               request->user_cache->view.pid);
         return text_format("cannot %s: %s", what, strerror(result->errnum));
     case CODE_OK:
         break;
@@ -267,7 +331,7 @@ static char *details(const struct subject *subject, struct check_result *result)
         return text_format("%s does not exist, and is optional", subject->path);
     if (kind == ASK_NEED)
         return describe_permission(result, who, what);
-    if (about_others)
+    if (is_all_but)
         return text_format("nobody but root%s%s can %s", request->all_but[0] != '\0' ? " and " : "",
                            request->all_but, what);
     if (kind == ASK_DENY)
@@ -281,7 +345,7 @@ void describe_result(const struct subject *subject, struct check_result *result)
 {
     verdict_merge_repeats(&result->verdict);
     if (result->question->need == NEED_SAVE && result->stopped_by == 0 &&
-        result->verdict.blocker_count == 0 && result->intruders.count == 0)
+        result->verdict.blocker_count == 0 && result->allowed_users.count == 0)
         result->choice = save_predict(subject);
     result->details = details(subject, result);
 }

@@ -1,10 +1,6 @@
 #include "check/report.h"
 
-#include "check/assertions.h"
-#include "check/describe.h"
-#include "check/needs.h"
-#include "check/others.h"
-#include "check/secure.h"
+#include "check/rule/rules.h"
 
 #include <bsd/string.h>
 
@@ -15,7 +11,7 @@ static enum status status_of(const struct check_request *request, const struct c
     case CODE_OK:
         return STATUS_OK;
     case CODE_MISSING:
-        /* Nothing stopped the attempt if it was SQLite's, which makes the file. */
+        /* A need for a missing file that nothing stopped is `sqlite`: SQLite creates the file. */
         return request->implied || kind == ASK_DENY || (kind == ASK_NEED && result->stopped_by == 0)
                    ? STATUS_WARN
                    : STATUS_ERROR;
@@ -28,17 +24,17 @@ static enum status status_of(const struct check_request *request, const struct c
     }
 }
 
-static void judge(const struct subject *subject, struct check_result *result)
+static void evaluate(const struct subject *subject, struct check_result *result)
 {
     const enum question_kind kind = result->question->kind;
-    if (question_is_about_others(subject, result->question))
-        judge_others(subject, result);
+    if (question_is_all_but(subject, result->question))
+        evaluate_all_but(subject, result);
     else if (kind == ASK_NEED || kind == ASK_DENY)
-        judge_need(subject, result);
+        evaluate_access(subject, result);
     else if (kind == ASK_SECURE)
-        judge_secure(subject, result);
+        evaluate_secure(subject, result);
     else
-        judge_assertion(subject, result);
+        evaluate_assertion(subject, result);
 
     if (result->code == CODE_MISSING && subject->request->optional)
         result->code = CODE_OK;
@@ -56,9 +52,10 @@ static bool result_is_fixable(const struct check_result *result)
     return result->question->kind == ASK_NEED && result->code == CODE_DENIED;
 }
 
-size_t commands_for(const struct report *report, const struct check_result *result)
+const struct fix *fix_for(const struct report *report, const struct check_result *result)
 {
-    return result_is_fixable(result) && !report->fix.partial ? report->fix.count : 0;
+    static const struct fix none;
+    return result_is_fixable(result) && !report->fix.partial ? &report->fix : &none;
 }
 
 const struct fix *repair_for(const struct report *report, const struct check_result *result)
@@ -70,7 +67,7 @@ static void show(struct reporter *reporter, struct report *report)
 {
     AUTO_FREE struct fix *repairs = resize(NULL, report->count, sizeof *repairs);
     for (size_t i = 0; i < report->count; i++)
-        repairs[i] = repair_plan(report->subject, &report->results[i]);
+        repairs[i] = plan_repair(report->subject, &report->results[i]);
     report->repairs = repairs;
     reporter->show(reporter->context, report);
     for (size_t i = 0; i < report->count; i++)
@@ -84,7 +81,7 @@ static void deliver(struct reporter *reporter, const struct subject *subject,
     struct report report = {.subject = subject, .results = results};
     for (size_t i = 0; i < count; i++) {
         if (result_is_fixable(&results[i])) {
-            report.fix = fix_plan(subject, results, count,
+            report.fix = plan_fix(subject, results, count,
                                   subject->request->recursive ? &reporter->earlier : NULL);
             break;
         }
@@ -94,7 +91,7 @@ static void deliver(struct reporter *reporter, const struct subject *subject,
         reporter->totals[results[i].status]++;
         if (results[i].status == STATUS_OK && subject->request->recursive && !reporter->show_all) {
             check_result_release(&results[i]);
-            reporter->unlisted++;
+            reporter->omitted++;
         } else {
             describe_result(subject, &results[i]);
             results[report.count++] = results[i];
@@ -116,7 +113,7 @@ void report_subject(struct reporter *reporter, const struct subject *subject)
         if (subject->is_link_in_tree && request->questions[i].kind != ASK_ABSENT)
             continue;
         results[count] = (struct check_result){.question = &request->questions[i]};
-        judge(subject, &results[count++]);
+        evaluate(subject, &results[count++]);
     }
     deliver(reporter, subject, results, count);
 }
@@ -126,7 +123,7 @@ bool subject_passes(const struct subject *subject)
     for (size_t i = 0; i < subject->request->question_count; i++) {
         AUTO(check_result_release)
         struct check_result result = {.question = &subject->request->questions[i]};
-        judge(subject, &result);
+        evaluate(subject, &result);
         if (result.status != STATUS_OK)
             return false;
     }
@@ -136,15 +133,15 @@ bool subject_passes(const struct subject *subject)
 void report_passed(struct reporter *reporter, const struct check_request *request)
 {
     reporter->totals[STATUS_OK] += request->question_count;
-    reporter->unlisted += request->question_count;
+    reporter->omitted += request->question_count;
 }
 
 void report_end_of_tree(struct reporter *reporter, const struct subject *top)
 {
-    if (reporter->unlisted > 0)
+    if (reporter->omitted > 0)
         reporter->show(reporter->context,
-                       &(struct report){.subject = top, .unlisted = reporter->unlisted});
-    reporter->unlisted = 0;
+                       &(struct report){.subject = top, .omitted = reporter->omitted});
+    reporter->omitted = 0;
     earlier_fixes_release(&reporter->earlier);
 }
 
@@ -176,6 +173,6 @@ void report_incomplete(struct reporter *reporter, const struct subject *subject,
     (void)strlcpy(question.name, name, sizeof question.name);
     struct check_result result = {
         .question = &question, .walk = subject->walk, .status = STATUS_ERROR};
-    judge_unseen(subject, errnum, &result);
+    evaluate_unreadable(subject, errnum, &result);
     deliver(reporter, subject, &result, 1);
 }

@@ -1,7 +1,7 @@
 /* Answers every question about one subject, counts the results and hands on those to be shown. */
 #pragma once
 
-#include "check/fix.h"
+#include "check/fix/plan.h"
 
 /* Valid only during the call that receives it. */
 struct report {
@@ -10,8 +10,7 @@ struct report {
     size_t count;
     struct fix fix;            /* for all the needs together */
     const struct fix *repairs; /* one for each result */
-    size_t
-        unlisted; /* a tree ends with a report of no results, and how many were ok but not shown */
+    size_t omitted; /* results that were ok and not shown; set in the last report of a tree */
 };
 
 struct reporter {
@@ -19,7 +18,7 @@ struct reporter {
     void *context;
     bool show_all;                   /* in a tree too, what is ok is shown */
     size_t totals[STATUS_ERROR + 1]; /* by status */
-    size_t unlisted;                 /* since the last tree ended */
+    size_t omitted;                  /* since the last tree ended */
     struct earlier_fixes earlier;    /* likewise */
 };
 
@@ -37,6 +36,13 @@ void report_interrupted(struct reporter *reporter, const struct subject *subject
 /* Reports, as an error called `name`, that the paths under the subject could not be found. */
 void report_incomplete(struct reporter *reporter, const struct subject *subject, const char *name,
                        int errnum);
-/* How many commands of the report's fix to offer with this result: all, or none. */
-size_t commands_for(const struct report *report, const struct check_result *result);
+/* The commands to offer with one result of a report. There may be none. */
+const struct fix *fix_for(const struct report *report, const struct check_result *result);
 const struct fix *repair_for(const struct report *report, const struct check_result *result);
+
+/* describe.c: fills in the texts of a result that is to be shown. */
+void describe_result(const struct subject *subject, struct check_result *result);
+/* For a weak point that --secure found: "anyone can write it" and so on. */
+const char *describe_weakness(enum rule rule);
+/* "alice", ":staff" or "others". */
+MUST_USE char *describe_grantee(const struct accounts *accounts, const struct grant_source *source);

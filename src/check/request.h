@@ -1,7 +1,7 @@
 /* What checkperm is asked about a path: the command line, or one line of a policy. */
 #pragma once
 
-#include "check/site.h"
+#include "check/user_cache.h"
 
 enum need {
     NEED_READ,
@@ -78,7 +78,7 @@ struct check_request {
     size_t question_count;
     bool implied; /* nothing was asked, so the questions are the default ones */
 
-    struct site *site;
+    struct user_cache *user_cache; /* with the viewpoint: the host, --root or --pid */
     struct user user;
     char *user_name; /* or NULL */
     bool user_is_caller;

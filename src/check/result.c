@@ -1,16 +1,57 @@
 #include "check/result.h"
 
+#include "journal/evidence.h"
+
 #include <errno.h>
 #include <stdlib.h>
+
+void overlay_apply(const struct overlay *overlay, struct object *object)
+{
+    if (overlay != NULL)
+        overlay->apply(overlay->context, object);
+}
+
+void overlay_apply_walk(const struct overlay *overlay, struct walk *walk)
+{
+    for (size_t i = 0; i < walk->step_count; i++)
+        overlay_apply(overlay, &walk->steps[i].object);
+    if (walk->end == WALK_FOUND)
+        overlay_apply(overlay, &walk->target);
+}
+
+bool subject_needs_recovery(const struct subject *subject)
+{
+    return recovery_is_needed(subject->caller, subject->walk);
+}
 
 bool subject_is_about_caller(const struct subject *subject)
 {
     return subject->request->user_is_caller && subject->user == &subject->request->user;
 }
 
-bool question_is_about_others(const struct subject *subject, const struct question *question)
+bool question_is_all_but(const struct subject *subject, const struct question *question)
 {
     return question->kind == ASK_DENY && subject->request->all_but != NULL;
+}
+
+static void visit_walk(const struct walk *walk, void (*visit)(void *, const struct object *),
+                       void *context)
+{
+    for (size_t i = 0; i < walk->step_count; i++)
+        visit(context, &walk->steps[i].object);
+    visit(context, &walk->target);
+}
+
+void result_each_object(const struct subject *subject, const struct check_result *result,
+                        void (*visit)(void *context, const struct object *object), void *context)
+{
+    if (subject->cwd_walk != NULL)
+        visit_walk(subject->cwd_walk, visit, context);
+    visit_walk(result->walk, visit, context);
+    for (size_t i = 0; result->side_files != NULL && i < SQLITE_SIDE_FILES; i++)
+        visit(context, &result->side_files[i]);
+    for (size_t i = 0; result->interpreters != NULL && i < MAX_INTERPRETERS; i++)
+        visit_walk(&result->interpreters[i], visit, context);
 }
 
 bool result_fails(const struct check_result *result, bool strict)
@@ -61,10 +102,10 @@ void check_result_release(struct check_result *result)
         walk_release(&result->interpreters[i]);
     free(result->interpreters);
     free(result->cause);
-    users_release(&result->intruders);
-    for (size_t i = 0; i < result->opening_count; i++)
-        free(result->openings[i].path);
-    free(result->openings);
+    users_release(&result->allowed_users);
+    for (size_t i = 0; i < result->grant_source_count; i++)
+        free(result->grant_sources[i].path);
+    free(result->grant_sources);
     verdict_release(&result->verdict);
     free(result->details);
     free(result->expected);

@@ -1,10 +1,14 @@
-/* What is being judged, and the answer to one question about it. */
+/* A path that is being checked, and the answer to one question about it. */
 #pragma once
 
 #include "access/strategy.h"
 #include "check/request.h"
 
-struct overhaul;
+/* Changes the facts about an object to what they would be once a planned fix had been run. */
+struct overlay {
+    void (*apply)(const void *context, struct object *object);
+    const void *context;
+};
 
 /* One path, as it was found. Every answer about it comes from these same facts. */
 struct subject {
@@ -12,13 +16,13 @@ struct subject {
     const struct check_request *request;
     const struct user *user; /* that of the request or, for --all-but, each of the others in turn */
     const struct user *caller;
-    const struct overhaul *overhaul; /* whose changes count as made already, or NULL */
+    const struct overlay *overlay; /* or NULL */
     const struct protections *protections;
 
     const struct walk *walk;     /* to what the path leads to */
     const struct walk *entry;    /* to its last name, even if that is a link */
-    const struct walk *approach; /* from / to where a relative path starts, if that matters */
-    size_t steps_cleared;        /* this many first steps are known to let the user pass */
+    const struct walk *cwd_walk; /* from / to the current directory, or NULL */
+    size_t steps_allowed;        /* this many first steps are known to let the user pass */
     bool needs_recovery;
     bool is_rule;         /* it stands for all that a rule, list or policy has named */
     bool is_link_in_tree; /* and so only --absent is asked of it */
@@ -53,7 +57,7 @@ enum {
 };
 
 /* A part of a mode or ACL that lets somebody in, against --all-but. */
-struct opening {
+struct grant_source {
     char *path;
     enum rule rule;
     uint32_t id; /* of the user or group that the rule is about */
@@ -62,7 +66,7 @@ struct opening {
 /* It points into its subject, and must not outlive it. */
 struct check_result {
     const struct question *question;
-    const struct walk *walk; /* the one of the subject's that was judged */
+    const struct walk *walk; /* whichever of the subject's walks was evaluated */
     enum status status;
     enum code code;
     int errnum;             /* what a real attempt would give, or 0 */
@@ -76,9 +80,9 @@ struct check_result {
     char *cause;               /* what is wrong with an interpreter, or why nothing was checked */
 
     /* For a failed --all-but: who gets in, and through what. */
-    struct users intruders;
-    struct opening *openings;
-    size_t opening_count;
+    struct users allowed_users;
+    struct grant_source *grant_sources;
+    size_t grant_source_count;
 
     /* These are filled in only for a result that is shown. */
     struct choice choice; /* for a `save` that would succeed */
@@ -86,10 +90,19 @@ struct check_result {
     char *expected, *actual; /* for CODE_MISMATCH */
 };
 
+/* With NULL, these do nothing. */
+void overlay_apply(const struct overlay *overlay, struct object *object);
+void overlay_apply_walk(const struct overlay *overlay, struct walk *walk);
+
+/* Whether a write to the subject was interrupted, and has not been recovered. */
+bool subject_needs_recovery(const struct subject *subject);
 /* Whether the walk was a real attempt by the user who is asked about. */
 bool subject_is_about_caller(const struct subject *subject);
-/* Whether it is a denial under --all-but, and so about the object, however that is reached. */
-bool question_is_about_others(const struct subject *subject, const struct question *question);
+/* Whether it is a denial under --all-but, and so about the object by whichever path. */
+bool question_is_all_but(const struct subject *subject, const struct question *question);
+/* Visits each object that the result depends on, some more than once. */
+void result_each_object(const struct subject *subject, const struct check_result *result,
+                        void (*visit)(void *context, const struct object *object), void *context);
 /* Whether it makes the run fail. */
 bool result_fails(const struct check_result *result, bool strict);
 const char *status_name(enum status status);

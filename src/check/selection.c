@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What a shell, or another tool, would have made something else of; or NULL. */
+/* If the text looks like shell syntax that we take literally, a hint that says so; or NULL. */
 static const char *unexpanded_syntax(const char *text)
 {
     if (text[0] == '~' || strstr(text, "/~") != NULL)
@@ -25,10 +25,10 @@ static const char *unexpanded_syntax(const char *text)
 struct selection selection_begin(const struct check_request *request)
 {
     const struct patterns *include = &request->include;
-    bool *idle = resize(NULL, include->count, sizeof *idle);
+    bool *unmatched = resize(NULL, include->count, sizeof *unmatched);
     for (size_t i = 0; i < include->count; i++)
-        idle[i] = request->recursive && unexpanded_syntax(include->items[i].glob) != NULL;
-    return (struct selection){.request = request, .include_is_idle = idle};
+        unmatched[i] = request->recursive && unexpanded_syntax(include->items[i].glob) != NULL;
+    return (struct selection){.request = request, .include_unmatched = unmatched};
 }
 
 bool selection_takes(struct selection *selection, mode_t mode, struct candidate candidate)
@@ -38,13 +38,14 @@ bool selection_takes(struct selection *selection, mode_t mode, struct candidate 
     if (request->recursive && !request_selects(request, mode, candidate))
         return false;
     for (size_t i = 0; i < request->include.count; i++)
-        if (selection->include_is_idle[i] && pattern_matches(&request->include.items[i], candidate))
-            selection->include_is_idle[i] = false;
+        if (selection->include_unmatched[i] &&
+            pattern_matches(&request->include.items[i], candidate))
+            selection->include_unmatched[i] = false;
     selection->taken++;
     return true;
 }
 
-void selection_note_unfound(struct selection *selection, struct reporter *reporter,
+void selection_note_missing(struct selection *selection, struct reporter *reporter,
                             const struct subject *subject)
 {
     const struct check_request *request = selection->request;
@@ -58,7 +59,7 @@ void selection_note_unfound(struct selection *selection, struct reporter *report
     if (!is_missing)
         return;
 
-    /* The part that exists was evidently meant as it is written. */
+    /* Only the missing part can be unexpanded syntax: the rest names real directories. */
     const char *missing = path_below(walk_directory(walk)->path, walk->target.path);
     const char *syntax = unexpanded_syntax(missing != NULL ? missing : subject->path);
     if (syntax != NULL && unexpanded_syntax(subject->path) != NULL) {
@@ -75,7 +76,7 @@ void selection_end(const struct selection *selection, struct reporter *reporter,
     unsigned reports = 0;
     for (size_t i = 0; selection->any_found && i < request->include.count; i++) {
         const char *glob = request->include.items[i].glob;
-        if (selection->include_is_idle[i])
+        if (selection->include_unmatched[i])
             report_nothing_checked(reporter, rule, reports++,
                                    text_format("--include=%s matches nothing in %s: %s", glob,
                                                rule->path, unexpanded_syntax(glob)));
@@ -91,5 +92,5 @@ void selection_end(const struct selection *selection, struct reporter *reporter,
 
 void selection_release(struct selection *selection)
 {
-    free(selection->include_is_idle);
+    free(selection->include_unmatched);
 }

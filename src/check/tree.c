@@ -4,9 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "check/overhaul.h"
 #include "fs/tempfile.h"
-#include "journal/evidence.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,7 +17,7 @@ enum {
 };
 
 /* A path that grows and shrinks at its end. */
-struct trail {
+struct path_buffer {
     char *text;
     size_t size;
     size_t top_length; /* of the part that names the top of the tree, with its slash */
@@ -61,7 +59,7 @@ struct tree {
     struct walk walk;
     struct level *levels;
     size_t depth;
-    struct trail shown, absolute;
+    struct path_buffer shown, absolute;
     int top_fd;
     dev_t top_device;
     bool about_access; /* so ACLs and mounts matter */
@@ -71,25 +69,25 @@ struct tree {
     struct thread_pool pool;
 };
 
-static struct trail trail_start(const char *top)
+static struct path_buffer path_buffer_start(const char *top)
 {
     char *text = path_join(top, "");
-    return (struct trail){text, strlen(text) + 1, strlen(text)};
+    return (struct path_buffer){text, strlen(text) + 1, strlen(text)};
 }
 
 /* Ends the path with `name`, after `kept` bytes below the top. */
-static char *trail_set(struct trail *trail, size_t kept, const char *name)
+static char *path_buffer_set(struct path_buffer *path, size_t kept, const char *name)
 {
-    const size_t start = trail->top_length + kept;
+    const size_t start = path->top_length + kept;
     const size_t size = strlen(name) + 1;
-    if (start + size > trail->size) {
-        trail->size = 2 * (start + size);
-        trail->text = resize(trail->text, trail->size, 1);
+    if (start + size > path->size) {
+        path->size = 2 * (start + size);
+        path->text = resize(path->text, path->size, 1);
     }
     if (kept > 0)
-        trail->text[start - 1] = '/';
-    memcpy(trail->text + start, name, size);
-    return trail->text;
+        path->text[start - 1] = '/';
+    memcpy(path->text + start, name, size);
+    return path->text;
 }
 
 static const char *relative_path(const struct tree *tree)
@@ -103,7 +101,7 @@ static struct level *current_level(const struct tree *tree)
 }
 
 /* Reports that the walk's target cannot be listed, unless it has vanished. */
-static void report_unlisted(const struct tree *tree, int path_fd, int errnum)
+static void report_unreadable(const struct tree *tree, int path_fd, int errnum)
 {
     AUTO(acl_release) struct acl acl = acl_read(path_fd, ACL_ACCESS_ATTRIBUTE);
     struct walk walk = tree->walk;
@@ -128,7 +126,7 @@ static void enter(struct tree *tree, int path_fd)
     struct walk *walk = &tree->walk;
     struct dir *dir = dir_from_fd(reopen_directory(path_fd));
     if (dir == NULL) {
-        report_unlisted(tree, path_fd, errno);
+        report_unreadable(tree, path_fd, errno);
         return;
     }
     if (tree->depth >= OPEN_LEVELS)
@@ -137,7 +135,7 @@ static void enter(struct tree *tree, int path_fd)
     tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
     *current_level(tree) = (struct level){.dir = dir, .path_length = path_length};
 
-    /* Whole paths for all the steps of a very deep tree would take the square of its depth. */
+    /* Steps beyond PATH_MAX keep only their name, or memory would grow as the square of depth. */
     struct object directory = walk->target;
     directory.acl = acl_copy(&directory.acl);
     directory.path = strlen(directory.path) < PATH_MAX ? copy_string(directory.path)
@@ -150,12 +148,12 @@ static void enter(struct tree *tree, int path_fd)
     struct subject *subject = &tree->subject;
     AUTO(verdict_release) struct verdict verdict = {0};
     if (tree->about_access)
-        may_reach(subject->user, walk, subject->steps_cleared, subject->protections, &verdict);
+        may_reach(subject->user, walk, subject->steps_allowed, subject->protections, &verdict);
     if (verdict_allows(&verdict))
-        subject->steps_cleared = walk->step_count;
+        subject->steps_allowed = walk->step_count;
 }
 
-/* Opens the current directory by its names, for when the one below has been moved out of it. */
+/* Opens the current directory by name from the top. ".." is of no use if the child was moved. */
 static int descend_from_top(const struct tree *tree)
 {
     AUTO_FREE char *names = copy_string(relative_path(tree));
@@ -203,7 +201,7 @@ static void leave(struct tree *tree)
     AUTO(dir_release) struct dir *left = tree->levels[--tree->depth].dir;
     object_release(&walk->steps[--walk->step_count].object);
     tree->cache.count = 0;
-    tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
+    tree->subject.steps_allowed = MIN(tree->subject.steps_allowed, walk->step_count);
 
     if (tree->depth > 0 && current_level(tree)->dir->fd < 0 &&
         !resume_in(tree, fd_open(left->fd, "..", O_PATH, 0)) &&
@@ -216,7 +214,7 @@ static bool is_wanted(struct tree *tree, const struct dirent64 *entry)
 {
     const struct check_request *request = tree->subject.request;
     const char *name = entry->d_name;
-    trail_set(&tree->shown, current_level(tree)->path_length, name);
+    path_buffer_set(&tree->shown, current_level(tree)->path_length, name);
     const struct candidate candidate = {name, relative_path(tree), entry->d_type == DT_DIR};
     return (entry->d_type != DT_LNK || tree->wants_links) &&
            !patterns_match(&request->exclude, candidate) &&
@@ -243,7 +241,7 @@ static void find_interrupted_writes(struct tree *tree)
         struct subject subject = tree->subject;
         subject.path = tree->shown.text;
         subject.walk = subject.entry = &walk;
-        if (recovery_is_needed(subject.caller, &walk))
+        if (subject_needs_recovery(&subject))
             report_interrupted(tree->reporter, &subject);
     }
 }
@@ -289,7 +287,7 @@ static const struct listed *next_entry(struct tree *tree)
     return dir_next_buffered(level->dir) != NULL ? &level->batch[level->taken++] : NULL;
 }
 
-/* One look by name is enough for a type, owner or mode. An ACL or a listing takes a descriptor. */
+/* A statx(2) by name is enough for a type, owner or mode. An ACL or a listing needs an open. */
 static int examine(struct tree *tree, const struct listed *listed)
 {
     struct walk *walk = &tree->walk;
@@ -309,7 +307,7 @@ static int examine(struct tree *tree, const struct listed *listed)
         return -1;
     if (object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target) < 0)
         return -1;
-    overhaul_pretend(tree->subject.overhaul, &walk->target);
+    overlay_apply(tree->subject.overlay, &walk->target);
     return 0;
 }
 
@@ -334,7 +332,7 @@ static void check_entry(struct tree *tree, const struct dirent64 *entry)
 static bool cache_applies(const struct subject *top)
 {
     const struct check_request *request = top->request;
-    return top->overhaul == NULL && request_is_about_access(request) &&
+    return top->overlay == NULL && request_is_about_access(request) &&
            !request_asks(request, ASK_NEED) && !request_names_need(request, NEED_SQLITE);
 }
 
@@ -345,7 +343,10 @@ static bool is_same_kind(const struct node *a, const struct node *b)
            a->append_only == b->append_only;
 }
 
-/* With an ACL and a content that cannot be read, only an answer that depends on neither is ok. */
+/*
+ * Evaluates a stand-in whose ACL and content are unreadable. An answer that depends on either is
+ * then uncertain, so a pass holds for every file of this kind.
+ */
 static bool passes_unread(struct subject subject, const struct node *node)
 {
     struct walk walk = *subject.walk;
@@ -381,10 +382,11 @@ static void visit(struct tree *tree, const struct listed *listed)
     const struct level *level = current_level(tree);
     struct walk *walk = &tree->walk;
     const char *name = listed->entry->d_name;
-    tree->subject.path = trail_set(&tree->shown, level->path_length, name);
+    tree->subject.path = path_buffer_set(&tree->shown, level->path_length, name);
     walk->directory_fd = level->dir->fd;
     *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
-    walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
+    walk->target =
+        (struct object){.path = path_buffer_set(&tree->absolute, level->path_length, name)};
     if (tree->uses_cache && is_known_to_pass(tree, &listed->node)) {
         if (selection_takes(tree->selection, listed->node.mode,
                             (struct candidate){name, relative_path(tree), false}))
@@ -410,11 +412,11 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
         .selection = selection,
         .subject = top,
         .walk = *walk,
-        .shown = trail_start(top.path),
-        .absolute = trail_start(walk->target.path),
+        .shown = path_buffer_start(top.path),
+        .absolute = path_buffer_start(walk->target.path),
         .top_fd = walk->fd,
         .top_device = walk->target.node.device,
-        .about_access = request_is_about_access(top.request) || top.overhaul != NULL,
+        .about_access = request_is_about_access(top.request) || top.overlay != NULL,
         .uses_cache = !reporter->show_all && cache_applies(&top),
         .wants_links = request_asks(top.request, ASK_ABSENT),
     };

@@ -1,8 +1,9 @@
 /*
- * Checks all that lies below a directory, by descriptors and never through a link.
+ * Checks all that lies below a directory, by descriptors and never through a symbolic link.
  *
- * It holds a dozen descriptors at most. Memory does not depend on the number of entries, and
- * grows by a few hundred bytes a level.
+ * An entry that vanishes is skipped, but a directory that cannot be listed is reported as an error.
+ * Memory does not depend on the number of entries, and grows by a few hundred bytes a level. At
+ * most a dozen descriptors are open.
  */
 #pragma once
 

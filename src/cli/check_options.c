@@ -418,8 +418,8 @@ static bool replace_groups(const char *value, struct user *user, struct error *e
     return true;
 }
 
-static bool choose_site(const struct settings *settings, struct sites *sites,
-                        struct check_request *request, struct error *error)
+static bool choose_viewpoint(const struct settings *settings, struct user_caches *caches,
+                             struct check_request *request, struct error *error)
 {
     const struct setting *root = find_setting(settings, OPTION_ROOT);
     const struct setting *process = find_setting(settings, OPTION_PID);
@@ -438,14 +438,15 @@ static bool choose_site(const struct settings *settings, struct sites *sites,
     if (process != NULL && (!parse_number(process->value, INT_MAX, &pid) || pid == 0))
         return fail(error, ERROR_USAGE, 0, "bad --pid '%s': use the number of one process",
                     process->value);
-    request->site = sites_open(sites, root != NULL ? root->value : NULL, (pid_t)pid, error);
-    return request->site != NULL;
+    request->user_cache =
+        user_cache_open(caches, root != NULL ? root->value : NULL, (pid_t)pid, error);
+    return request->user_cache != NULL;
 }
 
 static bool choose_user(const struct settings *settings, struct check_request *request,
                         struct error *error)
 {
-    const struct user *caller = &request->site->view.user;
+    const struct user *caller = &request->user_cache->view.user;
     const struct setting *user = find_setting(settings, OPTION_USER);
     const struct setting *groups = find_setting(settings, OPTION_GROUPS);
     if (user == NULL) {
@@ -454,7 +455,7 @@ static bool choose_user(const struct settings *settings, struct check_request *r
     } else if (!user_parse(caller, user->value, &request->user, &request->user_name, error)) {
         return false;
     }
-    request->user_is_caller = user == NULL && groups == NULL && request->site->view.pid == 0;
+    request->user_is_caller = user == NULL && groups == NULL && request->user_cache->view.pid == 0;
     return groups == NULL || replace_groups(groups->value, &request->user, error);
 }
 
@@ -505,7 +506,8 @@ static bool read_keywords(const struct policy_line *line, struct settings *setti
 }
 
 bool check_options_request(const struct check_options *options, const struct policy_line *line,
-                           struct sites *sites, struct check_request *request, struct error *error)
+                           struct user_caches *caches, struct check_request *request,
+                           struct error *error)
 {
     AUTO(settings_release) struct settings own = {0};
     if (line != NULL && !read_keywords(line, &own, error))
@@ -518,7 +520,7 @@ bool check_options_request(const struct check_options *options, const struct pol
     for (size_t i = 0; i < own.count; i++)
         add_setting(&all, own.items[i]);
 
-    if (!choose_site(&all, sites, request, error) || !choose_user(&all, request, error))
+    if (!choose_viewpoint(&all, caches, request, error) || !choose_user(&all, request, error))
         return false;
     for (size_t i = 0; i < all.count; i++)
         if (!apply(all.items[i], request, error))

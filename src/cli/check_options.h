@@ -6,7 +6,7 @@
 
 #include "check/policy.h"
 #include "check/request.h"
-#include "cli/check_output.h"
+#include "cli/format/output.h"
 
 /* One option that shapes a request, or one keyword. */
 struct setting {
@@ -51,4 +51,5 @@ void check_options_print_help(FILE *stream);
  * zeros, in any case.
  */
 bool check_options_request(const struct check_options *options, const struct policy_line *line,
-                           struct sites *sites, struct check_request *request, struct error *error);
+                           struct user_caches *caches, struct check_request *request,
+                           struct error *error);

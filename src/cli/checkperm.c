@@ -1,5 +1,6 @@
 #include "cli/checkperm.h"
 
+#include "base/bytes.h"
 #include "base/path_list.h"
 #include "base/text.h"
 #include "check/check.h"
@@ -9,21 +10,20 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A source, made ready before any check runs, so that a bad one stops the run with no output. */
 struct input {
-    FILE *stream; /* of a list */
-    char *text;   /* of a policy; or the paths of a list, each with its NUL, for the next round */
-    size_t size;
+    FILE *stream;      /* of a list */
+    struct bytes text; /* of a policy; or a list's paths, each with its NUL, for later rounds */
 };
 
 struct run {
     struct check_options options;
-    struct sites sites;
+    struct user_caches caches;
     struct viewpoint *host;
     struct checker checker;
-    struct overhaul overhaul; /* used if some output is a script */
+    struct fix_plan plan; /* used if some output is a script */
+    struct overlay overlay;
     struct output *outputs;
     size_t output_count;
     struct check_request request; /* the command line's */
@@ -43,15 +43,15 @@ static void run_release(struct run *run)
 {
     for (size_t i = 0; i < run->input_count; i++) {
         input_close(&run->inputs[i]);
-        free(run->inputs[i].text);
+        bytes_release(&run->inputs[i].text);
     }
     free(run->inputs);
     for (size_t i = 0; i < run->output_count; i++)
         output_release(&run->outputs[i]);
     free(run->outputs);
-    overhaul_release(&run->overhaul);
+    fix_plan_release(&run->plan);
     check_request_release(&run->request);
-    sites_release(&run->sites);
+    user_caches_release(&run->caches);
     user_release(&run->checker.caller);
     check_options_release(&run->options);
     error_clear(&run->error);
@@ -59,38 +59,39 @@ static void run_release(struct run *run)
 
 static bool load_policy(const char *name, struct input *input, struct error *error)
 {
-    for (size_t room = BUFSIZ; !feof(input->stream); room = MIN(2 * room, POLICY_MAX_FILE + 1)) {
-        input->text = resize(input->text, room, 1);
-        input->size += fread(input->text + input->size, 1, room - input->size, input->stream);
+    while (!feof(input->stream)) {
+        char buffer[BUFSIZ];
+        const size_t size = fread(buffer, 1, sizeof buffer, input->stream);
         if (ferror(input->stream))
             return fail_errno(error, ERROR_USAGE, "%s: cannot read", name);
-        if (input->size > POLICY_MAX_FILE)
+        bytes_add(&input->text, buffer, size);
+        if (input->text.size > POLICY_MAX_FILE)
             return fail(error, ERROR_USAGE, 0, "%s: the policy is larger than 64 MiB", name);
     }
     input_close(input);
     return true;
 }
 
-/* Goes through a policy: once to find its mistakes, and then again, `checking`. */
+/* Called first to find the mistakes in a policy, and then with `checking` to run its rules. */
 static bool follow_policy(struct run *run, const char *name, const struct input *input,
                           bool checking)
 {
-    struct policy_reader reader = {.rest = input->text, .size = input->size};
+    struct policy_reader reader = {.rest = input->text.data, .size = input->text.size};
     AUTO(error_clear) struct error cause = {0};
     for (size_t rules = 0;; rules++) {
         AUTO(policy_line_release) struct policy_line line = {0};
         if (!policy_next(&reader, &line, &cause))
             break;
         if (line.path == NULL && rules == 0 && checking)
-            check_nothing(
-                &run->checker, &run->request, name,
-                text_format("the policy %s has no rule: %s", name,
-                            input->size == 0 ? "it is empty" : "every line is blank or a comment"));
+            check_nothing(&run->checker, &run->request, name,
+                          text_format("the policy %s has no rule: %s", name,
+                                      input->text.size == 0 ? "it is empty"
+                                                            : "every line is blank or a comment"));
         if (line.path == NULL)
             return true;
         AUTO(check_request_release)
         struct check_request request = {.policy = name, .line = reader.line};
-        if (!check_options_request(&run->options, &line, &run->sites, &request, &cause))
+        if (!check_options_request(&run->options, &line, &run->caches, &request, &cause))
             break;
         if (checking)
             check_glob(&run->checker, &request, line.pattern, line.path);
@@ -98,20 +99,12 @@ static bool follow_policy(struct run *run, const char *name, const struct input 
     return fail(&run->error, ERROR_USAGE, 0, "%s:%zu: %s", name, reader.line, cause.message);
 }
 
-static void keep_path(struct input *input, const char *path)
-{
-    const size_t size = strlen(path) + 1;
-    input->text = resize(input->text, input->size + size, 1);
-    memcpy(input->text + input->size, path, size);
-    input->size += size;
-}
-
 /* The first round reads the list, and later ones go by what it kept. */
 static void follow_list(struct run *run, const char *name, struct input *input)
 {
     size_t count = 0;
-    for (size_t at = 0; at < input->size; at += strlen(input->text + at) + 1, count++)
-        check_path(&run->checker, &run->request, input->text + at);
+    for (size_t at = 0; at < input->text.size; at += strlen(input->text.data + at) + 1, count++)
+        check_path(&run->checker, &run->request, input->text.data + at);
 
     AUTO(path_list_release)
     struct path_list list = {input->stream, name, .null_separated = run->options.null_separated};
@@ -119,8 +112,8 @@ static void follow_list(struct run *run, const char *name, struct input *input)
          input->stream != NULL && (path = path_list_next(&list, &run->error)) != NULL; count++) {
         check_path(&run->checker, &run->request, path);
         (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
-        if (run->checker.overhaul != NULL)
-            keep_path(input, path);
+        if (run->checker.overlay != NULL)
+            bytes_add(&input->text, path, strlen(path) + 1);
     }
     input_close(input);
     if (count == 0 && run->request.require_match)
@@ -145,7 +138,7 @@ static bool prepare_outputs(struct run *run)
     run->outputs = resize(NULL, options->destination_count, sizeof *run->outputs);
     for (size_t i = 0; i < options->destination_count; i++) {
         if (options->destinations[i].format == FORMAT_SH)
-            run->checker.overhaul = &run->overhaul;
+            run->checker.overlay = &run->overlay;
         if (!output_open(&run->outputs[run->output_count++], options->destinations[i],
                          options->strict, &run->error))
             return false;
@@ -156,15 +149,16 @@ static bool prepare_outputs(struct run *run)
 static bool prepare(struct run *run)
 {
     struct checker *checker = &run->checker;
-    struct site *host = sites_open(&run->sites, NULL, 0, &run->error);
+    struct user_cache *host = user_cache_open(&run->caches, NULL, 0, &run->error);
     if (host == NULL)
         return false;
     run->host = &host->view;
     checker->caller = user_copy(&host->view.user);
     checker->protections = protections_read();
-    run->overhaul.protections = &checker->protections;
-    if (!check_options_request(&run->options, NULL, &run->sites, &run->request, &run->error) ||
-        !refuse_clashing_reports(&run->options, run->request.site->view.root, &run->error))
+    run->plan.protections = &checker->protections;
+    run->overlay = (struct overlay){fix_plan_overlay, &run->plan};
+    if (!check_options_request(&run->options, NULL, &run->caches, &run->request, &run->error) ||
+        !refuse_clashing_reports(&run->options, run->request.user_cache->view.root, &run->error))
         return false;
 
     run->inputs = resize(NULL, run->options.source_count, sizeof *run->inputs);
@@ -176,13 +170,19 @@ static bool prepare(struct run *run)
     return prepare_outputs(run);
 }
 
+static void add_to_plan(void *context, const struct report *report)
+{
+    for (size_t i = 0; i < report->count; i++)
+        fix_plan_add_result(context, report->subject, &report->results[i]);
+}
+
 static void show_everywhere(void *context, const struct report *report)
 {
     struct run *run = context;
     for (size_t i = 0; i < run->output_count; i++)
         output_report(&run->outputs[i], report);
-    if (run->checker.overhaul != NULL)
-        overhaul_note(&run->overhaul, report);
+    if (run->checker.overlay != NULL)
+        add_to_plan(&run->plan, report);
 }
 
 /* Returns the reporter, with its totals. */
@@ -209,13 +209,13 @@ static bool check_all(struct run *run)
     const struct reporter first = check_sources(
         run,
         (struct reporter){.show = show_everywhere, .context = run, .show_all = run->options.all});
-    while (run->checker.overhaul != NULL && run->error.code == ERROR_NONE &&
-           overhaul_next_round(&run->overhaul))
-        check_sources(run, (struct reporter){.show = overhaul_note, .context = &run->overhaul});
+    while (run->checker.overlay != NULL && run->error.code == ERROR_NONE &&
+           fix_plan_next_round(&run->plan))
+        check_sources(run, (struct reporter){.show = add_to_plan, .context = &run->plan});
 
-    const struct ending ending = {first.totals, &run->overhaul, run->error.code != ERROR_NONE};
+    const struct run_summary summary = {first.totals, &run->plan, run->error.code != ERROR_NONE};
     for (size_t i = 0; i < run->output_count; i++)
-        output_end(&run->outputs[i], ending, run->host, &run->error);
+        output_end(&run->outputs[i], summary, run->host, &run->error);
     return first.totals[STATUS_ERROR] == 0 &&
            (first.totals[STATUS_WARN] == 0 || !run->options.strict);
 }

@@ -17,7 +17,7 @@ static void require(bool condition)
 
 static void make_request(const struct policy_line *line)
 {
-    static struct sites sites;
+    static struct user_caches caches;
     /* These would look at whatever directory or process the bytes happen to name. */
     for (size_t i = 0; i < line->keyword_count; i++)
         if (strcmp(line->keywords[i].name, "root") == 0 ||
@@ -26,7 +26,7 @@ static void make_request(const struct policy_line *line)
     const struct check_options options = {0};
     AUTO(check_request_release) struct check_request request = {0};
     AUTO(error_clear) struct error error = {0};
-    const bool made = check_options_request(&options, line, &sites, &request, &error);
+    const bool made = check_options_request(&options, line, &caches, &request, &error);
     require(made ? request.question_count > 0 : error.message != NULL);
 }
 
