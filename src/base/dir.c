@@ -120,8 +120,12 @@ static int seek(struct dir *dir, off_t position)
 static int skip_to(struct dir *dir, const char *name, off_t start)
 {
     int more = seek(dir, start);
-    while (more >= 0 && (more = dir_fill(dir)) > 0 && strcmp(current(dir)->d_name, name) != 0)
+    while (more >= 0 && (more = dir_fill(dir)) > 0) {
+        const struct dirent64 *entry = current(dir);
+        if (entry != NULL && strcmp(entry->d_name, name) == 0)
+            break;
         (void)dir_next_buffered(dir);
+    }
     return more;
 }
 

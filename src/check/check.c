@@ -1,8 +1,7 @@
 #include "check/check.h"
 
 #include "base/fd.h"
-#include "check/glob.h"
-#include "check/tree.h"
+#include "check/paths.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -135,8 +134,8 @@ static void check_matches(struct checker *checker, struct selection *selection, 
         check_one(checker, selection, matches.paths[i]);
 }
 
-void check_glob(struct checker *checker, const struct check_request *request, const char *pattern,
-                const char *fallback)
+void check_paths(struct checker *checker, const struct check_request *request, const char *pattern,
+                 const char *fallback)
 {
     const struct viewpoint *view = &request->user_cache->view;
     if (!viewpoint_has_ended(view)) {
@@ -151,11 +150,6 @@ void check_glob(struct checker *checker, const struct check_request *request, co
     /* A process that ended during the check may have lost its mounts, so the answers are void. */
     if (viewpoint_has_ended(view))
         report_failure(checker, request, fallback, "pid", ESRCH);
-}
-
-void check_path(struct checker *checker, const struct check_request *request, const char *path)
-{
-    check_glob(checker, request, NULL, path);
 }
 
 void check_nothing(struct checker *checker, const struct check_request *request, const char *name,

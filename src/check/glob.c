@@ -1,8 +1,7 @@
-#include "check/glob.h"
+#include "check/paths.h"
 
 #include "base/dir.h"
 #include "base/text.h"
-#include "fs/walk.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "check/selection.h"
+#include "check/paths.h"
 
 #include "base/text.h"
 

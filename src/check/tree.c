@@ -1,4 +1,4 @@
-#include "check/tree.h"
+#include "check/paths.h"
 
 #include "base/dir.h"
 #include "base/fd.h"
@@ -156,14 +156,9 @@ static void enter(struct tree *tree, int path_fd)
 /* Opens the current directory by name from the top. ".." is of no use if the child was moved. */
 static int descend_from_top(const struct tree *tree)
 {
-    AUTO_FREE char *names = copy_string(relative_path(tree));
-    char *rest = names;
-    int fd = fd_open(tree->top_fd, ".", O_PATH, 0);
-    for (size_t i = 1; fd >= 0 && i < tree->depth; i++) {
-        AUTO_CLOSE int parent = fd;
-        fd = fd_open(parent, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_DIRECTORY, 0);
-    }
-    return fd;
+    AUTO_FREE char *path =
+        text_format("%.*s", (int)current_level(tree)->path_length, relative_path(tree));
+    return fd_open_below(tree->top_fd, path, O_PATH | O_DIRECTORY);
 }
 
 /* Takes over `path_fd`, and goes on with the current listing if it is that of this directory. */

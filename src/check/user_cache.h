@@ -47,7 +47,7 @@ void user_caches_release(struct user_caches *caches);
 const struct users *user_cache_accounts(struct user_cache *cache);
 /* The same for a uid that the database did not list. It is valid until the next call. */
 const struct user *user_cache_by_uid(struct user_cache *cache, uid_t uid);
-/* The same of the viewpoint's own user. It has no groups if the database has no say in them. */
+/* The same for the viewpoint's own user. It has no groups unless they come from this database. */
 const struct user *user_cache_after_login(struct user_cache *cache);
 bool user_cache_has_uid(struct user_cache *cache, uid_t uid);
 bool user_cache_has_gid(struct user_cache *cache, gid_t gid);

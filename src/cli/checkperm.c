@@ -94,7 +94,7 @@ static bool follow_policy(struct run *run, const char *name, const struct input 
         if (!check_options_request(&run->options, &line, &run->caches, &request, &cause))
             break;
         if (checking)
-            check_glob(&run->checker, &request, line.pattern, line.path);
+            check_paths(&run->checker, &request, line.pattern, line.path);
     }
     return fail(&run->error, ERROR_USAGE, 0, "%s:%zu: %s", name, reader.line, cause.message);
 }
@@ -104,13 +104,13 @@ static void follow_list(struct run *run, const char *name, struct input *input)
 {
     size_t count = 0;
     for (size_t at = 0; at < input->text.size; at += strlen(input->text.data + at) + 1, count++)
-        check_path(&run->checker, &run->request, input->text.data + at);
+        check_paths(&run->checker, &run->request, NULL, input->text.data + at);
 
     AUTO(path_list_release)
     struct path_list list = {input->stream, name, .null_separated = run->options.null_separated};
     for (const char *path;
          input->stream != NULL && (path = path_list_next(&list, &run->error)) != NULL; count++) {
-        check_path(&run->checker, &run->request, path);
+        check_paths(&run->checker, &run->request, NULL, path);
         (void)fflush(stdout); /* whoever writes the list may be waiting for this answer */
         if (run->checker.overlay != NULL)
             bytes_add(&input->text, path, strlen(path) + 1);
@@ -192,7 +192,7 @@ static struct reporter check_sources(struct run *run, struct reporter reporter)
     for (size_t i = 0; i < run->options.source_count; i++) {
         const struct source *source = &run->options.sources[i];
         if (source->kind == SOURCE_PATH)
-            check_path(&run->checker, &run->request, source->name);
+            check_paths(&run->checker, &run->request, NULL, source->name);
         else if (source->kind == SOURCE_LIST)
             follow_list(run, source->name, &run->inputs[i]);
         else

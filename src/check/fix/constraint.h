@@ -32,7 +32,7 @@ struct constraints {
     size_t count;
 };
 
-/* Adds those of a result. Returns false if no change of owners, modes and ACLs is sure to do. */
+/* Adds those of a result. Returns false if no change of owner, mode or ACL is sure to fix it. */
 bool constraints_gather(struct constraints *constraints, const struct subject *subject,
                         const struct check_result *result);
 /* Adds a copy. */

@@ -44,7 +44,9 @@ void fix_plan_overlay(const void *context, struct object *object)
     const struct planned_inode *inode = find(context, object);
     if (inode == NULL || inode->in_conflict)
         return;
-    /* Another mount of it may number the owners differently, so only a change is copied. */
+    /*
+     * An idmapped mount may number the owners differently, so an id is copied only if it changes.
+     */
     if (inode->wanted.node.uid != inode->found.node.uid)
         object->node.uid = inode->wanted.node.uid;
     if (inode->wanted.node.gid != inode->found.node.gid)
@@ -276,7 +278,7 @@ static bool is_asserted(const struct subject *subject, const struct object *obje
                (struct candidate){slash + 1, below[1] != '\0' ? below + 1 : slash + 1, true});
 }
 
-/* The mask of an ACL shows as the group's bits. */
+/* A grant may widen the ACL's mask, which shows as the group's bits, beyond an asserted mode. */
 static bool breaks_assertion(const struct subject *subject, const struct object *from,
                              const struct object *to)
 {

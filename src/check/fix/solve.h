@@ -1,4 +1,4 @@
-/* The owner, mode and ACL with which one inode meets several constraints. A pure function. */
+/* The owner, mode and ACL with which one inode meets several constraints. It changes no file. */
 #pragma once
 
 #include "check/fix/constraint.h"

@@ -14,18 +14,12 @@ static const struct replacement in_xml[] = {
 
 struct path_count {
     unsigned count;
-    char *key;
+    char key[];
 };
 
 static int compare_path_counts(const void *a, const void *b)
 {
     return strcmp(((const struct path_count *)a)->key, ((const struct path_count *)b)->key);
-}
-
-static void free_path_count(void *entry)
-{
-    free(((struct path_count *)entry)->key);
-    free(entry);
 }
 
 /*
@@ -35,16 +29,17 @@ static void free_path_count(void *entry)
 static void count_path(struct junit *junit, const struct subject *subject)
 {
     const struct check_request *request = subject->request;
-    const struct path_count fresh = {
-        0,
+    AUTO_FREE char *key =
         text_format("%s:%zu:%d:%s", request->policy != NULL ? request->policy : "", request->line,
-                    subject->is_rule, subject->top != NULL ? subject->top : subject->path)};
-    struct path_count *entry = copy_bytes(&fresh, sizeof fresh);
+                    subject->is_rule, subject->top != NULL ? subject->top : subject->path);
+    struct path_count *entry = resize(NULL, sizeof *entry + strlen(key) + 1, 1);
+    entry->count = 0;
+    memcpy(entry->key, key, strlen(key) + 1);
     struct path_count **kept = tsearch(entry, &junit->named, compare_path_counts);
     if (kept == NULL)
         memory_exhausted();
     if (*kept != entry)
-        free_path_count(entry);
+        free(entry);
     junit->serial = subject->serial;
     junit->repeat = (*kept)->count++;
 }
@@ -117,7 +112,7 @@ static int end(struct output *output, struct run_summary summary)
     struct junit *junit = &output->junit;
     FILE *stream = output->stream;
     const bool cut_short = summary.cut_short;
-    tdestroy(TAKE(junit->named), free_path_count);
+    tdestroy(TAKE(junit->named), free);
     if (cut_short || junit->tests == 0) {
         (void)fprintf(
             output->body, "    <testcase classname=\"checkperm\" name=\"input\">%s</testcase>\n",

@@ -56,26 +56,6 @@ static struct object first_pass(const struct planned_inode *inode)
     return object;
 }
 
-static void print_first_pass(FILE *stream, const struct planned_inode *inode)
-{
-    AUTO(object_release) struct object halfway = first_pass(inode);
-    if (!inode->in_conflict)
-        print_change(stream, inode, &inode->found, &halfway);
-}
-
-static void print_rest(FILE *stream, const struct planned_inode *inode)
-{
-    if (inode->in_conflict) {
-        (void)fputc('\n', stream);
-        print_comment(stream,
-                      "CONFLICT: %s is left alone. No change was found that meets all of: %s",
-                      inode->operand.path, inode->checks);
-        return;
-    }
-    AUTO(object_release) struct object halfway = first_pass(inode);
-    print_change(stream, inode, &halfway, &inode->wanted);
-}
-
 static void warn_of_opened_directories(FILE *stream, const struct fix_plan *plan)
 {
     bool conflict = false;
@@ -126,16 +106,28 @@ static int deepest_first(const void *left, const void *right)
 static void print_inodes(FILE *stream, const struct fix_plan *plan)
 {
     const size_t count = plan->inode_count;
-    if (count == 0)
-        return;
     AUTO_FREE struct place *places = resize(NULL, count, sizeof *places);
     for (size_t i = 0; i < count; i++)
         places[i] = (struct place){depth_of(plan->inodes[i]->operand.path), i};
     qsort(places, count, sizeof *places, deepest_first);
-    for (size_t i = count; i > 0; i--)
-        print_first_pass(stream, plan->inodes[places[i - 1].index]);
-    for (size_t i = 0; i < count; i++)
-        print_rest(stream, plan->inodes[places[i].index]);
+    for (size_t i = count; i > 0; i--) {
+        const struct planned_inode *inode = plan->inodes[places[i - 1].index];
+        AUTO(object_release) struct object halfway = first_pass(inode);
+        if (!inode->in_conflict)
+            print_change(stream, inode, &inode->found, &halfway);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct planned_inode *inode = plan->inodes[places[i].index];
+        AUTO(object_release) struct object halfway = first_pass(inode);
+        if (!inode->in_conflict) {
+            print_change(stream, inode, &halfway, &inode->wanted);
+            continue;
+        }
+        (void)fputc('\n', stream);
+        print_comment(stream,
+                      "CONFLICT: %s is left alone. No change was found that meets all of: %s",
+                      inode->operand.path, inode->checks);
+    }
 }
 
 static bool needs_newline(const struct fix_plan *plan)
