@@ -1,14 +1,10 @@
-#include "check/tree.h"
+#include "check/paths.h"
 
+#include "base/dir.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "check/listing.h"
-#include "check/overhaul.h"
-#include "check/partner.h"
-#include "check/peek.h"
-#include "check/screen.h"
+#include "base/thread.h"
 #include "fs/tempfile.h"
-#include "journal/evidence.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,16 +17,38 @@ enum {
 };
 
 /* A path that grows and shrinks at its end. */
-struct trail {
+struct path_buffer {
     char *text;
     size_t size;
     size_t top_length; /* of the part that names the top of the tree, with its slash */
 };
 
+/* One entry of the batch that a directory's iterator holds. */
+struct listed {
+    const struct dirent64 *entry;
+    bool wanted;
+    struct node node; /* its mode is 0 unless it was prefetched */
+};
+
 struct level {
-    struct listing listing;
+    struct dir *dir;
+    struct listed *batch;
+    size_t count, taken;
     size_t path_length; /* below the top, with its slash */
     bool has_marker;    /* of a set of writes, which may have been interrupted */
+    bool was_suspended;
+};
+
+/*
+ * Spares a scan for denials most of its work. Most files pass whatever ACL they may have, and most
+ * have the same mode and owner as their neighbours, so the answer is kept within a directory.
+ */
+struct pass_cache {
+    struct cached_pass {
+        struct node node;
+        bool passes;
+    } kinds[8];
+    size_t count;
 };
 
 /* The walk is kept as if it had been made to the current entry, with a step for each level. */
@@ -41,35 +59,35 @@ struct tree {
     struct walk walk;
     struct level *levels;
     size_t depth;
-    struct trail shown, absolute;
+    struct path_buffer shown, absolute;
     int top_fd;
     dev_t top_device;
     bool about_access; /* so ACLs and mounts matter */
-    bool screening;    /* though one look by name may show that they do not */
+    bool uses_cache;   /* unless `cache` shows that a file passes with any ACL */
     bool wants_links;
-    struct screen screen;
-    struct partner partner;
+    struct pass_cache cache;
+    struct thread_pool pool;
 };
 
-static struct trail trail_start(const char *top)
+static struct path_buffer path_buffer_start(const char *top)
 {
     char *text = path_join(top, "");
-    return (struct trail){text, strlen(text) + 1, strlen(text)};
+    return (struct path_buffer){text, strlen(text) + 1, strlen(text)};
 }
 
 /* Ends the path with `name`, after `kept` bytes below the top. */
-static char *trail_set(struct trail *trail, size_t kept, const char *name)
+static char *path_buffer_set(struct path_buffer *path, size_t kept, const char *name)
 {
-    const size_t start = trail->top_length + kept;
+    const size_t start = path->top_length + kept;
     const size_t size = strlen(name) + 1;
-    if (start + size > trail->size) {
-        trail->size = 2 * (start + size);
-        trail->text = resize(trail->text, trail->size, 1);
+    if (start + size > path->size) {
+        path->size = 2 * (start + size);
+        path->text = resize(path->text, path->size, 1);
     }
     if (kept > 0)
-        trail->text[start - 1] = '/';
-    memcpy(trail->text + start, name, size);
-    return trail->text;
+        path->text[start - 1] = '/';
+    memcpy(path->text + start, name, size);
+    return path->text;
 }
 
 static const char *relative_path(const struct tree *tree)
@@ -83,7 +101,7 @@ static struct level *current_level(const struct tree *tree)
 }
 
 /* Reports that the walk's target cannot be listed, unless it has vanished. */
-static void report_unlisted(const struct tree *tree, int path_fd, int errnum)
+static void report_unreadable(const struct tree *tree, int path_fd, int errnum)
 {
     AUTO(acl_release) struct acl acl = acl_read(path_fd, ACL_ACCESS_ATTRIBUTE);
     struct walk walk = tree->walk;
@@ -94,22 +112,30 @@ static void report_unlisted(const struct tree *tree, int path_fd, int errnum)
         report_incomplete(tree->reporter, &subject, "recursive", errnum);
 }
 
+static void suspend(struct level *level)
+{
+    dir_suspend(level->dir);
+    free(TAKE(level->batch));
+    level->count = level->taken = 0;
+    level->was_suspended = true;
+}
+
 /* Goes into the directory that is the walk's target. */
 static void enter(struct tree *tree, int path_fd)
 {
     struct walk *walk = &tree->walk;
-    const int fd = peek_directory(path_fd);
-    if (fd < 0) {
-        report_unlisted(tree, path_fd, errno);
+    struct dir *dir = dir_from_fd(reopen_directory(path_fd));
+    if (dir == NULL) {
+        report_unreadable(tree, path_fd, errno);
         return;
     }
     if (tree->depth >= OPEN_LEVELS)
-        listing_suspend(&tree->levels[tree->depth - OPEN_LEVELS].listing);
+        suspend(&tree->levels[tree->depth - OPEN_LEVELS]);
     const size_t path_length = tree->depth > 0 ? strlen(relative_path(tree)) + 1 : 0;
     tree->levels = resize(tree->levels, ++tree->depth, sizeof *tree->levels);
-    *current_level(tree) = (struct level){{.fd = fd}, path_length, false};
+    *current_level(tree) = (struct level){.dir = dir, .path_length = path_length};
 
-    /* Whole paths for all the steps of a very deep tree would take the square of its depth. */
+    /* Steps beyond PATH_MAX keep only their name, or memory would grow as the square of depth. */
     struct object directory = walk->target;
     directory.acl = acl_copy(&directory.acl);
     directory.path = strlen(directory.path) < PATH_MAX ? copy_string(directory.path)
@@ -117,27 +143,22 @@ static void enter(struct tree *tree, int path_fd)
     walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
     walk->steps[walk->step_count++] = (struct step){STEP_SEARCH, directory, false};
 
-    tree->screen = (struct screen){0};
+    tree->cache.count = 0;
 
     struct subject *subject = &tree->subject;
     AUTO(verdict_release) struct verdict verdict = {0};
     if (tree->about_access)
-        may_reach(subject->user, walk, subject->steps_cleared, subject->protections, &verdict);
+        may_reach(subject->user, walk, subject->steps_allowed, subject->protections, &verdict);
     if (verdict_allows(&verdict))
-        subject->steps_cleared = walk->step_count;
+        subject->steps_allowed = walk->step_count;
 }
 
-/* Opens the current directory by its names, for when the one below has been moved out of it. */
+/* Opens the current directory by name from the top. ".." is of no use if the child was moved. */
 static int descend_from_top(const struct tree *tree)
 {
-    AUTO_FREE char *names = copy_string(relative_path(tree));
-    char *rest = names;
-    int fd = fd_open(tree->top_fd, ".", O_PATH, 0);
-    for (size_t i = 1; fd >= 0 && i < tree->depth; i++) {
-        AUTO_CLOSE int parent = fd;
-        fd = fd_open(parent, strsep(&rest, "/"), O_PATH | O_NOFOLLOW | O_DIRECTORY, 0);
-    }
-    return fd;
+    AUTO_FREE char *path =
+        text_format("%.*s", (int)current_level(tree)->path_length, relative_path(tree));
+    return fd_open_below(tree->top_fd, path, O_PATH | O_DIRECTORY);
 }
 
 /* Takes over `path_fd`, and goes on with the current listing if it is that of this directory. */
@@ -149,7 +170,7 @@ static bool resume_in(struct tree *tree, int path_fd)
         return false;
     errno = ENOENT;
     return node_same(&node, &walk_directory(&tree->walk)->node) &&
-           listing_resume(&current_level(tree)->listing, peek_directory(fd)) == 0;
+           dir_resume(current_level(tree)->dir, reopen_directory(fd)) == 0;
 }
 
 /* Reports that the rest of the current directory cannot be listed, unless it has vanished. */
@@ -171,13 +192,14 @@ static void report_cut_short(struct tree *tree, int errnum)
 static void leave(struct tree *tree)
 {
     struct walk *walk = &tree->walk;
-    AUTO(listing_release) struct listing left = tree->levels[--tree->depth].listing;
+    free(current_level(tree)->batch);
+    AUTO(dir_release) struct dir *left = tree->levels[--tree->depth].dir;
     object_release(&walk->steps[--walk->step_count].object);
-    tree->screen = (struct screen){0};
-    tree->subject.steps_cleared = MIN(tree->subject.steps_cleared, walk->step_count);
+    tree->cache.count = 0;
+    tree->subject.steps_allowed = MIN(tree->subject.steps_allowed, walk->step_count);
 
-    if (tree->depth > 0 && current_level(tree)->listing.fd < 0 &&
-        !resume_in(tree, fd_open(left.fd, "..", O_PATH, 0)) &&
+    if (tree->depth > 0 && current_level(tree)->dir->fd < 0 &&
+        !resume_in(tree, fd_open(left->fd, "..", O_PATH, 0)) &&
         !resume_in(tree, descend_from_top(tree)))
         report_cut_short(tree, errno);
 }
@@ -187,7 +209,7 @@ static bool is_wanted(struct tree *tree, const struct dirent64 *entry)
 {
     const struct check_request *request = tree->subject.request;
     const char *name = entry->d_name;
-    trail_set(&tree->shown, current_level(tree)->path_length, name);
+    path_buffer_set(&tree->shown, current_level(tree)->path_length, name);
     const struct candidate candidate = {name, relative_path(tree), entry->d_type == DT_DIR};
     return (entry->d_type != DT_LNK || tree->wants_links) &&
            !patterns_match(&request->exclude, candidate) &&
@@ -204,52 +226,63 @@ static bool is_marker(const char *name)
 /* A marker does not name its file, and may be listed after it, so this takes a second listing. */
 static void find_interrupted_writes(struct tree *tree)
 {
-    const struct level *level = current_level(tree);
-    AUTO(listing_release) struct listing listing = {.fd = peek_directory(level->listing.fd)};
-    tree->walk.directory_fd = level->listing.fd;
-    while (listing_read(&listing) == 0 && listing.count > 0) {
-        for (const struct listed *listed; (listed = listing_take(&listing)) != NULL;) {
-            if (!is_wanted(tree, listed->entry))
-                continue;
-            AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, listed->entry->d_name);
-            struct subject subject = tree->subject;
-            subject.path = tree->shown.text;
-            subject.walk = subject.entry = &walk;
-            if (recovery_is_needed(subject.caller, &walk))
-                report_interrupted(tree->reporter, &subject);
-        }
+    tree->walk.directory_fd = current_level(tree)->dir->fd;
+    AUTO(dir_release) struct dir *dir = dir_from_fd(reopen_directory(tree->walk.directory_fd));
+    while (dir != NULL && dir_fill(dir) > 0) {
+        const struct dirent64 *entry = dir_next_buffered(dir);
+        if (!is_wanted(tree, entry))
+            continue;
+        AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, entry->d_name);
+        struct subject subject = tree->subject;
+        subject.path = tree->shown.text;
+        subject.walk = subject.entry = &walk;
+        if (subject_needs_recovery(&subject))
+            report_interrupted(tree->reporter, &subject);
     }
 }
 
-/* It may run on either thread. A look that fails is made again, and reported, in its turn. */
-static void look_ahead(void *context, size_t index)
+/* Runs on any thread. If statx(2) fails here, examine() repeats the call and reports the error. */
+static void prefetch(void *context, size_t index)
 {
-    const struct listing *listing = context;
-    struct listed *listed = &listing->batch[index];
+    const struct level *level = context;
+    struct listed *listed = &level->batch[index];
     if (listed->wanted && listed->entry->d_type != DT_DIR &&
-        node_at(listing->fd, listed->entry->d_name, &listed->node) < 0)
+        node_at(level->dir->fd, listed->entry->d_name, &listed->node) < 0)
         listed->node.mode = 0;
+}
+
+static void read_batch(struct tree *tree, struct level *level)
+{
+    enum {
+        SMALLEST_ENTRY = offsetof(struct dirent64, d_name) + sizeof "x"
+    };
+    level->count = level->taken = 0;
+    const int more = dir_fill(level->dir);
+    if (more < 0)
+        report_cut_short(tree, errno);
+    if (more <= 0)
+        return;
+    struct dir ahead = *level->dir;
+    level->batch = resize(level->batch, ahead.size / SMALLEST_ENTRY, sizeof *level->batch);
+    for (const struct dirent64 *entry; (entry = dir_next_buffered(&ahead)) != NULL;) {
+        level->batch[level->count++] = (struct listed){entry, .wanted = is_wanted(tree, entry)};
+        level->has_marker |= is_marker(entry->d_name);
+    }
+    /* A level that was suspended once may be again, which throws away what was prefetched. */
+    if ((!tree->about_access || tree->uses_cache) && !level->was_suspended)
+        thread_pool_run(&tree->pool, level->count, prefetch, level);
 }
 
 /* The next entry of the current directory, or NULL. */
 static const struct listed *next_entry(struct tree *tree)
 {
-    struct listing *listing = &current_level(tree)->listing;
-    if (listing->taken == listing->count) {
-        if (listing_read(listing) < 0)
-            report_cut_short(tree, errno);
-        for (size_t i = 0; i < listing->count; i++) {
-            listing->batch[i].wanted = is_wanted(tree, listing->batch[i].entry);
-            current_level(tree)->has_marker |= is_marker(listing->batch[i].entry->d_name);
-        }
-        /* A listing that was suspended once may be again, and each time would waste the looks. */
-        if ((!tree->about_access || tree->screening) && !listing->resumed && listing->count > 0)
-            partner_share(&tree->partner, look_ahead, listing, listing->count);
-    }
-    return listing_take(listing);
+    struct level *level = current_level(tree);
+    if (level->taken == level->count)
+        read_batch(tree, level);
+    return dir_next_buffered(level->dir) != NULL ? &level->batch[level->taken++] : NULL;
 }
 
-/* One look by name is enough for a type, owner or mode. An ACL or a listing takes a descriptor. */
+/* A statx(2) by name is enough for a type, owner or mode. An ACL or a listing needs an open. */
 static int examine(struct tree *tree, const struct listed *listed)
 {
     struct walk *walk = &tree->walk;
@@ -269,7 +302,7 @@ static int examine(struct tree *tree, const struct listed *listed)
         return -1;
     if (object_describe(walk->fd, walk_directory(walk), tree->about_access, &walk->target) < 0)
         return -1;
-    overhaul_pretend(tree->subject.overhaul, &walk->target);
+    overlay_apply(tree->subject.overlay, &walk->target);
     return 0;
 }
 
@@ -290,16 +323,66 @@ static void check_entry(struct tree *tree, const struct dirent64 *entry)
         enter(tree, tree->walk.fd);
 }
 
+/* An ACL can nearly always take a need away, and `sqlite` depends on the file's name. */
+static bool cache_applies(const struct subject *top)
+{
+    const struct check_request *request = top->request;
+    return top->overlay == NULL && request_is_about_access(request) &&
+           !request_asks(request, ASK_NEED) && !request_names_need(request, NEED_SQLITE);
+}
+
+static bool is_same_kind(const struct node *a, const struct node *b)
+{
+    return a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
+           (a->links > 1) == (b->links > 1) && a->immutable == b->immutable &&
+           a->append_only == b->append_only;
+}
+
+/*
+ * Evaluates a stand-in whose ACL and content are unreadable. An answer that depends on either is
+ * then uncertain, so a pass holds for every file of this kind.
+ */
+static bool passes_unread(struct subject subject, const struct node *node)
+{
+    struct walk walk = *subject.walk;
+    char *path = walk.target.path;
+    walk.target = *walk_directory(&walk);
+    walk.target.path = path;
+    walk.target.node = *node;
+    walk.target.acl = (struct acl){.unreadable = true};
+    walk.end = WALK_FOUND;
+    walk.errnum = 0;
+    walk.fd = -1;
+    subject.walk = subject.entry = &walk;
+    return subject_passes(&subject);
+}
+
+/* Whether the prefetched entry passes, whatever its ACL and content are. */
+static bool is_known_to_pass(struct tree *tree, const struct node *node)
+{
+    struct pass_cache *cache = &tree->cache;
+    if (!S_ISREG(node->mode) || node->mount_id == 0 ||
+        node->mount_id != walk_directory(&tree->walk)->node.mount_id)
+        return false;
+    for (size_t i = 0; i < MIN(cache->count, COUNT_OF(cache->kinds)); i++)
+        if (is_same_kind(&cache->kinds[i].node, node))
+            return cache->kinds[i].passes;
+    struct cached_pass *kind = &cache->kinds[cache->count++ % COUNT_OF(cache->kinds)];
+    *kind = (struct cached_pass){*node, passes_unread(tree->subject, node)};
+    return kind->passes;
+}
+
 static void visit(struct tree *tree, const struct listed *listed)
 {
     const struct level *level = current_level(tree);
     struct walk *walk = &tree->walk;
     const char *name = listed->entry->d_name;
-    tree->subject.path = trail_set(&tree->shown, level->path_length, name);
-    walk->directory_fd = level->listing.fd;
+    tree->subject.path = path_buffer_set(&tree->shown, level->path_length, name);
+    walk->directory_fd = level->dir->fd;
     *(char *)mempcpy(walk->name, name, strnlen(name, NAME_MAX)) = '\0';
-    walk->target = (struct object){.path = trail_set(&tree->absolute, level->path_length, name)};
-    if (tree->screening && screen_passes(&tree->screen, &tree->subject, listed)) {
+    walk->target =
+        (struct object){.path = path_buffer_set(&tree->absolute, level->path_length, name)};
+    if (tree->uses_cache && is_known_to_pass(tree, &listed->node)) {
         if (selection_takes(tree->selection, listed->node.mode,
                             (struct candidate){name, relative_path(tree), false}))
             report_passed(tree->reporter, tree->subject.request);
@@ -324,12 +407,12 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
         .selection = selection,
         .subject = top,
         .walk = *walk,
-        .shown = trail_start(top.path),
-        .absolute = trail_start(walk->target.path),
+        .shown = path_buffer_start(top.path),
+        .absolute = path_buffer_start(walk->target.path),
         .top_fd = walk->fd,
         .top_device = walk->target.node.device,
-        .about_access = request_is_about_access(top.request) || top.overhaul != NULL,
-        .screening = !reporter->show_all && screen_suits(&top),
+        .about_access = request_is_about_access(top.request) || top.overlay != NULL,
+        .uses_cache = !reporter->show_all && cache_applies(&top),
         .wants_links = request_asks(top.request, ASK_ABSENT),
     };
     tree.subject.top = top.path;
@@ -349,7 +432,7 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
             visit(&tree, listed);
     }
 
-    partner_release(&tree.partner);
+    thread_pool_release(&tree.pool);
     walk->steps = tree.walk.steps; /* the same steps, though they may have moved */
     free(tree.levels);
     free(tree.shown.text);
