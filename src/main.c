@@ -15,15 +15,14 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/checkperm.h"
-#include "cli/sponge.h"
-#include "cli/write_command.h"
+#include "cli/commands.h"
 
 #include <errno.h>
 #include <string.h>
 
 int main(int argc, char **argv)
 {
-    /* There may be nowhere safe to say why. */
+    /* Fail without a message, since stderr may be closed. */
     if (argc < 1 || fd_fill_standard() < 0)
         return EXIT_FAILED;
 

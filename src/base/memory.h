@@ -12,6 +12,7 @@
 #define AUTO(release) __attribute__((cleanup(release)))
 #define AUTO_FREE AUTO(free_pointee)
 #define MUST_USE __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

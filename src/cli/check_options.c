@@ -4,93 +4,250 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "check/ls_mode.h"
-#include "cli/options.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum {
-    OPTION_NEED,
-    OPTION_DENY,
-    OPTION_ALL_BUT,
-    OPTION_USER,
-    OPTION_GROUPS,
-    OPTION_ROOT,
-    OPTION_PID,
-    OPTION_TYPE,
-    OPTION_OWNER,
-    OPTION_KNOWN_OWNER,
-    OPTION_MODE,
-    OPTION_MAX_MODE,
-    OPTION_MIN_MODE,
-    OPTION_STICKY,
-    OPTION_SECURE,
-    OPTION_ABSENT,
-    OPTION_OPTIONAL,
-    OPTION_REQUIRE_MATCH,
-    OPTION_LABEL,
-    OPTION_RECURSIVE,
-    OPTION_ONE_FILE_SYSTEM,
-    OPTION_INCLUDE,
-    OPTION_EXCLUDE,
-    OPTION_ONLY_TYPE,
-    KEYWORD_COUNT, /* those above are also the keywords of a policy */
-    OPTION_ALL = KEYWORD_COUNT,
-    OPTION_PATHS_FROM,
-    OPTION_NULL,
-    OPTION_POLICY,
-    OPTION_FORMAT,
-    OPTION_JSON,
-    OPTION_REPORT,
-    OPTION_STRICT,
-    OPTION_HELP,
-    OPTION_VERSION,
-};
+static void add_source(struct check_options *options, enum source_kind kind, const char *name)
+{
+    options->sources =
+        resize(options->sources, options->source_count + 1, sizeof *options->sources);
+    options->sources[options->source_count++] = (struct source){kind, name};
+}
+
+static void add_destination(struct check_options *options, struct destination destination)
+{
+    options->destinations =
+        resize(options->destinations, options->destination_count + 1, sizeof destination);
+    options->destinations[options->destination_count++] = destination;
+}
+
+static bool read_source(struct argument argument, void *options, UNUSED struct error *error)
+{
+    add_source(options, (enum source_kind)argument.option->constant, argument.value);
+    return true;
+}
+
+static bool read_report(struct argument argument, void *options, struct error *error)
+{
+    const char *path = strchrnul(argument.value, ':');
+    AUTO_FREE char *name = text_format("%.*s", (int)(path - argument.value), argument.value);
+    if (*path++ == '\0' || *path == '\0' || strcmp(path, "-") == 0)
+        return option_reject(argument, "FORMAT:FILE, such as junit:checks.xml", error);
+    enum format format = FORMAT_JSON;
+    if (!read_choice((struct argument){argument.option, name}, &format, error))
+        return false;
+    add_destination(options, (struct destination){format, path});
+    return true;
+}
+
+static struct question question_for(enum question_kind kind, const char *name)
+{
+    struct question question = {.kind = kind};
+    (void)snprintf(question.name, sizeof question.name, "%s%s", kind == ASK_DENY ? "deny:" : "",
+                   name);
+    return question;
+}
+
+static void ask_need(struct check_request *request, enum question_kind kind, enum need need)
+{
+    struct question question = question_for(kind, need_names[need]);
+    question.need = need;
+    request_ask(request, question);
+}
+
+static struct question question_of(const struct option_spec *option)
+{
+    return question_for((enum question_kind)option->constant, option->name);
+}
+
+/* Takes the next word of a comma-separated list, and finds it among the choices in any case. */
+static bool next_choice(const struct option_spec *option, char **rest, unsigned *index,
+                        struct error *error)
+{
+    char *word = strsep(rest, ",");
+    text_lower(word);
+    return read_choice((struct argument){option, word}, index, error);
+}
+
+static bool ask(struct argument argument, void *request, UNUSED struct error *error)
+{
+    request_ask(request, question_of(argument.option));
+    return true;
+}
+
+static bool ask_needs(struct argument argument, void *request, struct error *error)
+{
+    AUTO_FREE char *list = copy_string(argument.value);
+    for (char *rest = list; rest != NULL;) {
+        unsigned need = 0;
+        if (!next_choice(argument.option, &rest, &need, error))
+            return false;
+        ask_need(request, (enum question_kind)argument.option->constant, (enum need)need);
+    }
+    return true;
+}
+
+static bool ask_type(struct argument argument, void *request, struct error *error)
+{
+    struct question question = question_of(argument.option);
+    AUTO_FREE char *word = copy_string(argument.value);
+    text_lower(word);
+    if (!read_choice((struct argument){argument.option, word}, &question.type, error))
+        return false;
+    request_ask(request, question);
+    return true;
+}
+
+static bool read_types(struct argument argument, void *field, struct error *error)
+{
+    AUTO_FREE char *list = copy_string(argument.value);
+    for (char *rest = list; rest != NULL;) {
+        unsigned type = 0;
+        if (!next_choice(argument.option, &rest, &type, error))
+            return false;
+        if (type == TYPE_SYMLINK)
+            return fail(error, ERROR_USAGE, 0, "bad --%s 'symlink': --recursive skips links",
+                        argument.option->name);
+        *(unsigned *)field |= 1U << type;
+    }
+    return true;
+}
+
+static bool ask_mode(struct argument argument, void *request, struct error *error)
+{
+    struct question question = question_of(argument.option);
+    const mode_t base = question.kind == ASK_MAX_MODE ? ALLPERMS : 0;
+    /* Try the form of ls(1) first: "-rwxr-xr-x" is also a valid symbolic mode, but is never meant
+     * as one. */
+    if (parse_ls_mode(argument.value, &question.file_mode))
+        question.directory_mode = question.file_mode;
+    else if (!parse_mode(argument.value, S_IFREG | base, 0, &question.file_mode) ||
+             !parse_mode(argument.value, S_IFDIR | base, 0, &question.directory_mode))
+        return option_reject(argument, "a mode such as 0640, rw-r----- or u=rw,g=r,o=", error);
+    request_ask(request, question);
+    return true;
+}
+
+static bool parse_owners(const struct accounts *accounts, const char *value, struct owners *owners,
+                         struct error *error)
+{
+    AUTO_FREE char *list = copy_string(value);
+    for (char *rest = list; rest != NULL;) {
+        struct owner owner;
+        if (!owner_parse_in(accounts, strsep(&rest, ","), &owner, error))
+            return false;
+        owners_add(owners, owner);
+    }
+    return true;
+}
+
+static bool read_exempt(struct argument argument, void *field, struct error *error)
+{
+    struct check_request *request = field;
+    const char *value = request->all_but = argument.value;
+    if (value[0] != '\0' && !parse_owners(request->user.accounts, value, &request->exempt, error))
+        return false;
+    for (size_t i = 0; i < request->exempt.count; i++)
+        if (request->exempt.items[i].uid != NO_UID && request->exempt.items[i].gid != NO_GID)
+            return fail(error, ERROR_USAGE, 0,
+                        "bad --all-but '%s': name users and groups apart, as in app,:staff", value);
+    return true;
+}
+
+static bool ask_owner(struct argument argument, void *field, struct error *error)
+{
+    struct check_request *request = field;
+    struct question question = question_of(argument.option);
+    const bool valid =
+        parse_owners(request->user.accounts, argument.value, &question.owners, error);
+    request_ask(request, question);
+    return valid;
+}
+
+static bool read_pattern(struct argument argument, void *patterns, struct error *error)
+{
+    if (argument.value[0] == '\0' || argument.value[0] == '/')
+        return option_reject(argument, "a name, or a path relative to the top of the tree", error);
+    patterns_add(patterns, argument.value);
+    return true;
+}
+
+static bool read_label(struct argument argument, void *field, UNUSED struct error *error)
+{
+    *(const char **)field = argument.value[0] != '\0' ? argument.value : NULL;
+    return true;
+}
+
+/*
+ * An option that is PER_PART is also a keyword of policies, and is read into each check_request,
+ * after the request's --root or --pid has decided what names mean. The others are read into
+ * check_options.
+ */
+#define ASK(reader, kind) .read = (reader), .constant = (kind), .flags = PER_PART | REPEATABLE
+#define RULE(reader, member) OPTION_FIELD(reader, struct check_request, member)
+#define RUN(reader, member) OPTION_FIELD(reader, struct check_options, member)
 
 static const struct option_spec specs[] = {
-    [OPTION_NEED] = {"need", 0, "LIST", "what the user must be able to do", "Access"},
-    [OPTION_DENY] = {"deny", 0, "LIST", "what the user must not be able to do", NULL},
-    [OPTION_ALL_BUT] = {"all-but", 0, "WHO", "deny it to all but root and these users and :groups",
-                        NULL},
-    [OPTION_USER] = {"user", 'u', "USER[:GROUP]", "whom to ask about (default: you)", NULL},
-    [OPTION_GROUPS] = {"groups", 0, "LIST", "that user's supplementary groups", NULL},
-    [OPTION_ROOT] = {"root", 0, "DIR", "judge an unpacked image from inside", NULL},
-    [OPTION_PID] = {"pid", 0, "PID", "ask about a running process, with its mounts", NULL},
-    [OPTION_TYPE] = {"type", 0, "TYPE", "file, directory, symlink, fifo, socket or device",
-                     "Assertions"},
-    [OPTION_OWNER] = {"owner", 0, "USER[:GROUP]", "it has this owner, or one in a list", NULL},
-    [OPTION_KNOWN_OWNER] = {"known-owner", 0, NULL, "its uid and gid are in the user database",
-                            NULL},
-    [OPTION_MODE] = {"mode", 0, "MODE", "it has exactly this mode", NULL},
-    [OPTION_MAX_MODE] = {"max-mode", 0, "MODE", "it has no bit beyond these (0640, o-w)", NULL},
-    [OPTION_MIN_MODE] = {"min-mode", 0, "MODE", "it has all these bits (0400, u+x)", NULL},
-    [OPTION_STICKY] = {"sticky", 0, NULL, "a directory that all can write is sticky", NULL},
-    [OPTION_SECURE] = {"secure", 0, NULL, "only root, the user and --owner can change it", NULL},
-    [OPTION_ABSENT] = {"absent", 0, NULL, "nothing has this name", NULL},
-    [OPTION_OPTIONAL] = {"optional", 0, NULL, "a missing path is ok", "Rules"},
-    [OPTION_REQUIRE_MATCH] = {"require-match", 0, NULL, "to select nothing is an error", NULL},
-    [OPTION_LABEL] = {"label", 0, "TEXT", "name the rule in every format", NULL},
-    [OPTION_RECURSIVE] = {"recursive", 'R', NULL, "also all that lies below, but for links",
-                          "Trees"},
-    [OPTION_ONE_FILE_SYSTEM] = {"one-file-system", 0, NULL, "enter no other file system", NULL},
-    [OPTION_INCLUDE] = {"include", 0, "GLOB", "check only what matches", NULL},
-    [OPTION_EXCLUDE] = {"exclude", 0, "GLOB", "neither check nor enter what matches", NULL},
-    [OPTION_ONLY_TYPE] = {"only-type", 0, "TYPE", "check only this type", NULL},
-    [OPTION_ALL] = {"all", 0, NULL, "list what is ok too", NULL},
-    [OPTION_PATHS_FROM] = {"paths-from", 0, "FILE", "read paths, one a line; - is stdin", "Input"},
-    [OPTION_NULL] = {"null", '0', NULL, "those paths end in NUL instead", NULL},
-    [OPTION_POLICY] = {"policy", 0, "FILE", "read lines of PATH KEYWORD[=VALUE]...", NULL},
-    [OPTION_FORMAT] = {"format", 0, "FORMAT", "json (default), jsonl, text, github, junit or sh",
-                       "Output"},
-    [OPTION_JSON] = {"json", 0, NULL, "the same as --format=json", NULL},
-    [OPTION_REPORT] = {"report", 0, "FORMAT:FILE", "also write this format to FILE", NULL},
-    [OPTION_STRICT] = {"strict", 0, NULL, "warnings fail too", NULL},
-    [OPTION_HELP] = {"help", 'h', NULL, "show this help", NULL},
-    [OPTION_VERSION] = {"version", 'V', NULL, "show the version", NULL},
-};
+    {"need", 0, "LIST", "what the user must be able to do", .heading = "Access",
+     ASK(ask_needs, ASK_NEED), .words = need_names},
+    {"deny", 0, "LIST", "what the user must not be able to do", ASK(ask_needs, ASK_DENY),
+     .words = need_names},
+    {"all-but", 0, "WHO", "deny it to all but root and these users and :groups",
+     .read = read_exempt, .flags = PER_PART | ONCE, .needs = "deny"},
+    {"user", 'u', "USER[:GROUP]", "whom to ask about (default: you)", .flags = PER_PART | ONCE},
+    {"groups", 0, "LIST", "that user's supplementary groups", .flags = PER_PART | ONCE},
+    {"root", 0, "DIR", "judge an unpacked image from inside", .flags = PER_PART | ONCE},
+    {"pid", 0, "PID", "ask about a running process, with its mounts", .flags = PER_PART | ONCE},
 
-static const struct option_table table = {specs, COUNT_OF(specs)};
+    {"type", 0, "TYPE", "file, directory, symlink, fifo, socket or device", .heading = "Assertions",
+     ASK(ask_type, ASK_TYPE), .words = file_type_names},
+    {"owner", 0, "USER[:GROUP]", "it has this owner, or one in a list", ASK(ask_owner, ASK_OWNER)},
+    {"known-owner", 0, NULL, "its uid and gid are in the user database", ASK(ask, ASK_KNOWN_OWNER)},
+    {"mode", 0, "MODE", "it has exactly this mode", ASK(ask_mode, ASK_MODE)},
+    {"max-mode", 0, "MODE", "it has no bit beyond these (0640, o-w)", ASK(ask_mode, ASK_MAX_MODE)},
+    {"min-mode", 0, "MODE", "it has all these bits (0400, u+x)", ASK(ask_mode, ASK_MIN_MODE)},
+    {"sticky", 0, NULL, "a directory that all can write is sticky", ASK(ask, ASK_STICKY)},
+    {"secure", 0, NULL, "only root, the user and --owner can change it", ASK(ask, ASK_SECURE)},
+    {"absent", 0, NULL, "nothing has this name", ASK(ask, ASK_ABSENT)},
+
+    {"optional", 0, NULL, "a missing path is ok", .heading = "Rules", RULE(read_flag, optional),
+     .flags = PER_PART},
+    {"require-match", 0, NULL, "to select nothing is an error", RULE(read_flag, require_match),
+     .flags = PER_PART},
+    {"label", 0, "TEXT", "name the rule in every format", RULE(read_label, label),
+     .flags = PER_PART},
+
+    {"recursive", 'R', NULL, "also all that lies below, but for links", .heading = "Trees",
+     RULE(read_flag, recursive), .flags = PER_PART},
+    {"one-file-system", 0, NULL, "enter no other file system", RULE(read_flag, one_file_system),
+     .flags = PER_PART, .needs = "recursive"},
+    {"include", 0, "GLOB", "check only what matches", RULE(read_pattern, include),
+     .flags = PER_PART | REPEATABLE, .needs = "recursive"},
+    {"exclude", 0, "GLOB", "neither check nor enter what matches", RULE(read_pattern, exclude),
+     .flags = PER_PART | REPEATABLE, .needs = "recursive"},
+    {"only-type", 0, "TYPE", "check only this type", RULE(read_types, only_types),
+     .words = file_type_names, .flags = PER_PART | REPEATABLE, .needs = "recursive"},
+    {"all", 0, NULL, "list what is ok too", RUN(read_flag, all)},
+
+    {"paths-from", 0, "FILE", "read paths, one a line; - is stdin", .heading = "Input",
+     .read = read_source, .constant = SOURCE_LIST, .flags = REPEATABLE},
+    {"null", '0', NULL, "those paths end in NUL instead", RUN(read_flag, null_separated)},
+    {"policy", 0, "FILE", "read lines of PATH KEYWORD[=VALUE]...", .read = read_source,
+     .constant = SOURCE_POLICY, .flags = REPEATABLE},
+
+    {"format", 0, "FORMAT", "json (default), jsonl, text, github, junit or sh", .heading = "Output",
+     RUN(read_choice, format), .words = format_names},
+    {"json", 0, NULL, "the same as --format=json", RUN(read_constant, format),
+     .constant = FORMAT_JSON},
+    {"report", 0, "FORMAT:FILE", "also write this format to FILE", .read = read_report,
+     .words = format_names, .flags = REPEATABLE},
+    {"strict", 0, NULL, "warnings fail too", RUN(read_flag, strict)},
+    {"help", 'h', NULL, "show this help", RUN(read_flag, help)},
+    {"version", 'V', NULL, "show the version", RUN(read_flag, version)},
+};
+OPTION_TABLE(table, specs);
 
 void check_options_print_help(FILE *stream)
 {
@@ -113,10 +270,11 @@ void check_options_print_help(FILE *stream)
                 stream);
 }
 
-static void add_setting(struct settings *settings, struct setting setting)
+static void add_setting(struct settings *settings, struct argument setting)
 {
-    settings->items = resize(settings->items, settings->count + 1, sizeof setting);
+    settings->items = grow(settings->items, settings->count, sizeof setting);
     settings->items[settings->count++] = setting;
+    settings->given |= option_bit(table, setting.option);
 }
 
 static void settings_release(struct settings *settings)
@@ -124,108 +282,28 @@ static void settings_release(struct settings *settings)
     free(settings->items);
 }
 
-/* The last of that option, or NULL. */
-static const struct setting *find_setting(const struct settings *settings, size_t option)
+/* The last setting of that option; its value is NULL if there is none. */
+static struct argument find_setting(const struct settings *settings, const char *name)
 {
     for (size_t i = settings->count; i > 0; i--)
-        if (settings->items[i - 1].option == option)
-            return &settings->items[i - 1];
-    return NULL;
-}
-
-static void add_source(struct check_options *options, enum source_kind kind, const char *name)
-{
-    options->sources =
-        resize(options->sources, options->source_count + 1, sizeof *options->sources);
-    options->sources[options->source_count++] = (struct source){kind, name};
-}
-
-static void add_destination(struct check_options *options, struct destination destination)
-{
-    options->destinations =
-        resize(options->destinations, options->destination_count + 1, sizeof destination);
-    options->destinations[options->destination_count++] = destination;
-}
-
-static bool add_report(struct check_options *options, const char *value, struct error *error)
-{
-    const char *path = strchrnul(value, ':');
-    AUTO_FREE char *name = text_format("%.*s", (int)(path - value), value);
-    if (*path++ == '\0' || *path == '\0' || strcmp(path, "-") == 0)
-        return fail(error, ERROR_USAGE, 0,
-                    "bad --report '%s': use FORMAT:FILE, such as junit:checks.xml", value);
-    size_t format = 0;
-    if (!options_choose("report", name, format_names, &format, error))
-        return false;
-    add_destination(options, (struct destination){(enum format)format, path});
-    return true;
-}
-
-static void take_option(struct check_options *options, struct argument argument,
-                        struct error *error)
-{
-    size_t format = FORMAT_JSON;
-    switch (argument.option) {
-    case OPTION_ALL:
-        options->all = true;
-        break;
-    case OPTION_PATHS_FROM:
-        add_source(options, SOURCE_LIST, argument.value);
-        break;
-    case OPTION_NULL:
-        options->null_separated = true;
-        break;
-    case OPTION_POLICY:
-        add_source(options, SOURCE_POLICY, argument.value);
-        break;
-    case OPTION_FORMAT:
-    case OPTION_JSON:
-        if (argument.value == NULL ||
-            options_choose("format", argument.value, format_names, &format, error))
-            options->destinations[0].format = (enum format)format;
-        break;
-    case OPTION_REPORT:
-        (void)add_report(options, argument.value, error);
-        break;
-    case OPTION_STRICT:
-        options->strict = true;
-        break;
-    case OPTION_HELP:
-        options->help = true;
-        break;
-    case OPTION_VERSION:
-        options->version = true;
-        break;
-    default:
-        add_setting(&options->settings, (struct setting){argument.option, argument.value});
-    }
-}
-
-/* An option with nothing to act on is a mistake, and ignoring it would check the wrong thing. */
-static bool refuse_idle(const struct settings *settings, const struct settings *all,
-                        struct error *error)
-{
-    const bool recursive = find_setting(all, OPTION_RECURSIVE) != NULL;
-    if (find_setting(settings, OPTION_ALL_BUT) != NULL && find_setting(all, OPTION_DENY) == NULL)
-        return fail(error, ERROR_USAGE, 0, "--all-but needs --deny");
-    for (size_t option = OPTION_ONE_FILE_SYSTEM; option <= OPTION_ONLY_TYPE; option++)
-        if (!recursive && find_setting(settings, option) != NULL)
-            return fail(error, ERROR_USAGE, 0, "--%s needs --recursive", specs[option].name);
-    return true;
+        if (strcmp(settings->items[i - 1].option->name, name) == 0)
+            return settings->items[i - 1];
+    return (struct argument){0};
 }
 
 bool check_options_parse(char **arguments, struct check_options *options, struct error *error)
 {
     struct scanner scanner = {.table = table, .next = arguments};
     add_destination(options, (struct destination){FORMAT_JSON, NULL});
-    for (struct argument next; (next = scanner_next(&scanner, error)).kind != ARGUMENT_END;) {
-        if (next.kind == ARGUMENT_OPTION)
-            take_option(options, next, error);
-        else if (next.kind == ARGUMENT_OPERAND)
-            add_source(options, SOURCE_PATH, next.value);
-        while (next.kind == ARGUMENT_SEPARATOR && *scanner.next != NULL)
-            add_source(options, SOURCE_PATH, *scanner.next++);
+    for (struct argument argument; scanner_next(&scanner, &argument, error);) {
+        if (argument.option == NULL)
+            add_source(options, SOURCE_PATH, argument.value);
+        else if (argument.option->flags & PER_PART)
+            add_setting(&options->settings, argument);
+        else
+            (void)option_read(argument, options, error);
     }
+    options->destinations[0].format = options->format;
     if (error->code != ERROR_NONE || options->help || options->version)
         return error->code == ERROR_NONE;
 
@@ -242,7 +320,9 @@ bool check_options_parse(char **arguments, struct check_options *options, struct
         return fail(error, ERROR_USAGE, 0, "stdin can be read only once");
     if (options->null_separated && counts[SOURCE_LIST] == 0)
         return fail(error, ERROR_USAGE, 0, "-0 needs --paths-from");
-    return counts[SOURCE_POLICY] > 0 || refuse_idle(&options->settings, &options->settings, error);
+    /* A line of a policy may supply what an option needs. */
+    const option_set given = options->settings.given;
+    return counts[SOURCE_POLICY] > 0 || options_agree(table, given, given, error);
 }
 
 void check_options_release(struct check_options *options)
@@ -250,160 +330,6 @@ void check_options_release(struct check_options *options)
     settings_release(&options->settings);
     free(options->sources);
     free(options->destinations);
-}
-
-static struct question question_for(enum question_kind kind, const char *name)
-{
-    struct question question = {.kind = kind};
-    (void)snprintf(question.name, sizeof question.name, "%s%s", kind == ASK_DENY ? "deny:" : "",
-                   name);
-    return question;
-}
-
-static void ask_need(struct check_request *request, enum question_kind kind, enum need need)
-{
-    struct question question = question_for(kind, need_names[need]);
-    question.need = need;
-    request_ask(request, question);
-}
-
-/* Reads a word, or for all but --type a list of them, in any letter case. */
-static bool apply_words(struct setting setting, struct check_request *request, struct error *error)
-{
-    const char *name = specs[setting.option].name;
-    const bool of_needs = setting.option == OPTION_NEED || setting.option == OPTION_DENY;
-    AUTO_FREE char *list = copy_string(setting.value);
-    text_lower(list);
-    for (char *rest = list; rest != NULL;) {
-        const char *word = strsep(&rest, setting.option == OPTION_TYPE ? "" : ",");
-        size_t index = 0;
-        if (!options_choose(name, word, of_needs ? need_names : file_type_names, &index, error))
-            return false;
-
-        if (of_needs) {
-            ask_need(request, setting.option == OPTION_NEED ? ASK_NEED : ASK_DENY,
-                     (enum need)index);
-        } else if (setting.option == OPTION_TYPE) {
-            struct question question = question_for(ASK_TYPE, name);
-            question.type = (enum file_type)index;
-            request_ask(request, question);
-        } else if (index == TYPE_SYMLINK) {
-            return fail(error, ERROR_USAGE, 0, "bad --%s '%s': --recursive skips links", name,
-                        word);
-        } else {
-            request->only_types |= 1U << index;
-        }
-    }
-    return true;
-}
-
-static bool ask_mode(enum question_kind kind, struct setting setting, struct check_request *request,
-                     struct error *error)
-{
-    struct question question = question_for(kind, specs[setting.option].name);
-    const mode_t base = kind == ASK_MAX_MODE ? ALLPERMS : 0;
-    /* First, since "-rwxr-xr-x" is also a symbolic change, which nobody means. */
-    if (parse_ls_mode(setting.value, &question.file_mode))
-        question.directory_mode = question.file_mode;
-    else if (!parse_mode(setting.value, S_IFREG | base, 0, &question.file_mode) ||
-             !parse_mode(setting.value, S_IFDIR | base, 0, &question.directory_mode))
-        return fail(error, ERROR_USAGE, 0,
-                    "bad --%s '%s': use a mode such as 0640, rw-r----- or u=rw,g=r,o=",
-                    question.name, setting.value);
-    request_ask(request, question);
-    return true;
-}
-
-static bool read_owners(const struct accounts *accounts, const char *value, struct owners *owners,
-                        struct error *error)
-{
-    AUTO_FREE char *list = copy_string(value);
-    for (char *rest = list; rest != NULL;) {
-        struct owner owner;
-        if (!owner_parse_in(accounts, strsep(&rest, ","), &owner, error))
-            return false;
-        owners_add(owners, owner);
-    }
-    return true;
-}
-
-static bool add_exempt(const char *value, struct check_request *request, struct error *error)
-{
-    request->all_but = value;
-    if (value[0] != '\0' && !read_owners(request->user.accounts, value, &request->exempt, error))
-        return false;
-    for (size_t i = 0; i < request->exempt.count; i++)
-        if (request->exempt.items[i].uid != NO_UID && request->exempt.items[i].gid != NO_GID)
-            return fail(error, ERROR_USAGE, 0,
-                        "bad --all-but '%s': name users and groups apart, as in app,:staff", value);
-    return true;
-}
-
-static bool ask_owner(const char *value, struct check_request *request, struct error *error)
-{
-    struct question question = question_for(ASK_OWNER, specs[OPTION_OWNER].name);
-    const bool understood = read_owners(request->user.accounts, value, &question.owners, error);
-    request_ask(request, question);
-    return understood;
-}
-
-static bool add_pattern(struct setting setting, struct patterns *patterns, struct error *error)
-{
-    if (setting.value[0] == '\0' || setting.value[0] == '/')
-        return fail(error, ERROR_USAGE, 0,
-                    "bad --%s '%s': use a name, or a path relative to the top of the tree",
-                    specs[setting.option].name, setting.value);
-    patterns_add(patterns, setting.value);
-    return true;
-}
-
-static bool ask_plainly(enum question_kind kind, struct setting setting,
-                        struct check_request *request)
-{
-    request_ask(request, question_for(kind, specs[setting.option].name));
-    return true;
-}
-
-static bool apply(struct setting setting, struct check_request *request, struct error *error)
-{
-    switch (setting.option) {
-    case OPTION_NEED:
-    case OPTION_DENY:
-    case OPTION_TYPE:
-    case OPTION_ONLY_TYPE:
-        return apply_words(setting, request, error);
-    case OPTION_OWNER:
-        return ask_owner(setting.value, request, error);
-    case OPTION_MODE:
-        return ask_mode(ASK_MODE, setting, request, error);
-    case OPTION_MAX_MODE:
-        return ask_mode(ASK_MAX_MODE, setting, request, error);
-    case OPTION_MIN_MODE:
-        return ask_mode(ASK_MIN_MODE, setting, request, error);
-    case OPTION_INCLUDE:
-        return add_pattern(setting, &request->include, error);
-    case OPTION_EXCLUDE:
-        return add_pattern(setting, &request->exclude, error);
-    case OPTION_SECURE:
-        return ask_plainly(ASK_SECURE, setting, request);
-    case OPTION_KNOWN_OWNER:
-        return ask_plainly(ASK_KNOWN_OWNER, setting, request);
-    case OPTION_STICKY:
-        return ask_plainly(ASK_STICKY, setting, request);
-    case OPTION_ABSENT:
-        return ask_plainly(ASK_ABSENT, setting, request);
-    case OPTION_ALL_BUT:
-        return add_exempt(setting.value, request, error);
-    case OPTION_LABEL:
-        request->label = setting.value[0] != '\0' ? setting.value : NULL;
-        return true;
-    default:
-        request->require_match |= setting.option == OPTION_REQUIRE_MATCH;
-        request->optional |= setting.option == OPTION_OPTIONAL;
-        request->recursive |= setting.option == OPTION_RECURSIVE;
-        request->one_file_system |= setting.option == OPTION_ONE_FILE_SYSTEM;
-        return true;
-    }
 }
 
 static bool replace_groups(const char *value, struct user *user, struct error *error)
@@ -419,27 +345,31 @@ static bool replace_groups(const char *value, struct user *user, struct error *e
     return true;
 }
 
+/* Refuses a repeated option that may come only ONCE, and any that --pid overrules. */
+static bool check_settings(const struct settings *settings, struct error *error)
+{
+    const bool has_pid = settings->given & options_named(table, "pid");
+    const option_set overruled = has_pid ? options_named(table, "user groups root") : 0;
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct option_spec *option = settings->items[i].option;
+        for (size_t j = i + 1; j < settings->count && (option->flags & ONCE); j++)
+            if (settings->items[j].option == option)
+                return fail(error, ERROR_USAGE, 0, "--%s can be given only once", option->name);
+        if (overruled & option_bit(table, option))
+            return fail(error, ERROR_USAGE, 0, "--pid excludes --%s: the process has its own",
+                        option->name);
+    }
+    return true;
+}
+
 static bool choose_site(const struct settings *settings, struct sites *sites,
                         struct check_request *request, struct error *error)
 {
-    const struct setting *root = find_setting(settings, OPTION_ROOT);
-    const struct setting *process = find_setting(settings, OPTION_PID);
-    for (size_t i = 0; i < settings->count; i++) {
-        const size_t option = settings->items[i].option;
-        if (option < OPTION_ALL_BUT || option > OPTION_PID)
-            continue;
-        /* Letting the last one win would leave a user or a place unchecked without a word. */
-        if (find_setting(settings, option) != &settings->items[i])
-            return fail(error, ERROR_USAGE, 0, "--%s can be given only once", specs[option].name);
-        if (process != NULL && option != OPTION_PID && option != OPTION_ALL_BUT)
-            return fail(error, ERROR_USAGE, 0, "--pid excludes --%s: the process has its own",
-                        specs[option].name);
-    }
+    const struct argument process = find_setting(settings, "pid");
     long long pid = 0;
-    if (process != NULL && (!parse_number(process->value, INT_MAX, &pid) || pid == 0))
-        return fail(error, ERROR_USAGE, 0, "bad --pid '%s': use the number of one process",
-                    process->value);
-    request->site = sites_open(sites, root != NULL ? root->value : NULL, (pid_t)pid, error);
+    if (process.value != NULL && (!parse_number(process.value, INT_MAX, &pid) || pid == 0))
+        return option_reject(process, "the number of one process", error);
+    request->site = sites_open(sites, find_setting(settings, "root").value, (pid_t)pid, error);
     return request->site != NULL;
 }
 
@@ -447,48 +377,46 @@ static bool choose_user(const struct settings *settings, struct check_request *r
                         struct error *error)
 {
     const struct user *caller = &request->site->view.user;
-    const struct setting *user = find_setting(settings, OPTION_USER);
-    const struct setting *groups = find_setting(settings, OPTION_GROUPS);
+    const char *user = find_setting(settings, "user").value;
+    const char *groups = find_setting(settings, "groups").value;
     if (user == NULL) {
         request->user = user_copy(caller);
         request->user_name = user_name_in(caller->accounts, caller->uid);
-    } else if (!user_parse(caller, user->value, &request->user, &request->user_name, error)) {
+    } else if (!user_parse(caller, user, &request->user, &request->user_name, error)) {
         return false;
     }
     request->user_is_caller = user == NULL && groups == NULL && request->site->view.pid == 0;
-    return groups == NULL || replace_groups(groups->value, &request->user, error);
+    return groups == NULL || replace_groups(groups, &request->user, error);
 }
 
-/* Its index, or KEYWORD_COUNT. */
-static size_t find_keyword(const char *name, size_t length)
+/* In any letter case. NULL if there is none. */
+static const struct option_spec *find_keyword(const char *name, size_t length)
 {
-    size_t option = 0;
-    while (option < KEYWORD_COUNT && (strncasecmp(specs[option].name, name, length) != 0 ||
-                                      specs[option].name[length] != '\0'))
-        option++;
-    return option;
+    for (const struct option_spec *spec = specs; spec < specs + table.count; spec++)
+        if ((spec->flags & PER_PART) && strncasecmp(spec->name, name, length) == 0 &&
+            spec->name[length] == '\0')
+            return spec;
+    return NULL;
 }
 
 static bool read_keyword(struct policy_keyword keyword, struct settings *settings,
                          struct error *error)
 {
-    const size_t option = find_keyword(keyword.name, strlen(keyword.name));
-    if (option == KEYWORD_COUNT) {
-        const struct option_spec *nearest =
-            options_nearest((struct option_table){specs, KEYWORD_COUNT}, keyword.name);
+    const struct option_spec *spec = find_keyword(keyword.name, strlen(keyword.name));
+    if (spec == NULL) {
+        const struct option_spec *nearest = options_nearest(table, PER_PART, keyword.name);
         if (nearest != NULL)
             return fail(error, ERROR_USAGE, 0, "unknown keyword '%s'; did you mean '%s'?",
                         keyword.name, nearest->name);
         return fail(error, ERROR_USAGE, 0, "unknown keyword '%s'%s", keyword.name,
                     settings->count == 0 ? "; a path with spaces needs double quotes" : "");
     }
-    const struct option_spec *spec = &specs[option];
     if (keyword.value == NULL && spec->value != NULL)
         return fail(error, ERROR_USAGE, 0, "'%s' needs a value: %s=%s", spec->name, spec->name,
                     spec->value);
     if (keyword.value != NULL && spec->value == NULL)
         return fail(error, ERROR_USAGE, 0, "'%s' takes no value", spec->name);
-    add_setting(settings, (struct setting){option, keyword.value});
+    add_setting(settings, (struct argument){spec, keyword.value});
     return true;
 }
 
@@ -496,8 +424,7 @@ static bool read_keywords(const struct policy_line *line, struct settings *setti
                           struct error *error)
 {
     const size_t length = strcspn(line->path, "=");
-    if (!line->quoted && line->path[length] == '=' &&
-        find_keyword(line->path, length) < KEYWORD_COUNT)
+    if (!line->quoted && line->path[length] == '=' && find_keyword(line->path, length) != NULL)
         return fail(error, ERROR_USAGE, 0, "the line must start with a path, not '%s'", line->path);
     for (size_t i = 0; i < line->keyword_count; i++)
         if (!read_keyword(line->keywords[i], settings, error))
@@ -514,20 +441,21 @@ bool check_options_request(const struct check_options *options, const struct pol
 
     AUTO(settings_release) struct settings all = {0};
     for (size_t i = 0; i < options->settings.count; i++)
-        if (find_setting(&own, options->settings.items[i].option) == NULL)
+        if (!(own.given & option_bit(table, options->settings.items[i].option)))
             add_setting(&all, options->settings.items[i]);
     for (size_t i = 0; i < own.count; i++)
         add_setting(&all, own.items[i]);
 
-    if (!choose_site(&all, sites, request, error) || !choose_user(&all, request, error))
+    if (!check_settings(&all, error) || !choose_site(&all, sites, request, error) ||
+        !choose_user(&all, request, error))
         return false;
     for (size_t i = 0; i < all.count; i++)
-        if (!apply(all.items[i], request, error))
+        if (!option_read(all.items[i], request, error))
             return false;
     request->implied = request->question_count == 0;
     if (request->implied) {
         ask_need(request, ASK_NEED, NEED_READ);
         ask_need(request, ASK_NEED, NEED_WRITE);
     }
-    return refuse_idle(&own, &all, error);
+    return options_agree(table, own.given, all.given, error);
 }

@@ -7,16 +7,13 @@
 #include "check/policy.h"
 #include "check/request.h"
 #include "cli/check_output.h"
+#include "cli/options.h"
 
-/* One option that shapes a request, or one keyword. */
-struct setting {
-    size_t option;
-    const char *value;
-};
-
+/* Options that shape a request, or keywords, in the order given. */
 struct settings {
-    struct setting *items;
+    struct argument *items;
     size_t count;
+    option_set given;
 };
 
 enum source_kind {
@@ -37,6 +34,7 @@ struct check_options {
     size_t source_count;
     struct destination *destinations; /* stdout first */
     size_t destination_count;
+    enum format format; /* of stdout */
     bool null_separated, all, strict, help, version;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -33,7 +34,8 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
-const struct option_spec *options_nearest(struct option_table table, const char *name)
+const struct option_spec *options_nearest(struct option_table table, unsigned flags,
+                                          const char *name)
 {
     const size_t length = strlen(name);
     const struct option_spec *nearest = NULL;
@@ -42,7 +44,7 @@ const struct option_spec *options_nearest(struct option_table table, const char 
         const char *known = table.specs[i].name;
         const bool is_part = length >= 3 && strstr(known, name) != NULL;
         const size_t distance = MIN(edit_distance(name, known), is_part ? 2 : least);
-        if (distance < least && distance < length) {
+        if (distance < least && distance < length && (table.specs[i].flags & flags) == flags) {
             least = distance;
             nearest = &table.specs[i];
         }
@@ -50,41 +52,84 @@ const struct option_spec *options_nearest(struct option_table table, const char 
     return nearest;
 }
 
-static struct argument finish_option(struct scanner *scanner, size_t index, const char *value,
-                                     struct error *error)
+static const struct option_spec *find_option(struct option_table table, const char *name,
+                                             size_t length)
 {
-    const struct option_spec *spec = &scanner->table.specs[index];
-    if (value == NULL && needs_value(spec) && *scanner->next != NULL)
-        value = *scanner->next++;
-
-    if (value == NULL && needs_value(spec))
-        error_set(error, ERROR_USAGE, 0, "--%s needs a value: %s", spec->name, spec->value);
-    else if (value != NULL && spec->value == NULL)
-        error_set(error, ERROR_USAGE, 0, "--%s takes no value", spec->name);
-    else
-        return (struct argument){ARGUMENT_OPTION, index, value};
-    return (struct argument){.kind = ARGUMENT_BAD};
+    for (const struct option_spec *spec = table.specs; spec < table.specs + table.count; spec++)
+        if (strncmp(spec->name, name, length) == 0 && spec->name[length] == '\0')
+            return spec;
+    return NULL;
 }
 
-static struct argument scan_long(struct scanner *scanner, const char *text, struct error *error)
+option_set option_bit(struct option_table table, const struct option_spec *option)
 {
-    AUTO_FREE char *name = copy_string(text);
+    return (option_set)1 << (option - table.specs);
+}
+
+option_set options_named(struct option_table table, const char *names)
+{
+    option_set set = 0;
+    while (names != NULL && *names != '\0') {
+        const size_t length = strcspn(names, " ");
+        const struct option_spec *spec = find_option(table, names, length);
+        if (spec == NULL)
+            abort();
+        set |= option_bit(table, spec);
+        names += length + (names[length] == ' ');
+    }
+    return set;
+}
+
+bool options_agree(struct option_table table, option_set checked, option_set given,
+                   struct error *error)
+{
+    for (; checked != 0; checked &= checked - 1) {
+        const struct option_spec *spec = &table.specs[__builtin_ctzll(checked)];
+        const option_set needs = options_named(table, spec->needs);
+        option_set conflicts = options_named(table, spec->conflicts);
+        if (spec->only_with != NULL)
+            conflicts |= ~(options_named(table, spec->only_with) | option_bit(table, spec));
+        if (given & conflicts)
+            return fail(error, ERROR_USAGE, 0, "--%s and --%s cannot be used together", spec->name,
+                        table.specs[__builtin_ctzll(given & conflicts)].name);
+        if (needs != 0 && !(given & needs))
+            return fail(error, ERROR_USAGE, 0, "--%s needs --%s", spec->name,
+                        table.specs[__builtin_ctzll(needs)].name);
+    }
+    return true;
+}
+
+/* Takes the next word as the value, if the option needs one and none was attached to it. */
+static bool complete_option(struct scanner *scanner, struct argument *argument, struct error *error)
+{
+    const struct option_spec *spec = argument->option;
+    if (argument->value == NULL && needs_value(spec)) {
+        if (*scanner->next == NULL)
+            return fail(error, ERROR_USAGE, 0, "--%s needs a value: %s", spec->name, spec->value);
+        argument->value = *scanner->next++;
+    }
+    return argument->value == NULL || spec->value != NULL ||
+           fail(error, ERROR_USAGE, 0, "--%s takes no value", spec->name);
+}
+
+static bool scan_long(struct scanner *scanner, const char *text, struct argument *argument,
+                      struct error *error)
+{
     const size_t length = strcspn(text, "=");
-    name[length] = '\0';
-    for (size_t i = 0; i < scanner->table.count; i++)
-        if (strcmp(scanner->table.specs[i].name, name) == 0)
-            return finish_option(scanner, i, text[length] == '=' ? text + length + 1 : NULL, error);
+    *argument = (struct argument){find_option(scanner->table, text, length),
+                                  text[length] == '=' ? text + length + 1 : NULL};
+    if (argument->option != NULL)
+        return complete_option(scanner, argument, error);
 
-    const struct option_spec *nearest = options_nearest(scanner->table, name);
-    if (nearest != NULL)
-        error_set(error, ERROR_USAGE, 0, "unknown option '--%s'; did you mean '--%s'?", name,
-                  nearest->name);
-    else
-        error_set(error, ERROR_USAGE, 0, "unknown option '--%s'", name);
-    return (struct argument){.kind = ARGUMENT_BAD};
+    AUTO_FREE char *name = text_format("%.*s", (int)length, text);
+    const struct option_spec *nearest = options_nearest(scanner->table, 0, name);
+    if (nearest == NULL)
+        return fail(error, ERROR_USAGE, 0, "unknown option '--%s'", name);
+    return fail(error, ERROR_USAGE, 0, "unknown option '--%s'; did you mean '--%s'?", name,
+                nearest->name);
 }
 
-static struct argument scan_letter(struct scanner *scanner, struct error *error)
+static bool scan_letter(struct scanner *scanner, struct argument *argument, struct error *error)
 {
     const char *letter = TAKE(scanner->letters);
     const char *rest = letter[1] != '\0' ? letter + 1 : NULL;
@@ -92,32 +137,34 @@ static struct argument scan_letter(struct scanner *scanner, struct error *error)
         const struct option_spec *spec = &scanner->table.specs[i];
         if (spec->letter != *letter)
             continue;
-        if (needs_value(spec))
-            return finish_option(scanner, i, rest, error);
-        scanner->letters = rest;
-        return finish_option(scanner, i, NULL, error);
+        *argument = (struct argument){spec, needs_value(spec) ? rest : NULL};
+        scanner->letters = needs_value(spec) ? NULL : rest;
+        return complete_option(scanner, argument, error);
     }
-    error_set(error, ERROR_USAGE, 0, "unknown option '-%.*s'", (int)MAX(utf8_length(letter), 1),
-              letter);
-    return (struct argument){.kind = ARGUMENT_BAD};
+    return fail(error, ERROR_USAGE, 0, "unknown option '-%.*s'", (int)MAX(utf8_length(letter), 1),
+                letter);
 }
 
-struct argument scanner_next(struct scanner *scanner, struct error *error)
+bool scanner_next(struct scanner *scanner, struct argument *argument, struct error *error)
 {
-    if (scanner->letters != NULL)
-        return scan_letter(scanner, error);
-    if (*scanner->next == NULL)
-        return (struct argument){.kind = ARGUMENT_END};
-
-    const char *word = *scanner->next++;
-    if (word[0] != '-' || word[1] == '\0')
-        return (struct argument){.kind = ARGUMENT_OPERAND, .value = word};
-    if (strcmp(word, "--") == 0)
-        return (struct argument){.kind = ARGUMENT_SEPARATOR};
-    if (word[1] == '-')
-        return scan_long(scanner, word + 2, error);
-    scanner->letters = word + 1;
-    return scan_letter(scanner, error);
+    for (;;) {
+        if (scanner->letters != NULL && scan_letter(scanner, argument, error))
+            return true;
+        const char *word = *scanner->next;
+        if (word == NULL || (scanner->stops_at_separator && strcmp(word, "--") == 0))
+            return false;
+        scanner->next++;
+        if (scanner->past_separator || !looks_like_option(word)) {
+            *argument = (struct argument){NULL, word};
+            return true;
+        }
+        if (word[1] != '-')
+            scanner->letters = word + 1;
+        else if (word[2] == '\0')
+            scanner->past_separator = true;
+        else if (scan_long(scanner, word + 2, argument, error))
+            return true;
+    }
 }
 
 void options_print(struct option_table table, FILE *stream)
@@ -138,16 +185,40 @@ void options_print(struct option_table table, FILE *stream)
     }
 }
 
-bool options_choose(const char *option, const char *value, const char *const words[], size_t *index,
-                    struct error *error)
+bool option_read(struct argument argument, void *structure, struct error *error)
 {
+    const struct option_spec *spec = argument.option;
+    return spec->read == NULL || spec->read(argument, (char *)structure + spec->offset, error);
+}
+
+bool option_reject(struct argument argument, const char *expected, struct error *error)
+{
+    return fail(error, ERROR_USAGE, 0, "bad --%s '%s': use %s", argument.option->name,
+                argument.value, expected);
+}
+
+bool read_flag(UNUSED struct argument argument, void *field, UNUSED struct error *error)
+{
+    *(bool *)field = true;
+    return true;
+}
+
+bool read_constant(struct argument argument, void *field, UNUSED struct error *error)
+{
+    *(unsigned *)field = argument.option->constant;
+    return true;
+}
+
+bool read_choice(struct argument argument, void *field, struct error *error)
+{
+    const char *const *words = argument.option->words;
     AUTO_FREE char *list = NULL;
-    for (size_t i = 0; words[i] != NULL; i++) {
-        if (strcmp(words[i], value) == 0) {
-            *index = i;
+    for (unsigned i = 0; words[i] != NULL; i++) {
+        if (strcmp(words[i], argument.value) == 0) {
+            *(unsigned *)field = i;
             return true;
         }
         text_append(&list, "%s%s", i == 0 ? "" : words[i + 1] != NULL ? ", " : " or ", words[i]);
     }
-    return fail(error, ERROR_USAGE, 0, "bad --%s '%s': use %s", option, value, list);
+    return option_reject(argument, list, error);
 }

@@ -25,8 +25,8 @@ struct write_invocation {
 };
 
 /*
- * Reads on after a fault, which it leaves in `error`, so that even then `output` says how to report
- * it.
+ * Keeps parsing after a usage error, which it leaves in `error`, so that a later --json or --quiet
+ * still decides how that error is reported.
  */
 void write_options_parse(char **arguments, struct write_invocation *invocation,
                          struct error *error);

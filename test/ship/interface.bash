@@ -30,8 +30,8 @@ options_in_help() {
 }
 
 options_in_table() {
-    local -A tables=([write]=write_table [checkperm]=check_options [sponge]=sponge)
-    sed -nE "s/^ *\[OPT[A-Z0-9_]+\] = \{\"([^\"]+)\", (0|'(.)'), (NULL|\"([^\"]+)\"),.*/-\3, --\1=\5/p" \
+    local -A tables=([write]=write_options [checkperm]=check_options [sponge]=sponge)
+    sed -nE "s/^ *\{\"([^\"]+)\", (0|'(.)'), (NULL|\"([^\"]+)\"),.*/-\3, --\1=\5/p" \
         "$PROJECT/src/cli/${tables[$1]}.c" | sed -E 's/^-, //; s/=$//; s/=\[/[=/'
 }
 
