@@ -97,11 +97,7 @@ static FILE *open_database(const struct root *root, const char *path)
                 ? EINVAL
             : file->node.size > LARGEST_FILE ? EFBIG
                                              : 0;
-    AUTO_CLOSE int fd = errno == 0 ? walk_open(&walk, O_RDONLY | O_NONBLOCK) : -1;
-    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (stream != NULL)
-        (void)fd_take(&fd);
-    return stream;
+    return errno == 0 ? stream_of(walk_open(&walk, O_RDONLY | O_NONBLOCK)) : NULL;
 }
 
 static void read_database(struct accounts *accounts, const struct root *root, const char *path,

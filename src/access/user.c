@@ -1,41 +1,24 @@
 #include "access/user.h"
 
-#include "base/fd.h"
 #include "base/parse.h"
 #include "base/signals.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    MAX_MAP_LINES = 340,
-    MAP_LINE_LENGTH = 33
-};
-
 static struct id_view read_id_view(const char *map_path, const char *kind)
 {
-    struct id_view view = {.partial = true, .ambiguous = true};
-    char map[MAX_MAP_LINES * MAP_LINE_LENGTH + 1];
-    const bool readable = read_small_file(map_path, map, sizeof map) == 0;
-    if (readable && strstr(map, " 4294967295\n") != NULL)
+    AUTO(id_map_release) struct id_map map = {0};
+    const bool readable = id_map_read(AT_FDCWD, map_path, ID_INNER, &map) == 0;
+    if (map.count == 1 && map.ranges[0].count == UINT32_MAX)
         return (struct id_view){0};
-    view.overflow = id_overflow(kind);
-    if (!readable)
-        return view;
-
-    view.ambiguous = false;
-    for (char *line = map; strchr(line, ' ') != NULL;) {
-        const unsigned long long first = strtoull(line, &line, 10);
-        (void)strtoull(line, &line, 10); /* the same range, as the parent namespace numbers it */
-        const unsigned long long count = strtoull(line, &line, 10);
-        if (view.overflow >= first && view.overflow - first < count)
-            view.ambiguous = true;
-    }
-    return view;
+    const uint32_t overflow = id_overflow(kind);
+    return (struct id_view){true, overflow, .ambiguous = !readable || id_map_holds(&map, overflow)};
 }
 
 void user_read_namespace(struct user *user)
@@ -50,10 +33,7 @@ void user_read_namespace(struct user *user)
 /* Nobody makes 0, or the id of a real user, the one that stands for all unmapped ids. */
 static bool is_plainly_mapped(uint32_t id, uint32_t own)
 {
-    enum {
-        USUAL_OVERFLOW = 65534
-    };
-    return id == 0 || (id == own && id != USUAL_OVERFLOW);
+    return id == 0 || (id == own && id != DEFAULT_OVERFLOW_ID);
 }
 
 void user_meet(struct user *user, uid_t uid, gid_t gid)

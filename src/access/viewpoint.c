@@ -1,6 +1,7 @@
 #include "access/viewpoint.h"
 
 #include "base/fd.h"
+#include "base/process.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/walk.h"
@@ -37,7 +38,7 @@ bool viewpoint_in_image(struct viewpoint *viewpoint, const char *directory, stru
     AUTO(walk_release) struct walk walk = walk_path(directory, (struct walk_options){0});
     errno = walk.end != WALK_FOUND ? walk.errnum : !S_ISDIR(walk.target.node.mode) ? ENOTDIR : 0;
     struct root *root = add_root(viewpoint);
-    if (errno != 0 || (root->start_fd = RETRY(fcntl(walk.fd, F_DUPFD_CLOEXEC, 0))) < 0)
+    if (errno != 0 || (root->start_fd = fd_duplicate(walk.fd)) < 0)
         return fail_errno(error, ERROR_USAGE, "bad --root '%s'", directory);
     root->fd = fd_take(&walk.fd);
     root->node = walk.target.node;
@@ -120,17 +121,11 @@ static int read_scope(struct viewpoint *viewpoint)
     const int process_fd = viewpoint->root->process_fd;
     if (same_file(process_fd, "ns/user", "/proc/self/ns/user"))
         return 0;
-    AUTO_FREE char *uids = read_whole(process_fd, "uid_map");
-    if (uids == NULL)
-        return errno == ENOENT ? 0 : -1; /* a kernel without user namespaces */
-    AUTO_FREE char *gids = read_whole(process_fd, "gid_map");
-    if (gids == NULL)
-        return -1;
     struct id_scope scope = {0};
-    id_map_add(&scope.uids, uids);
-    id_map_add(&scope.gids, gids);
+    if (id_map_read(process_fd, "uid_map", ID_OUTER, &scope.uids) < 0)
+        return errno == ENOENT ? 0 : -1; /* a kernel without user namespaces */
     viewpoint->user.scope = viewpoint->own_scope = copy_bytes(&scope, sizeof scope);
-    return 0;
+    return id_map_read(process_fd, "gid_map", ID_OUTER, &viewpoint->own_scope->gids);
 }
 
 static char *link_text(int directory, const char *name)
@@ -161,9 +156,8 @@ bool viewpoint_of_process(struct viewpoint *viewpoint, pid_t pid, struct error *
         return false;
     viewpoint->pid = pid;
     struct root *root = add_root(viewpoint);
-    AUTO_FREE char *directory = text_format("/proc/%d", pid);
-    root->path = path_join(directory, "root");
-    root->process_fd = fd_open(AT_FDCWD, directory, O_PATH | O_DIRECTORY, 0);
+    root->path = text_format("/proc/%d/root", pid);
+    root->process_fd = process_open(pid);
     if (root->process_fd >= 0 && open_places(root) == 0 &&
         read_credentials(root->process_fd, &viewpoint->user) == 0 && read_scope(viewpoint) == 0)
         return true;

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "os/nettle.h"
 
-#include <ctype.h>
 #include <string.h>
 
 struct digest digest_of(const struct sha256_ctx *hash)
@@ -30,8 +29,8 @@ bool digest_parse(const char *text, struct digest *digest)
     const size_t digits = sizeof digest->hex - 1;
     if (strspn(text, "0123456789abcdefABCDEF") != digits || text[digits] != '\0')
         return false;
-    for (size_t i = 0; i <= digits; i++)
-        digest->hex[i] = (char)tolower((unsigned char)text[i]);
+    memcpy(digest->hex, text, sizeof digest->hex);
+    text_lower(digest->hex);
     return true;
 }
 

@@ -76,13 +76,17 @@ int dir_next_number(DIR *listing)
     return -1;
 }
 
+FILE *stream_of(int fd)
+{
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (stream == NULL)
+        fd_release(&fd);
+    return stream;
+}
+
 FILE *stream_open(int directory, const char *name)
 {
-    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
-    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (stream != NULL)
-        (void)fd_take(&fd);
-    return stream;
+    return stream_of(fd_open(directory, name, O_RDONLY, 0));
 }
 
 int fd_open(int directory, const char *name, int flags, mode_t mode)

@@ -31,6 +31,8 @@ const char *dir_next_name(DIR *listing);
 int dir_next_number(DIR *listing);
 /* fopen(3) for reading, relative to a descriptor. */
 MUST_USE FILE *stream_open(int directory, const char *name);
+/* fdopen(3) for reading that closes the descriptor if it fails. NULL for -1, keeping errno. */
+MUST_USE FILE *stream_of(int fd);
 /* Moves a descriptor out of a variable. */
 int fd_take(int *fd);
 /* dup(2) that never leaks the descriptor to a command. */

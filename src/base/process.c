@@ -4,7 +4,6 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>

@@ -1,5 +1,7 @@
 #include "base/signals.h"
 
+#include "base/memory.h"
+
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/time.h>
@@ -19,15 +21,13 @@ static volatile sig_atomic_t from_terminal;
 
 typedef void handler_function(int number, siginfo_t *origin, void *context);
 
-static void on_wake(int number, siginfo_t *origin, void *context)
+static void on_wake(UNUSED int number, UNUSED siginfo_t *origin, UNUSED void *context)
 {
-    (void)number, (void)origin, (void)context;
     signal_arrived = 1;
 }
 
-static void on_stop(int number, siginfo_t *origin, void *context)
+static void on_stop(int number, siginfo_t *origin, UNUSED void *context)
 {
-    (void)context;
     stop_signal = number;
     signal_arrived = 1;
     from_terminal = number == SIGINT && origin->si_code == SI_KERNEL;

@@ -16,9 +16,6 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-enum {
-    ID_MAP_SIZE = 340 * 33 + 1 /* the most lines, of three numbers each */
-};
 static const double seconds_until_stale = 1;
 
 struct bind_mount {
@@ -96,14 +93,14 @@ static bool counts(const struct bind_mount *mount, uid_t owner)
     if (mount->point != NULL)
         return true;
     AUTO_CLOSE int proc = process_open(mount->pid);
-    char theirs[ID_MAP_SIZE];
-    char ours[ID_MAP_SIZE];
+    char theirs[ID_MAP_TEXT_SIZE];
+    char ours[ID_MAP_TEXT_SIZE];
     if (read_small_file("/proc/self/uid_map", ours, sizeof ours) < 0)
         return true; /* this kernel has no user namespaces */
     if (read_small_file_at(proc, "uid_map", theirs, sizeof theirs) < 0)
         return false;
     AUTO(id_map_release) struct id_map map = {0};
-    id_map_add(&map, theirs);
+    id_map_add(&map, theirs, ID_OUTER);
     return strcmp(ours, theirs) == 0 || id_map_holds(&map, owner) ||
            id_map_holds(&map, geteuid()) || was_made_by_root(proc);
 }

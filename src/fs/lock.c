@@ -1,13 +1,10 @@
 #include "fs/lock.h"
 
 #include "base/fd.h"
-#include "base/parse.h"
 #include "base/signals.h"
 #include "base/text.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -89,7 +89,7 @@ static void take_map(const struct mount_answer *answer, struct stored_map stored
     ids->known = true;
     const char *line = answer->strings + stored.offset;
     for (uint32_t i = 0; i < stored.line_count; i++, line += strlen(line) + 1)
-        id_map_add(&ids->map, line);
+        id_map_add(&ids->map, line, ID_OUTER);
 }
 
 static void ask_kernel(const struct root *root, uint64_t unique_id, struct mount_entry *entry)

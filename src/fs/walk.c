@@ -119,15 +119,10 @@ static int arrive(struct walker *walker, int fd, char *path)
     return fd < 0 ? -1 : object_describe(fd, neighbour, walker->options.read_acls, &walk->target);
 }
 
-static int duplicate(int fd)
-{
-    return RETRY(fcntl(fd, F_DUPFD_CLOEXEC, 0));
-}
-
 static int arrive_at(struct walker *walker, struct start start)
 {
     char *path = copy_string(start.path);
-    return arrive(walker, duplicate(start.fd), path);
+    return arrive(walker, fd_duplicate(start.fd), path);
 }
 
 static int arrive_at_root(struct walker *walker)
@@ -244,7 +239,7 @@ static int follow(struct walker *walker)
         record(walk, STEP_FOLLOW, *walker->rest == '\0');
         walk->nameless = true;
         return arrive(walker,
-                      means_process ? duplicate(root->process_fd)
+                      means_process ? fd_duplicate(root->process_fd)
                                     : fd_open(walk->directory_fd, walk->name, O_PATH, 0),
                       path);
     }
@@ -270,18 +265,13 @@ static int follow(struct walker *walker)
     return 0;
 }
 
-static int arrive_at_start(struct walker *walker, const struct start *start)
-{
-    if (start == NULL)
-        return walker->text[0] == '/' ? arrive_at_root(walker)
-                                      : arrive_at_current_directory(walker);
-    return arrive_at(walker, *start);
-}
-
 static int walk_to_end(struct walker *walker, const struct start *start)
 {
     struct walk *walk = walker->walk;
-    if (arrive_at_start(walker, start) < 0)
+    const int started = start != NULL            ? arrive_at(walker, *start)
+                        : walker->text[0] == '/' ? arrive_at_root(walker)
+                                                 : arrive_at_current_directory(walker);
+    if (started < 0)
         return -1;
 
     /* A path that ends at "/" gets a look-up of ".", so that every target has a directory. */
