@@ -51,7 +51,10 @@ static const struct entry *find_name(const struct entries *entries, const char *
     return NULL;
 }
 
-/* The C library would lose an account or a member without a word, and an audit would pass. */
+/*
+ * Records damage that makes the C library silently skip an account or a group member. An audit
+ * would then pass without having checked that user.
+ */
 static void note_flaw(struct accounts *accounts, const char *flaw)
 {
     if (accounts->unread == NULL)
@@ -198,7 +201,10 @@ static gid_t *groups_in_system(struct account account, size_t *count)
     AUTO_FREE char *name = copy_string(account.name);
     gid_t *groups = NULL;
     *count = 0;
-    /* A call that finds more says how many. musl's also fails if it cannot read /etc/group. */
+    /*
+     * getgrouplist(3) fails and raises `found` if the array is too small. musl's also fails,
+     * without raising it, if it cannot read /etc/group.
+     */
     for (int room = 0, found = 1; room < found;) {
         room = found;
         groups = resize(groups, (size_t)room, sizeof *groups);

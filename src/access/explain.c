@@ -9,18 +9,18 @@
 /* A look-up of a name reads whole files, and a scan asks for the same few again and again. */
 static const char *owner_and_group(const struct accounts *accounts, uid_t uid, gid_t gid)
 {
-    static struct remembered {
+    static struct cached_label {
         const struct accounts *accounts;
         uid_t uid;
         gid_t gid;
         char *text;
-    } memory[61];
-    struct remembered *slot = &memory[(uid * 31 + gid) % COUNT_OF(memory)];
+    } cache[61];
+    struct cached_label *slot = &cache[(uid * 31 + gid) % COUNT_OF(cache)];
     if (slot->text == NULL || slot->accounts != accounts || slot->uid != uid || slot->gid != gid) {
         AUTO_FREE char *owner = user_label_in(accounts, uid);
         AUTO_FREE char *group = group_label_in(accounts, gid);
         free(slot->text);
-        *slot = (struct remembered){accounts, uid, gid, text_format("%s:%s", owner, group)};
+        *slot = (struct cached_label){accounts, uid, gid, text_format("%s:%s", owner, group)};
     }
     return slot->text;
 }

@@ -5,7 +5,10 @@ static bool is_foreign_link(const struct user *writer, const struct step *step)
 {
     if (step->kind != STEP_FOLLOW)
         return false;
-    /* In a container the host's root is unmapped. Nobody else could have put a link here. */
+    /*
+     * In a container, a link of the host's root has an unmapped owner. Trust such a link if only
+     * the directory's owner can write the directory.
+     */
     const uid_t owner = step->object.node.uid;
     if (id_may_be_unmapped(&writer->uids, owner))
         return step[-1].object.node.mode & (S_IWGRP | S_IWOTH);
@@ -20,7 +23,7 @@ bool links_need_acls(const struct user *writer, const struct walk *walk)
     return false;
 }
 
-static bool is_planted(const struct user *writer, const struct step *step)
+static bool is_foreign_in_sticky(const struct user *writer, const struct step *step)
 {
     const struct node *directory = &step[-1].object.node;
     const uid_t owner = step->object.node.uid;
@@ -37,7 +40,7 @@ static bool owner_could_write(const struct user *writer, const struct walk *walk
     if (known && walk->end == WALK_FOUND && walk->target.node.uid == uid)
         return true;
 
-    /* All unmapped ids read alike, so such an owner is judged as a stranger. */
+    /* All unmapped uids read the same, so such an owner gets only the rights of others. */
     AUTO(user_release) struct user owner = {.uid = NO_UID, .gid = NO_GID};
     if (known)
         owner = user_of_id(writer, uid, NO_GID);
@@ -57,7 +60,7 @@ const struct object *links_find_unsafe(const struct user *writer, const struct w
 {
     for (size_t i = 0; i < walk->step_count; i++) {
         const struct step *step = &walk->steps[i];
-        if (step->kind == STEP_FOLLOW && is_planted(writer, step)) {
+        if (step->kind == STEP_FOLLOW && is_foreign_in_sticky(writer, step)) {
             *reason = "it is someone else's, in a sticky directory that anyone can write";
             return &step->object;
         }

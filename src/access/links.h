@@ -1,6 +1,6 @@
 /*
- * Which symbolic links a write may follow. A link is somebody's say in where the data goes, so it
- * is followed only if that somebody is trusted or could have written there anyway.
+ * Which symbolic links a write may follow. A link's owner chooses where the data goes, so a link is
+ * followed only if its owner is trusted or could have written there anyway.
  */
 #pragma once
 

@@ -10,5 +10,5 @@ struct protections {
 
 /* A setting that cannot be read counts as 0, the kernel's default. */
 struct protections protections_read(void);
-/* Here it counts as 1, as on most systems: a wrong guess must not hand data to a stranger. */
+/* Here it counts as 1, as on most systems, so that a wrong guess refuses a write. */
 struct protections protections_for_writing(void);

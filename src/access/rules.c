@@ -156,7 +156,7 @@ static void require_mapping(enum mapping mapping, const struct object *object, i
         verdict_doubt(verdict, DOUBT_ID_MAP, object);
 }
 
-/* An id that the mount does not map is nobody's, not even that of the user whom it reads as. */
+/* An owner that an idmapped mount does not map reads as the overflow uid, but is not that user. */
 static bool is_owner(uid_t uid, const struct object *object)
 {
     return uid == object->node.uid && mapping_on(object, uid, NO_GID, mapping_of_shown) != UNMAPPED;
@@ -228,20 +228,23 @@ static bool capability_overrides(const struct user *user, mode_t mode, unsigned 
     return (executable || !(wanted & X_OK)) && user_has_capability(user, CAP_DAC_OVERRIDE);
 }
 
-/* All unmapped ids read alike, so a user who has one may or may not be the one that is meant. */
+/*
+ * All unmapped ids read as the overflow id. If the user has one, it is unknown whether the file's
+ * owner, group or ACL entry is the same id.
+ */
 static bool class_is_unsure(const struct user *user, const struct object *object)
 {
-    const bool odd_user = id_may_be_unmapped(&user->uids, user->uid);
-    const bool odd_group = user->gids.partial && user_in_group(user, user->gids.overflow);
+    const bool uid_unmapped = id_may_be_unmapped(&user->uids, user->uid);
+    const bool gid_unmapped = user->gids.partial && user_in_group(user, user->gids.overflow);
     if (user->uid == object->node.uid)
-        return odd_user;
+        return uid_unmapped;
     for (size_t i = 0; i < object->acl.count; i++) {
         const struct acl_entry *entry = &object->acl.entries[i];
         if (entry->id == NO_UID &&
-            ((entry->tag == ACL_USER && odd_user) || (entry->tag == ACL_GROUP && odd_group)))
+            ((entry->tag == ACL_USER && uid_unmapped) || (entry->tag == ACL_GROUP && gid_unmapped)))
             return true;
     }
-    return odd_group && id_may_be_unmapped(&user->gids, object->node.gid);
+    return gid_unmapped && id_may_be_unmapped(&user->gids, object->node.gid);
 }
 
 /* Why the mode and ACL, as we see them, might not give the kernel's answer. */
@@ -295,8 +298,8 @@ void may_access(const struct user *user, const struct object *object, unsigned w
  * Whether `entry` lies in a sticky directory that `writers` share, and belongs to neither the user
  * nor that directory's owner: what the fs.protected_* settings guard against.
  */
-static bool is_strangers(const struct user *user, const struct node *directory, mode_t writers,
-                         const struct object *entry)
+static bool is_foreign_in_sticky(const struct user *user, const struct node *directory,
+                                 mode_t writers, const struct object *entry)
 {
     return (directory->mode & S_ISVTX) && (directory->mode & writers) &&
            !is_owner(user->uid, entry) && !is_owner(directory->uid, entry);
@@ -310,7 +313,7 @@ void may_reach(const struct user *user, const struct walk *walk, size_t first,
         if (step->kind == STEP_SEARCH) {
             may_access(user, &step->object, X_OK, verdict);
         } else if (step->last_component &&
-                   is_strangers(user, &step[-1].object.node, S_IWOTH, &step->object)) {
+                   is_foreign_in_sticky(user, &step[-1].object.node, S_IWOTH, &step->object)) {
             if (protections->symlinks)
                 verdict_refuse(verdict, &step->object, RULE_PROTECTED_SYMLINK, 0, EACCES);
             else if (protections->unknown)
@@ -332,7 +335,10 @@ void may_open(const struct user *user, const struct object *file, unsigned wante
 {
     const mode_t mode = file->node.mode;
     const bool writing = wanted & W_OK;
-    /* A read-only file system refuses first; a read-only view of a writable one, last. */
+    /*
+     * The kernel tests for a read-only file system before permissions, and for a read-only bind
+     * mount of a writable one after them.
+     */
     const bool read_only = writing && S_ISREG(mode) && file->mount.read_only;
 
     if ((S_ISCHR(mode) || S_ISBLK(mode)) && file->mount.no_dev)
@@ -387,7 +393,8 @@ void may_open_creating(const struct user *user, const struct object *directory,
     const unsigned level = S_ISREG(file->node.mode)    ? protections->regular
                            : S_ISFIFO(file->node.mode) ? protections->fifos
                                                        : 1;
-    if (!is_strangers(user, &directory->node, level == 1 ? S_IWOTH : S_IWOTH | S_IWGRP, file))
+    if (!is_foreign_in_sticky(user, &directory->node, level == 1 ? S_IWOTH : S_IWOTH | S_IWGRP,
+                              file))
         return;
     if (level > 0)
         verdict_refuse(verdict, file, RULE_PROTECTED_REGULAR, W_OK, EACCES);
@@ -407,7 +414,7 @@ static void may_change_names(const struct user *user, const struct object *direc
     may_access(user, directory, W_OK | X_OK, verdict);
 }
 
-static void may_lose_names(const struct object *directory, struct verdict *verdict)
+static void may_remove_names(const struct object *directory, struct verdict *verdict)
 {
     if (directory->node.append_only)
         verdict_refuse(verdict, directory, RULE_APPEND_ONLY, W_OK, EPERM);
@@ -424,7 +431,7 @@ void may_create_and_delete(const struct user *user, const struct object *directo
                            struct verdict *verdict)
 {
     may_create(user, directory, verdict);
-    may_lose_names(directory, verdict);
+    may_remove_names(directory, verdict);
 }
 
 static void may_pass_sticky(const struct user *user, const struct object *directory,
@@ -447,7 +454,7 @@ void may_delete(const struct user *user, const struct object *directory, const s
                 struct verdict *verdict)
 {
     may_change_names(user, directory, mapping_of_inode(entry), entry, verdict);
-    may_lose_names(directory, verdict);
+    may_remove_names(directory, verdict);
     if (directory->node.mode & S_ISVTX)
         may_pass_sticky(user, directory, entry, verdict);
     may_change(entry, verdict);

@@ -40,7 +40,7 @@ struct blocker {
     unsigned wanted; /* R_OK | W_OK | X_OK asked of the object together */
     unsigned lacks;  /* those of them that were refused */
     int errnum;
-    bool doubtful; /* it may not be in the way after all, for the verdict's `doubt` or the like */
+    bool doubtful; /* the kernel may allow it after all; see `doubt` in the verdict */
 };
 
 enum doubt {

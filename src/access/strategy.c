@@ -104,7 +104,7 @@ unsigned predict_lost_aspects(const struct user *user, const struct node *direct
     for (size_t i = 0; i < wanted->xattr_count; i++)
         if (!may_set_xattr(user, wanted->xattrs[i].name))
             lost |= ASPECT_XATTR;
-    /* No-copy-on-write takes only on an empty file, and data journalling takes a capability. */
+    /* FS_NOCOW_FL can be set only on an empty file, and FS_JOURNAL_DATA_FL needs a capability. */
     if ((wanted->flags.flags & (FS_NOCOW_FL | FS_VERITY_FL)) ||
         ((wanted->flags.flags & FS_JOURNAL_DATA_FL) &&
          !user_has_capability(user, CAP_SYS_RESOURCE)))

@@ -30,7 +30,7 @@ void user_read_namespace(struct user *user)
     user->knows_namespace = true;
 }
 
-/* Nobody makes 0, or the id of a real user, the one that stands for all unmapped ids. */
+/* Whether `id` is surely not the overflow id, which no system sets to 0 or to a real user's id. */
 static bool is_plainly_mapped(uint32_t id, uint32_t own)
 {
     return id == 0 || (id == own && id != DEFAULT_OVERFLOW_ID);

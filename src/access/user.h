@@ -32,7 +32,7 @@ struct user {
     size_t group_count;
     uint64_t capabilities; /* effective, by CAP_* bit */
     struct id_view uids, gids;
-    bool knows_namespace;            /* until then those two say that every id is mapped */
+    bool knows_namespace;            /* if false, `uids` and `gids` say that all is mapped */
     const struct id_scope *scope;    /* if set, the capabilities count only for inodes within it */
     const struct accounts *accounts; /* where this user looks names up */
 };
@@ -40,7 +40,7 @@ struct user {
 /* The calling process, without its namespace: that takes long to read, and seldom matters. */
 MUST_USE int user_of_caller(struct user *user);
 void user_read_namespace(struct user *user);
-/* Reads it if it could matter for a file with this owner and group. */
+/* Calls user_read_namespace() if this owner or group of a file could be unmapped. */
 void user_meet(struct user *user, uid_t uid, gid_t gid);
 /*
  * Somebody else in the caller's namespace, with the groups that the caller's database gives. Uid 0

@@ -66,7 +66,7 @@ static char *read_whole(int directory, const char *name)
     return NULL;
 }
 
-/* What follows the heading, in /proc/PID/status. No name of a process can hold a line end there. */
+/* The rest of a line of /proc/PID/status. The kernel escapes newlines in the process's name. */
 static char *status_line(const char *status, const char *heading)
 {
     const char *line = strstr(status, heading);
@@ -135,7 +135,7 @@ static char *link_text(int directory, const char *name)
     return length > 0 ? text_format("%.*s", (int)length, text) : NULL;
 }
 
-static int open_places(struct root *root)
+static int open_root_and_cwd(struct root *root)
 {
     root->fd = fd_open(root->process_fd, "root", O_PATH, 0);
     if (root->fd < 0 || node_of(root->fd, &root->node) < 0)
@@ -158,7 +158,7 @@ bool viewpoint_of_process(struct viewpoint *viewpoint, pid_t pid, struct error *
     struct root *root = add_root(viewpoint);
     root->path = text_format("/proc/%d/root", pid);
     root->process_fd = process_open(pid);
-    if (root->process_fd >= 0 && open_places(root) == 0 &&
+    if (root->process_fd >= 0 && open_root_and_cwd(root) == 0 &&
         read_credentials(root->process_fd, &viewpoint->user) == 0 && read_scope(viewpoint) == 0)
         return true;
     if (errno == ENOENT)

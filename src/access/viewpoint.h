@@ -19,11 +19,11 @@ struct viewpoint {
 
 /* Each fills a viewpoint that starts as zeros. Release it in any case. */
 bool viewpoint_of_host(struct viewpoint *viewpoint, struct error *error);
-/* The same for a caller that will have its user meet each file first; see user_meet(). */
+/* The same without reading the user namespace. Call user_meet() for each file before judging it. */
 bool viewpoint_of_writer(struct viewpoint *viewpoint, struct error *error);
 /* The caller, with `directory` for a root and for a current directory. */
 bool viewpoint_in_image(struct viewpoint *viewpoint, const char *directory, struct error *error);
-/* It stays that of this one process, even if another is given its number. */
+/* Holds the process's directory in /proc open, so a reused pid is never mistaken for it. */
 bool viewpoint_of_process(struct viewpoint *viewpoint, pid_t pid, struct error *error);
 void viewpoint_release(struct viewpoint *viewpoint);
 

@@ -166,7 +166,7 @@ int fd_read_exactly(int fd, void *buffer, size_t size, off_t offset)
     return -1;
 }
 
-/* A write that takes nothing would be tried for ever. */
+/* A write of 0 bytes becomes EIO, since the caller's loop would otherwise never end. */
 static ssize_t refuse_zero(ssize_t written)
 {
     if (written != 0)

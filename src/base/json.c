@@ -107,9 +107,9 @@ void json_path(struct json *json, const char *key, const char *path)
 {
     json_string(json, key, path);
     if (path != NULL && !utf8_valid(path)) {
-        AUTO_FREE char *twin = text_format("%s_base64", key);
+        AUTO_FREE char *base64_key = text_format("%s_base64", key);
         AUTO_FREE char *exact = text_base64(path);
-        json_string(json, twin, exact);
+        json_string(json, base64_key, exact);
     }
 }
 

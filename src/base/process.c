@@ -175,7 +175,7 @@ struct pid_list process_list_children(pid_t parent)
     return children;
 }
 
-/* A child's number is most often the higher, so one round finds nearly all. */
+/* A child's pid is usually higher than its parent's, so one pass in order finds nearly all. */
 void process_add_descendants(struct pid_list *list)
 {
     enum {

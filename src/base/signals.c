@@ -32,7 +32,7 @@ static void on_stop(int number, siginfo_t *origin, UNUSED void *context)
     signal_arrived = 1;
     from_terminal = number == SIGINT && origin->si_code == SI_KERNEL;
     stop_count = stop_count + 1;
-    /* If this came between a look at the flag and a blocking call, the alarm ends that call. */
+    /* If the signal came after the flag was tested but before a blocking call, SIGALRM ends it. */
     alarm(1);
 }
 
@@ -67,7 +67,7 @@ void signals_catch(void)
     catch_unless_ignored(SIGXFSZ, on_wake);
     catch_unless_ignored(SIGIO, on_wake); /* somebody has broken a lease of ours */
     set_handler(SIGALRM, on_wake);
-    /* Left ignored, this one would throw away the exit status of commands. */
+    /* An ignored SIGCHLD would make the kernel discard the exit status of commands. */
     set_default(SIGCHLD);
 
     sigset_t alarm_only;

@@ -24,8 +24,8 @@ static bool still_ends_at(int fd, off_t end)
 }
 
 /*
- * A hole is written as zeros and punched afterwards. To skip it would take ftruncate(), which could
- * cut off somebody's line.
+ * A hole is written as zeros and punched afterwards. Skipping it would take ftruncate(), which
+ * could cut off what another process has just appended.
  */
 int append_file(int from, off_t size, int to, struct appendix *added)
 {

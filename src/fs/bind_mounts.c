@@ -67,7 +67,7 @@ void bind_mounts_read_ahead(struct bind_mounts *table)
     table->begun = table->reading ? seconds_now() : 0;
 }
 
-/* A container may have started while slow input was read. */
+/* Reads the tables again if they are stale: a container may have started during slow input. */
 static void finish_reading(struct bind_mounts *table)
 {
     if (table->begun == 0 || seconds_now() - table->begun > seconds_until_stale) {
@@ -88,7 +88,7 @@ static bool was_made_by_root(int proc)
     return namespace >= 0 && RETRY(ioctl(namespace, NS_GET_OWNER_UID, &owner)) == 0 && owner == 0;
 }
 
-static bool counts(const struct bind_mount *mount, uid_t owner)
+static bool is_trusted(const struct bind_mount *mount, uid_t owner)
 {
     if (mount->point != NULL)
         return true;
@@ -129,7 +129,7 @@ bool bind_mounts_include(struct bind_mounts *table, const char *path, const stru
         const struct bind_mount *mount = &table->mounts[i];
         if (strcmp(mount->device, device) == 0 &&
             (whole != NULL ? strcmp(mount->root, whole) == 0 : ends_with(mount->root, path)) &&
-            counts(mount, file->uid))
+            is_trusted(mount, file->uid))
             return true;
     }
     return false;

@@ -37,7 +37,10 @@ void start_write_back(int fd, off_t before, off_t after)
         (void)sync_file_range(fd, start, end - start, SYNC_FILE_RANGE_WRITE);
 }
 
-/* It keeps far enough behind that the disk has most likely taken them. Dirty pages are not lost. */
+/*
+ * Drops only pages well behind the write position, which are most likely clean by now.
+ * POSIX_FADV_DONTNEED never discards dirty pages.
+ */
 void forget_written(int fd, off_t first, off_t before, off_t after)
 {
     const off_t lag = (off_t)16 * WRITE_BACK_INTERVAL;
@@ -105,7 +108,7 @@ static bool make_hole(const struct copy *copy, off_t end)
                            copy->to_offset + copy->done, end - copy->done)) == 0;
 }
 
-static ssize_t move_in_kernel(const struct copy *copy, off_t end)
+static ssize_t copy_in_kernel(const struct copy *copy, off_t end)
 {
     off_t from = copy->from_offset + copy->done;
     off_t to = copy->to_offset + copy->done;
@@ -113,7 +116,7 @@ static ssize_t move_in_kernel(const struct copy *copy, off_t end)
     return copy_file_range(copy->from, &from, copy->to, &to, size, 0);
 }
 
-static ssize_t move_by_buffer(struct copy *copy, char *buffer, off_t end, bool said_to_be_hole)
+static ssize_t copy_by_buffer(struct copy *copy, char *buffer, off_t end, bool said_to_be_hole)
 {
     const ssize_t count = fd_read_at(copy->from, buffer, buffer_share(end - copy->done),
                                      copy->from_offset + copy->done);
@@ -125,7 +128,7 @@ static ssize_t move_by_buffer(struct copy *copy, char *buffer, off_t end, bool s
                                                                                           : count;
 }
 
-static bool knows_its_holes(int fd)
+static bool reports_holes_reliably(int fd)
 {
     struct mount mount;
     return mount_of(fd, &mount) == 0 && mount.kind == MOUNT_LOCAL;
@@ -145,7 +148,7 @@ int copy_available(struct copy *copy)
         }
         if (copy->done >= data.end) {
             data = next_data(copy, copy->done);
-            if (data.start > copy->done && knows_its_holes(copy->from) &&
+            if (data.start > copy->done && reports_holes_reliably(copy->from) &&
                 make_hole(copy, data.start))
                 copy->done = data.start;
             continue;
@@ -153,13 +156,13 @@ int copy_available(struct copy *copy)
 
         ssize_t count = 0;
         if (copy->done < data.start) {
-            count = move_by_buffer(copy, buffer, data.start, true);
+            count = copy_by_buffer(copy, buffer, data.start, true);
         } else {
-            /* Whatever stops the kernel's copy, the plain one finds out which side is at fault. */
-            count = in_kernel ? move_in_kernel(copy, data.end) : 0;
+            /* If copy_file_range fails, read and write will tell which side is at fault. */
+            count = in_kernel ? copy_in_kernel(copy, data.end) : 0;
             in_kernel = count > 0;
             if (!in_kernel)
-                count = move_by_buffer(copy, buffer, data.end, false);
+                count = copy_by_buffer(copy, buffer, data.end, false);
         }
         if (count <= 0)
             return (int)count;

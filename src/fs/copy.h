@@ -46,9 +46,9 @@ MUST_USE int copy_reserve(const struct copy *copy);
 
 /* Starts writing a file out, if growing from `before` to `after` bytes has made that worthwhile. */
 void start_write_back(int fd, off_t before, off_t after);
-/* Beside those calls, for a file that will not be read again: frees its cache from `first` on. */
+/* For a file that will not be read again: drops its written pages from `first` on. */
 void forget_written(int fd, off_t first, off_t before, off_t after);
-/* Starts on what those calls have left of a file that is complete. */
+/* Starts writing out the tail that start_write_back() has left of a complete file. */
 void start_final_write_back(int fd, off_t size);
 
 /* Feeds a whole file to `hash`. A stop signal is EINTR. */

@@ -36,7 +36,7 @@ static ssize_t read_whole_lines(struct line_reader *reader)
     }
 }
 
-/* Such a file would pass for one line, and an edit of that line would take all the others. */
+/* A file with CR line ends would be read as one line, and an edit would replace all of it. */
 static bool ends_lines_with_cr(const char *whole, size_t size)
 {
     return memchr(whole, '\n', size) == NULL && memchr(whole, '\r', size - 1) != NULL;

@@ -16,7 +16,10 @@ enum {
     REFUSED_WAIT_MILLISECONDS = 20
 };
 
-/* The last byte that a file can have is in no record, so only a lock to the very end covers it. */
+/*
+ * No program stores data at offset INT64_MAX, so LOCK_LAST_BYTE conflicts only with a lock that
+ * reaches to the end of the file.
+ */
 static struct flock byte_lock(enum lock_kind kind, short type)
 {
     return (struct flock){.l_type = type,
@@ -62,7 +65,7 @@ int lock_until(int fd, const struct abilities *can, enum lock_kind kind, bool sh
         result = acquire(fd, kind, shared, blocking);
         if (result == 0 || (errno != EWOULDBLOCK && !interrupted(&unexplained)))
             break;
-        if (errno == EWOULDBLOCK) /* an SMB server too may refuse to keep a request waiting */
+        if (errno == EWOULDBLOCK) /* polling, or an SMB server that will not block */
             nap_milliseconds(REFUSED_WAIT_MILLISECONDS);
     }
     int errnum = errno;
@@ -75,7 +78,7 @@ int lock_until(int fd, const struct abilities *can, enum lock_kind kind, bool sh
     return result;
 }
 
-/* Closing the descriptor will do it, if this does not. */
+/* A failure is ignored, since closing the descriptor releases the lock too. */
 void lock_drop(int fd, enum lock_kind kind)
 {
     const struct flock byte = byte_lock(kind, F_UNLCK);

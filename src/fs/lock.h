@@ -13,7 +13,7 @@ enum lock_kind {
     LOCK_FIRST_BYTE,
 };
 
-/* The lock that keeps other writers out of a file there, and nobody from its content. */
+/* The kind that excludes other writers on this file system without blocking reads. */
 enum lock_kind lock_kind_for(const struct abilities *can);
 
 /* Returns 0 with the exclusive lock, or fails with EWOULDBLOCK at once. */
@@ -28,9 +28,9 @@ MUST_USE int lock_until(int fd, const struct abilities *can, enum lock_kind kind
                         double deadline);
 void lock_drop(int fd, enum lock_kind kind);
 
-/* Not while some program's fcntl(2) lock reaches to the end of the file. */
+/* False while another program's fcntl(2) lock reaches to the end of the file. */
 bool lock_last_byte_is_usable(int fd);
-/* Whether somebody holds an exclusive lock on the file. Two who ask do not see each other. */
+/* Whether somebody holds an exclusive lock. It probes with a shared one, so probes never clash. */
 bool lock_is_held(int fd, enum lock_kind kind);
 /* A process that holds a flock on the file, or 0 if none can be named. */
 pid_t lock_holder(const struct node *file);

@@ -20,16 +20,16 @@ enum {
     WANT_ID_MAPS = 0x6000,
     FILE_SYSTEM_READ_ONLY = 0x1,
     ATTRIBUTE_IDMAPPED = 0x100000,
-    ANSWER_SIZE = 32 * 1024, /* two maps have 680 lines of 33 bytes at most */
+    REPLY_SIZE = 32 * 1024, /* two maps have 680 lines of 33 bytes at most */
 };
 #define GET_MOUNT_NAMESPACE_ID _IOR(0xb7, 0x5, uint64_t)
 
-struct mount_question {
+struct statmount_request {
     uint32_t size, unused;
     uint64_t mount_id, wanted, namespace_id;
 };
 
-struct mount_answer {
+struct statmount_reply {
     uint64_t unused_1, given, unused_2[2];
     uint32_t file_system_flags, unused_3[7];
     uint64_t attributes, unused_4[10];
@@ -39,7 +39,7 @@ struct mount_answer {
     uint64_t unused_5[43];
     char strings[];
 };
-_Static_assert(sizeof(struct mount_answer) == 512, "the kernel's struct statmount");
+_Static_assert(sizeof(struct statmount_reply) == 512, "the kernel's struct statmount");
 
 struct known_mount {
     struct known_mount *next;
@@ -58,7 +58,7 @@ static uint64_t unique_id_of(int fd)
     return facts.stx_mask & WANT_UNIQUE_MOUNT_ID ? facts.stx_mnt_id : 0;
 }
 
-static bool read_table(const struct root *root, uint64_t mount_id, struct mount_entry *entry)
+static bool read_mountinfo(const struct root *root, uint64_t mount_id, struct mount_entry *entry)
 {
     AUTO(mountinfo_close)
     struct mountinfo table = root == NULL || root_is_image(root)
@@ -83,29 +83,29 @@ static uint64_t namespace_of(const struct root *root)
     return fd >= 0 && RETRY(ioctl(fd, GET_MOUNT_NAMESPACE_ID, &id)) == 0 ? id : 0;
 }
 
-static void take_map(const struct mount_answer *answer, struct stored_map stored,
+static void take_map(const struct statmount_reply *reply, struct stored_map stored,
                      struct mount_ids *ids)
 {
     ids->known = true;
-    const char *line = answer->strings + stored.offset;
+    const char *line = reply->strings + stored.offset;
     for (uint32_t i = 0; i < stored.line_count; i++, line += strlen(line) + 1)
         id_map_add(&ids->map, line, ID_OUTER);
 }
 
-static void ask_kernel(const struct root *root, uint64_t unique_id, struct mount_entry *entry)
+static void read_statmount(const struct root *root, uint64_t unique_id, struct mount_entry *entry)
 {
-    const struct mount_question question = {.size = sizeof question,
-                                            .mount_id = unique_id,
-                                            .wanted = WANT_BASICS | WANT_ID_MAPS,
-                                            .namespace_id = namespace_of(root)};
-    AUTO_FREE struct mount_answer *answer = resize(NULL, ANSWER_SIZE, 1);
-    if (RETRY(syscall(CALL_STATMOUNT, &question, answer, ANSWER_SIZE, 0)) < 0)
+    const struct statmount_request request = {.size = sizeof request,
+                                              .mount_id = unique_id,
+                                              .wanted = WANT_BASICS | WANT_ID_MAPS,
+                                              .namespace_id = namespace_of(root)};
+    AUTO_FREE struct statmount_reply *reply = resize(NULL, REPLY_SIZE, 1);
+    if (RETRY(syscall(CALL_STATMOUNT, &request, reply, REPLY_SIZE, 0)) < 0)
         return;
-    entry->file_system_is_writable = !(answer->file_system_flags & FILE_SYSTEM_READ_ONLY);
-    entry->idmapped = answer->attributes & ATTRIBUTE_IDMAPPED;
-    if ((answer->given & WANT_ID_MAPS) == WANT_ID_MAPS) {
-        take_map(answer, answer->uids, &entry->uids);
-        take_map(answer, answer->gids, &entry->gids);
+    entry->file_system_is_writable = !(reply->file_system_flags & FILE_SYSTEM_READ_ONLY);
+    entry->idmapped = reply->attributes & ATTRIBUTE_IDMAPPED;
+    if ((reply->given & WANT_ID_MAPS) == WANT_ID_MAPS) {
+        take_map(reply, reply->uids, &entry->uids);
+        take_map(reply, reply->gids, &entry->gids);
     }
 }
 
@@ -122,8 +122,8 @@ const struct mount_entry *mount_table_find(const struct root *root, int fd, cons
     known_mounts = copy_bytes(&found, sizeof found);
     struct mount_entry *entry = &known_mounts->entry;
     /* The table of a process in a chroot lacks the mount that holds its root. */
-    if ((!read_table(root, node->mount_id, entry) || entry->idmapped) && unique_id != 0)
-        ask_kernel(root, unique_id, entry);
+    if ((!read_mountinfo(root, node->mount_id, entry) || entry->idmapped) && unique_id != 0)
+        read_statmount(root, unique_id, entry);
     if (entry->idmapped) {
         entry->uids.overflow = id_overflow("uid");
         entry->gids.overflow = id_overflow("gid");

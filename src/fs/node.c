@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 enum {
-    LOOK_FLAGS = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT
+    STAT_FLAGS = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT
 };
 
 static struct timespec to_timespec(struct statx_timestamp time)
@@ -26,12 +26,12 @@ static struct timespec to_timespec(struct statx_timestamp time)
     return (struct timespec){.tv_sec = time.tv_sec, .tv_nsec = (long)time.tv_nsec};
 }
 
-/* Not through glibc, whose stand-in for a missing statx would pass for "no inode flags". */
-static int look_with_statx(int directory, const char *name, int flags, struct node *node)
+/* A raw system call: where the kernel lacks statx, glibc emulates it and reports no inode flags. */
+static int node_from_statx(int directory, const char *name, int flags, struct node *node)
 {
     struct statx facts = {0};
     const unsigned wanted = STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID;
-    if (RETRY(syscall(SYS_statx, directory, name, LOOK_FLAGS | flags, wanted, &facts)) < 0)
+    if (RETRY(syscall(SYS_statx, directory, name, STAT_FLAGS | flags, wanted, &facts)) < 0)
         return -1;
     *node = (struct node){
         .mode = facts.stx_mode,
@@ -69,10 +69,10 @@ static void add_inode_flags(int object, struct node *node)
     }
 }
 
-static int look_with_stat(int directory, const char *name, struct node *node)
+static int node_from_fstatat(int directory, const char *name, struct node *node)
 {
     struct stat facts;
-    if (RETRY(fstatat(directory, name, &facts, LOOK_FLAGS)) < 0)
+    if (RETRY(fstatat(directory, name, &facts, STAT_FLAGS)) < 0)
         return -1;
     *node = (struct node){
         .mode = facts.st_mode,
@@ -86,7 +86,7 @@ static int look_with_stat(int directory, const char *name, struct node *node)
         .modified = facts.st_mtim,
         .changed = facts.st_ctim,
     };
-    /* Not by a name, which might hold a FIFO or device by now. */
+    /* Only for a descriptor: a name might be a FIFO or a device by the time it is opened. */
     if (name[0] == '\0' && (S_ISREG(node->mode) || S_ISDIR(node->mode)))
         add_inode_flags(directory, node);
     return 0;
@@ -109,10 +109,10 @@ static uint64_t mount_id_of(int fd)
     return line != NULL ? strtoull(line + strlen("mnt_id:"), NULL, 10) : mount_id_from_handle(fd);
 }
 
-static int look(int directory, const char *name, int flags, struct node *node)
+static int stat_node(int directory, const char *name, int flags, struct node *node)
 {
-    if (look_with_statx(directory, name, flags, node) < 0 &&
-        ((errno != ENOSYS && errno != EPERM) || look_with_stat(directory, name, node) < 0))
+    if (node_from_statx(directory, name, flags, node) < 0 &&
+        ((errno != ENOSYS && errno != EPERM) || node_from_fstatat(directory, name, node) < 0))
         return -1;
     if (node->mount_id == 0 && name[0] == '\0')
         node->mount_id = mount_id_of(directory);
@@ -121,15 +121,15 @@ static int look(int directory, const char *name, int flags, struct node *node)
 
 int node_at(int directory, const char *name, struct node *node)
 {
-    return look(directory, name, 0, node);
+    return stat_node(directory, name, 0, node);
 }
 
-/* A server may know nothing more of a file that has lost its name. */
+/* A remote server may answer ENOENT or ESTALE for an unlinked file, so fall back to the cache. */
 int node_of(int fd, struct node *node)
 {
-    if (look(fd, "", AT_STATX_FORCE_SYNC, node) == 0)
+    if (stat_node(fd, "", AT_STATX_FORCE_SYNC, node) == 0)
         return 0;
-    return errno == ENOENT || errno == ESTALE ? look(fd, "", 0, node) : -1;
+    return errno == ENOENT || errno == ESTALE ? stat_node(fd, "", 0, node) : -1;
 }
 
 bool node_same(const struct node *a, const struct node *b)
@@ -236,8 +236,8 @@ static enum mount_kind kind_of(uint32_t magic)
 }
 
 /*
- * 9p gives the magic number of its server's disk, so only the mount table tells. That is read only
- * for what has neither a disk of its own nor a birth time.
+ * statfs(2) on 9p returns the magic number of the server's disk, so only the mount table tells. To
+ * save time, it is read only for a file with an anonymous device and no birth time.
  */
 static bool is_on_9p(int fd)
 {

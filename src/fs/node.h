@@ -22,7 +22,7 @@ struct node {
     struct timespec born;        /* zero if unknown */
     uint64_t mount_id;           /* zero if unknown */
     bool immutable, append_only; /* without statx, known only of a descriptor */
-    bool flags_unknown;          /* nor of that, if it cannot be opened */
+    bool flags_unknown;          /* statx is missing, and the file could not be opened */
     bool encrypted;              /* by fscrypt */
 };
 
@@ -49,7 +49,7 @@ int node_order(const struct node *a, const struct node *b);
 bool node_same_time(struct timespec a, struct timespec b);
 /* Whether the two lie on different mounts. Bind mounts can share a device; subvolumes need not. */
 bool node_crosses_mount(const struct node *a, const struct node *b);
-/* Whether nothing was seen to touch the object between the two looks. */
+/* Whether inode, size, mtime and ctime are all the same in both. */
 bool node_untouched(const struct node *before, const struct node *after);
 /* Whether `name` in `directory` is, right now, the object of `fd`. A missing name is ENOENT. */
 MUST_USE int node_is_named(int fd, int directory, const char *name);

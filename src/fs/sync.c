@@ -33,7 +33,10 @@ void sync_files(struct syncer *syncer)
         struct unsynced *file = &syncer->files[i];
         errno = batch.errnums[i];
         const char *verb = errno != 0 ? "sync" : fd_close(&file->fd) < 0 ? "close" : NULL;
-        /* The kernel tells of lost pages once, so this must not pass for a reason to try again. */
+        /*
+         * The kernel reports a write-back error only once. Callers retry after ESTALE, and the
+         * retry would seem to succeed, so report EIO.
+         */
         if (errno == ESTALE)
             errno = EIO;
         if (verb != NULL)
@@ -57,7 +60,7 @@ void sync_forget_files(struct syncer *syncer)
         fd_release(&syncer->files[--syncer->file_count].fd);
 }
 
-/* A descriptor that can be synced takes the place of the one that cannot. */
+/* fsync(2) refuses an O_PATH descriptor, so replace it with a readable one of the same number. */
 static bool make_readable(struct directory *directory)
 {
     AUTO_CLOSE int fd = fd_open(directory->fd, ".", O_RDONLY | O_DIRECTORY, 0);
@@ -78,7 +81,7 @@ void sync_directory_later(struct syncer *syncer, struct directory *directory, in
     syncer->dirty = directory;
 }
 
-/* EINVAL means that there is no way. */
+/* Fails with EINVAL if this directory cannot be synced by any means. */
 static int sync_directory(struct directory *directory)
 {
     AUTO_CLOSE int neighbour = fd_take(&directory->sync_fd);
@@ -119,7 +122,10 @@ int sync_check_intact(int fd)
     if (errno == ENOSYS || errno == EPERM || errno == EACCES || errno == EINVAL ||
         errno == EOPNOTSUPP)
         return 0;
-    /* The kernel tells it only once, so no caller may take it for a reason to try elsewhere. */
+    /*
+     * The kernel reports the error only once. Report EIO, so that no caller takes it for a refusal
+     * and tries another place.
+     */
     if (!errno_is_no_space(errno))
         errno = EIO;
     return -1;

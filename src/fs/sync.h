@@ -16,7 +16,7 @@ enum {
 struct unsynced {
     int fd;
     struct error *error;
-    enum error_code code; /* ERROR_IO gives way to a full disk's or a refusal's own */
+    enum error_code code; /* ERROR_IO is refined by error_classify() */
     const char *what;     /* "the new content" */
 };
 

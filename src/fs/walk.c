@@ -93,8 +93,8 @@ void object_release(struct object *object)
     *object = (struct object){0};
 }
 
-/* Moves the object reached so far into the record. */
-static void record(struct walk *walk, enum step_kind kind, bool last_component)
+/* Moves the object reached so far into `steps`. */
+static void push_step(struct walk *walk, enum step_kind kind, bool last_component)
 {
     walk->steps = resize(walk->steps, walk->step_count + 1, sizeof *walk->steps);
     walk->steps[walk->step_count++] = (struct step){kind, walk->target, last_component};
@@ -108,7 +108,7 @@ const struct object *walk_directory(const struct walk *walk)
 }
 
 /* Makes `fd`, the result of an open, the object reached so far. Takes over `path`. */
-static int arrive(struct walker *walker, int fd, char *path)
+static int set_current(struct walker *walker, int fd, char *path)
 {
     struct walk *walk = walker->walk;
     fd_release(&walk->fd);
@@ -119,35 +119,38 @@ static int arrive(struct walker *walker, int fd, char *path)
     return fd < 0 ? -1 : object_describe(fd, neighbour, walker->options.read_acls, &walk->target);
 }
 
-static int arrive_at(struct walker *walker, struct start start)
+static int start_at(struct walker *walker, struct start start)
 {
     char *path = copy_string(start.path);
-    return arrive(walker, fd_duplicate(start.fd), path);
+    return set_current(walker, fd_duplicate(start.fd), path);
 }
 
-static int arrive_at_root(struct walker *walker)
+static int start_at_root(struct walker *walker)
 {
     if (walker->options.root != NULL)
-        return arrive_at(walker, (struct start){walker->options.root->fd, "/"});
+        return start_at(walker, (struct start){walker->options.root->fd, "/"});
     char *path = copy_string("/");
-    return arrive(walker, fd_open(AT_FDCWD, "/", O_PATH, 0), path);
+    return set_current(walker, fd_open(AT_FDCWD, "/", O_PATH, 0), path);
 }
 
-static int arrive_at_current_directory(struct walker *walker)
+static int start_at_cwd(struct walker *walker)
 {
     const struct root *root = walker->options.root;
     if (root != NULL)
-        return arrive_at(walker, (struct start){root->start_fd, root->start_path});
+        return start_at(walker, (struct start){root->start_fd, root->start_path});
     char *path = getcwd(NULL, 0);
     if (path == NULL)
         path = copy_string(".");
-    /* Looking up "." takes search permission; the link in /proc lets us name who refuses it. */
+    /*
+     * Opening "." takes search permission. /proc/self/cwd does not, so the error can still name the
+     * directory that refuses.
+     */
     int fd = fd_open(AT_FDCWD, ".", O_PATH, 0);
     if (fd < 0 && errno == EACCES) {
         fd = fd_open(AT_FDCWD, "/proc/self/cwd", O_PATH, 0);
         errno = EACCES;
     }
-    return arrive(walker, fd, path);
+    return set_current(walker, fd, path);
 }
 
 /* The path holds no links, so ".." may be resolved as text. */
@@ -183,14 +186,14 @@ static int open_parent(const struct walk *walk, const struct root *root, const c
 }
 
 /* Looks the next component up in the directory reached so far. */
-static int descend(struct walker *walker)
+static int look_up_next(struct walker *walker)
 {
     struct walk *walk = walker->walk;
     if (!S_ISDIR(walk->target.node.mode)) {
         errno = ENOTDIR;
         return -1;
     }
-    record(walk, STEP_SEARCH, false);
+    push_step(walk, STEP_SEARCH, false);
     fd_release(&walk->directory_fd);
     walk->directory_fd = fd_take(&walk->fd);
     walk->nameless = false;
@@ -205,11 +208,11 @@ static int descend(struct walker *walker)
 
     char *path = path_after(walk_directory(walk)->path, name);
     if (walker->options.root != NULL && strcmp(name, "..") == 0) {
-        /* Whoever opens the target by its name must not get the real ".." either. */
+        /* In an image, end on ".", so that walk_open() never opens the real ".." by name. */
         const int parent = open_parent(walk, walker->options.root, path);
         if (root_is_image(walker->options.root) && *walker->rest == '\0')
             walker->rest = ".";
-        return arrive(walker, parent, path);
+        return set_current(walker, parent, path);
     }
     /* O_DIRECTORY triggers automounts, as passing through a directory would. */
     int fd = -1;
@@ -217,11 +220,11 @@ static int descend(struct walker *walker)
         fd = fd_open(walk->directory_fd, name, O_PATH | O_NOFOLLOW | O_DIRECTORY, 0);
     if (slashes == 0 || (fd < 0 && errno == ENOTDIR))
         fd = fd_open(walk->directory_fd, name, O_PATH | O_NOFOLLOW, 0);
-    return arrive(walker, fd, path);
+    return set_current(walker, fd, path);
 }
 
 /* Follows the link reached so far. */
-static int follow(struct walker *walker)
+static int follow_link(struct walker *walker)
 {
     struct walk *walk = walker->walk;
     if (++walker->links > MAX_LINKS || walk->target.mount.no_follow) {
@@ -236,12 +239,12 @@ static int follow(struct walker *walker)
         const bool means_process = root != NULL && (strcmp(walk->name, "self") == 0 ||
                                                     strcmp(walk->name, "thread-self") == 0);
         char *path = copy_string(walk->target.path);
-        record(walk, STEP_FOLLOW, *walker->rest == '\0');
+        push_step(walk, STEP_FOLLOW, *walker->rest == '\0');
         walk->nameless = true;
-        return arrive(walker,
-                      means_process ? fd_duplicate(root->process_fd)
-                                    : fd_open(walk->directory_fd, walk->name, O_PATH, 0),
-                      path);
+        return set_current(walker,
+                           means_process ? fd_duplicate(root->process_fd)
+                                         : fd_open(walk->directory_fd, walk->name, O_PATH, 0),
+                           path);
     }
 
     char link[PATH_MAX];
@@ -249,7 +252,7 @@ static int follow(struct walker *walker)
     if (length < 0)
         return -1;
     link[length] = '\0';
-    record(walk, STEP_FOLLOW, *walker->rest == '\0');
+    push_step(walk, STEP_FOLLOW, *walker->rest == '\0');
 
     char *text = *walker->rest != '\0' ? path_join(link, walker->rest) : copy_string(link);
     free(walker->text);
@@ -257,7 +260,7 @@ static int follow(struct walker *walker)
     walker->rest = text + strspn(text, "/");
     if (text[0] == '/') {
         strcpy(walk->name, ".");
-        return arrive_at_root(walker);
+        return start_at_root(walker);
     }
     fd_release(&walk->fd);
     walk->fd = fd_take(&walk->directory_fd);
@@ -268,9 +271,9 @@ static int follow(struct walker *walker)
 static int walk_to_end(struct walker *walker, const struct start *start)
 {
     struct walk *walk = walker->walk;
-    const int started = start != NULL            ? arrive_at(walker, *start)
-                        : walker->text[0] == '/' ? arrive_at_root(walker)
-                                                 : arrive_at_current_directory(walker);
+    const int started = start != NULL            ? start_at(walker, *start)
+                        : walker->text[0] == '/' ? start_at_root(walker)
+                                                 : start_at_cwd(walker);
     if (started < 0)
         return -1;
 
@@ -278,11 +281,11 @@ static int walk_to_end(struct walker *walker, const struct start *start)
     do {
         if (*walker->rest == '\0')
             walker->rest = ".";
-        if (descend(walker) < 0)
+        if (look_up_next(walker) < 0)
             return -1;
         const bool is_last = *walker->rest == '\0' && !walk->wants_directory;
         if (S_ISLNK(walk->target.node.mode) && !(is_last && walker->options.keep_last_link)) {
-            if (follow(walker) < 0)
+            if (follow_link(walker) < 0)
                 return -1;
         }
     } while (*walker->rest != '\0' ||
@@ -397,7 +400,7 @@ int walk_open(const struct walk *walk, int flags)
 {
     flags |= O_CLOEXEC | O_NOCTTY | (walk->nameless ? 0 : O_NOFOLLOW);
     AUTO_CLOSE int fd = -1;
-    /* O_NONBLOCK also refuses to wait for the holder of a lease, who has now been told to go. */
+    /* With O_NONBLOCK, opening a leased file starts to break the lease and fails, so poll. */
     for (unsigned polls = 0; polls < LEASE_POLLS; polls++) {
         fd = RETRY_WHILE(openat(walk->directory_fd, walk->name, flags),
                          (flags & O_NONBLOCK) || signals_pending() == 0);
@@ -409,7 +412,7 @@ int walk_open(const struct walk *walk, int flags)
     const struct node *examined = &walk->target.node;
     struct node opened;
     if (fd < 0) {
-        /* What else a name gives when it has become nothing, a link, a directory or a FIFO. */
+        /* These mean that the file was removed, or replaced by a link, a directory or a FIFO. */
         if (errno == ENOENT || errno == ELOOP || errno == EISDIR ||
             (errno == ENXIO && S_ISREG(examined->mode)))
             errno = ESTALE;

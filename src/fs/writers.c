@@ -10,8 +10,8 @@
 #include <sys/param.h>
 
 enum {
-    QUESTIONS = 128,
-    LOOKS = 8,
+    LEASE_PROBES = 128,
+    FLAG_READS = 8,
     OWN_DESCRIPTORS = 256
 };
 
@@ -32,18 +32,20 @@ static bool is_another_run(int proc)
     return ours != NULL && theirs != NULL && strcmp(ours, theirs) == 0;
 }
 
-/* An ancestor's descriptor is handed down to the other commands of a script, as it is to us. */
-static bool is_handed_down(int number, const struct node *file)
+/* Whether we inherited this descriptor too, as every command of a script does from its shell. */
+static bool is_inherited(int number, const struct node *file)
 {
     struct node ours;
     return fd_inherited(number) && node_of(number, &ours) == 0 && node_same(&ours, file);
 }
 
-/* `echo >>log` in a loop swaps a descriptor so fast that the flags may be those of its other file.
+/*
+ * A shell that runs `echo >>log` in a loop swaps a descriptor between two files so fast that one
+ * reading may give the flags of the other file.
  */
-static bool keeps_flags(const struct open_files *files)
+static bool flags_are_stable(const struct open_files *files)
 {
-    for (unsigned look = 0; look < LOOKS; look++)
+    for (unsigned i = 0; i < FLAG_READS; i++)
         if (open_file_flags(files->proc, files->number, files->file) != files->flags)
             return false;
     return true;
@@ -74,12 +76,13 @@ static bool search_process(pid_t pid, const struct node *file, struct writer *wo
     bool found = false;
     while (open_files_next(&files)) {
         const enum writing how = files.flags & O_APPEND ? WRITING_APPENDS : WRITING_ANYWHERE;
-        if (!flags_allow_writing(files.flags) || (how == WRITING_ANYWHERE && !keeps_flags(&files)))
+        if (!flags_allow_writing(files.flags) ||
+            (how == WRITING_ANYWHERE && !flags_are_stable(&files)))
             continue;
         found = true;
         if (how > worst->how && !is_another_run(proc) &&
             (how == WRITING_APPENDS ||
-             !(process_is_ancestor(pid) || is_handed_down(files.number, file))))
+             !(process_is_ancestor(pid) || is_inherited(files.number, file))))
             *worst = (struct writer){how, pid};
     }
     return found;
@@ -95,16 +98,16 @@ static bool search_all(const struct node *file, struct writer *worst)
 }
 
 /*
- * A writer such as `echo >>log` is gone before it can be found, so the kernel is asked again and
- * again. A search costs far more than that, and is made ever less often.
+ * A writer such as `echo >>log` closes the file before a search of /proc finds it, so the lease is
+ * probed repeatedly. A search costs far more than a probe, so it follows only probes 1, 2, 4, 8...
  */
 struct writer writer_of(int fd, const struct node *file)
 {
     struct writer worst = {WRITING_NONE, 0};
-    for (unsigned asked = 1; has_writer(fd); asked++) {
-        if (powerof2(asked) && search_all(file, &worst))
+    for (unsigned probes = 1; has_writer(fd); probes++) {
+        if (powerof2(probes) && search_all(file, &worst))
             break;
-        if (asked == QUESTIONS)
+        if (probes == LEASE_PROBES)
             return (struct writer){WRITING_ANYWHERE, 0};
         nap_milliseconds(1);
     }

@@ -3,7 +3,7 @@
 
 #include "fs/node.h"
 
-/* In order of how little can be done with the file meanwhile. */
+/* A later value restricts more what can safely be done to the file. */
 enum writing {
     WRITING_NONE, /* or the kernel cannot be asked */
     WRITING_APPENDS,
