@@ -34,6 +34,18 @@ assert_mentions() {
     assert_equal "$(grep -v 'STYLE: referenced manual not found' <<<"$output")" ''
 }
 
+@test "every option that a row or the parser refers to by name is in the table" {
+    local -A sources=([write]=write_options [checkperm]=check_options)
+    local before='(\.(conflicts|only_with|needs) =|(has|options_named|find_setting)\([^,()]+,)'
+    for command in "${!sources[@]}"; do
+        names=$(tr '\n' ' ' <"$PROJECT/src/cli/${sources[$command]}.c" |
+            grep -oE "$before( +\"[^\"]*\")+" | cut -d '"' -f 2- | tr -d '"' | xargs -n 1)
+        [[ $names ]]
+        known=$(options_in_table "$command" | sed -E 's/^(-., )?--([a-z0-9-]+).*/\2/')
+        assert_same_lines "$known"$'\n'"$names" "$known"
+    done
+}
+
 @test "the option table, --help and the manual have the same options, letters and values" {
     for command in write checkperm sponge; do
         assert_same_lines "$(options_in_help "$command")" "$(options_in_table "$command")"
