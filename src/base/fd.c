@@ -37,13 +37,17 @@ void fd_release(int *fd)
     errno = saved;
 }
 
+FILE *stream_of(int fd)
+{
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (stream == NULL)
+        fd_release(&fd);
+    return stream;
+}
+
 FILE *stream_open(int directory, const char *name)
 {
-    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY, 0);
-    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
-    if (stream != NULL)
-        (void)fd_take(&fd);
-    return stream;
+    return stream_of(fd_open(directory, name, O_RDONLY, 0));
 }
 
 int fd_open(int directory, const char *name, int flags, mode_t mode)
@@ -123,7 +127,7 @@ int fd_read_exactly(int fd, void *buffer, size_t size, off_t offset)
     return -1;
 }
 
-/* A write that takes nothing would be tried for ever. */
+/* A write of 0 bytes becomes EIO, since the caller's loop would otherwise never end. */
 static ssize_t refuse_zero(ssize_t written)
 {
     if (written != 0)

@@ -20,6 +20,8 @@ void fd_release(int *fd);
 MUST_USE int fd_close(int *fd);
 /* fopen(3) for reading, relative to a descriptor. */
 MUST_USE FILE *stream_open(int directory, const char *name);
+/* fdopen(3) for reading that closes the descriptor if it fails. NULL for -1, keeping errno. */
+MUST_USE FILE *stream_of(int fd);
 /* Moves a descriptor out of a variable. */
 int fd_take(int *fd);
 /* dup(2) that never leaks the descriptor to a command. */

@@ -16,9 +16,6 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-enum {
-    ID_MAP_SIZE = 340 * 33 + 1 /* the most lines, of three numbers each */
-};
 static const double seconds_until_stale = 1;
 
 struct bind_mount {
@@ -70,7 +67,7 @@ void bind_mounts_read_ahead(struct bind_mounts *table)
     table->begun = table->reading ? seconds_now() : 0;
 }
 
-/* A container may have started while slow input was read. */
+/* Reads the tables again if they are stale: a container may have started during slow input. */
 static void finish_reading(struct bind_mounts *table)
 {
     if (table->begun == 0 || seconds_now() - table->begun > seconds_until_stale) {
@@ -91,19 +88,19 @@ static bool was_made_by_root(int proc)
     return namespace >= 0 && RETRY(ioctl(namespace, NS_GET_OWNER_UID, &owner)) == 0 && owner == 0;
 }
 
-static bool counts(const struct bind_mount *mount, uid_t owner)
+static bool is_trusted(const struct bind_mount *mount, uid_t owner)
 {
     if (mount->point != NULL)
         return true;
     AUTO_CLOSE int proc = process_open(mount->pid);
-    char theirs[ID_MAP_SIZE];
-    char ours[ID_MAP_SIZE];
+    char theirs[ID_MAP_TEXT_SIZE];
+    char ours[ID_MAP_TEXT_SIZE];
     if (read_small_file("/proc/self/uid_map", ours, sizeof ours) < 0)
         return true; /* this kernel has no user namespaces */
     if (read_small_file_at(proc, "uid_map", theirs, sizeof theirs) < 0)
         return false;
     AUTO(id_map_release) struct id_map map = {0};
-    id_map_add(&map, theirs);
+    id_map_add(&map, theirs, ID_OUTER);
     return strcmp(ours, theirs) == 0 || id_map_holds(&map, owner) ||
            id_map_holds(&map, geteuid()) || was_made_by_root(proc);
 }
@@ -132,7 +129,7 @@ bool bind_mounts_include(struct bind_mounts *table, const char *path, const stru
         const struct bind_mount *mount = &table->mounts[i];
         if (strcmp(mount->device, device) == 0 &&
             (whole != NULL ? strcmp(mount->root, whole) == 0 : ends_with(mount->root, path)) &&
-            counts(mount, file->uid))
+            is_trusted(mount, file->uid))
             return true;
     }
     return false;
