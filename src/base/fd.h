@@ -29,7 +29,7 @@ MUST_USE int fd_duplicate(int fd);
 
 /* openat(2) that never leaks the descriptor to a command or gains a controlling terminal. */
 MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
-/* The same from `top` down, following no link. `path` holds no ".."; without a name it is `top`. */
+/* The same from `top` down, following no link. Without a name, `path` is `top` itself. */
 MUST_USE int fd_open_below(int top, const char *path, int flags);
 
 /* Whether these flags of open(2) make a descriptor that can write. */

@@ -42,6 +42,13 @@ int text_order(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void strings_free(char **strings, size_t count)
+{
+    while (count > 0)
+        free(strings[--count]);
+    free(strings);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

@@ -18,6 +18,8 @@ PRINTF_LIKE(2, 3) void text_append(char **text, const char *format, ...);
 
 /* For qsort(3) and bsearch(3) over an array of strings. */
 int text_order(const void *a, const void *b);
+/* Frees an array of strings, with each of them. */
+void strings_free(char **strings, size_t count);
 bool text_starts_with(const char *text, const char *prefix);
 /* Changes ASCII capitals, in place. */
 void text_lower(char *text);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "check/paths.h"
+#include "recover/evidence.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -100,7 +101,7 @@ static void check_one(struct checker *checker, struct selection *selection, cons
     overlay_apply_walk(checker->overlay, &cwd_walk);
 
     const bool found = walk->end == WALK_FOUND;
-    subject.needs_recovery = subject_needs_recovery(&subject);
+    subject.needs_recovery = recovery_need_of(subject.caller, walk) == RECOVERY_NEEDED;
     const mode_t mode = walk->target.node.mode;
     if (!found ||
         selection_takes(selection, mode, (struct candidate){entry.name, entry.name, S_ISDIR(mode)}))

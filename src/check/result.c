@@ -1,7 +1,5 @@
 #include "check/result.h"
 
-#include "journal/evidence.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
@@ -17,11 +15,6 @@ void overlay_apply_walk(const struct overlay *overlay, struct walk *walk)
         overlay_apply(overlay, &walk->steps[i].object);
     if (walk->end == WALK_FOUND)
         overlay_apply(overlay, &walk->target);
-}
-
-bool subject_needs_recovery(const struct subject *subject)
-{
-    return recovery_is_needed(subject->caller, subject->walk);
 }
 
 bool subject_is_about_caller(const struct subject *subject)

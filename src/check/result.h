@@ -94,8 +94,6 @@ struct check_result {
 void overlay_apply(const struct overlay *overlay, struct object *object);
 void overlay_apply_walk(const struct overlay *overlay, struct walk *walk);
 
-/* Whether a write to the subject was interrupted, and has not been recovered. */
-bool subject_needs_recovery(const struct subject *subject);
 /* Whether the walk was a real attempt by the user who is asked about. */
 bool subject_is_about_caller(const struct subject *subject);
 /* Whether it is a denial under --all-but, and so about the object by whichever path. */

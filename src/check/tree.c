@@ -4,7 +4,8 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "fs/tempfile.h"
+#include "recover/evidence.h"
+#include "recover/listing.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +36,7 @@ struct level {
     struct listed *batch;
     size_t count, taken;
     size_t path_length; /* below the top, with its slash */
-    bool has_marker;    /* of a set of writes, which may have been interrupted */
+    bool has_evidence;  /* of a set of writes, which may have been interrupted */
     bool was_suspended;
 };
 
@@ -217,27 +218,42 @@ static bool is_wanted(struct tree *tree, const struct dirent64 *entry)
             patterns_match(&request->include, candidate));
 }
 
-static bool is_marker(const char *name)
+static void report_leftover(struct tree *tree, const char *name, const struct walk *walk)
 {
-    return name[0] == '.' && text_starts_with(name, TEMP_PREFIX) &&
-           strcmp(strrchr(name, '-'), "-set") == 0;
+    path_buffer_set(&tree->shown, current_level(tree)->path_length, name);
+    struct subject subject = tree->subject;
+    subject.path = tree->shown.text;
+    subject.walk = subject.entry = walk;
+    if (!patterns_match(&subject.request->exclude,
+                        (struct candidate){name, relative_path(tree), false}))
+        report_interrupted(tree->reporter, &subject);
 }
 
-/* A marker does not name its file, and may be listed after it, so this takes a second listing. */
+/* Evidence is reported by its file if that needs recovery, and otherwise by its own name. */
 static void find_interrupted_writes(struct tree *tree)
 {
-    tree->walk.directory_fd = current_level(tree)->dir->fd;
-    AUTO(dir_release) struct dir *dir = dir_from_fd(reopen_directory(tree->walk.directory_fd));
-    while (dir != NULL && dir_fill(dir) > 0) {
-        const struct dirent64 *entry = dir_next_buffered(dir);
-        if (!is_wanted(tree, entry))
-            continue;
-        AUTO(walk_release) struct walk walk = walk_sibling(&tree->walk, entry->d_name);
-        struct subject subject = tree->subject;
-        subject.path = tree->shown.text;
-        subject.walk = subject.entry = &walk;
-        if (subject_needs_recovery(&subject))
-            report_interrupted(tree->reporter, &subject);
+    const int fd = tree->walk.directory_fd = current_level(tree)->dir->fd;
+    const struct abilities can = abilities_of(walk_directory(&tree->walk));
+    AUTO(leftovers_release) struct leftovers leftovers = {0};
+    if (leftovers_list(fd, &can, false, &leftovers) < 0)
+        report_cut_short(tree, errno);
+    for (size_t i = 0, next; i < leftovers.count; i = next) {
+        next = leftovers_next_file(&leftovers, i);
+        const char *file = leftovers.items[i].file;
+        AUTO(walk_release)
+        struct walk walk = file != NULL ? walk_sibling(&tree->walk, file) : WALK_INIT;
+        const enum recovery_need need =
+            file != NULL ? recovery_need_of(tree->subject.caller, &walk) : RECOVERY_NOT_NEEDED;
+        const bool is_told = need == RECOVERY_NEEDED && walk.end == WALK_FOUND;
+        if (is_told)
+            report_leftover(tree, file, &walk);
+        for (size_t j = i; j < next && !is_told && need != RECOVERY_RUN_IS_LIVE; j++) {
+            const struct leftover *item = &leftovers.items[j];
+            if (!leftover_is_orphan(item, fd, &can))
+                continue;
+            AUTO(walk_release) struct walk own = walk_sibling(&tree->walk, item->name);
+            report_leftover(tree, item->name, &own);
+        }
     }
 }
 
@@ -266,7 +282,7 @@ static void read_batch(struct tree *tree, struct level *level)
     level->batch = resize(level->batch, ahead.size / SMALLEST_ENTRY, sizeof *level->batch);
     for (const struct dirent64 *entry; (entry = dir_next_buffered(&ahead)) != NULL;) {
         level->batch[level->count++] = (struct listed){entry, .wanted = is_wanted(tree, entry)};
-        level->has_marker |= is_marker(entry->d_name);
+        level->has_evidence |= name_is_evidence(entry->d_name);
     }
     /* A level that was suspended once may be again, which throws away what was prefetched. */
     if ((!tree->about_access || tree->uses_cache) && !level->was_suspended)
@@ -424,7 +440,7 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
     enter(&tree, tree.top_fd);
     while (tree.depth > 0) {
         const struct listed *listed = next_entry(&tree);
-        if (listed == NULL && current_level(&tree)->has_marker)
+        if (listed == NULL && current_level(&tree)->has_evidence)
             find_interrupted_writes(&tree);
         if (listed == NULL)
             leave(&tree);

@@ -98,10 +98,11 @@ static void show_message(void *context, enum news news, const char *path, const 
 {
     struct console *console = context;
     const struct write_output *output = console->output;
-    if (output->json || !(news == NEWS_DECISION ? output->verbose : !output->quiet))
+    if (output->json ||
+        (news == NEWS_DECISION ? !output->verbose : output->quiet && news != NEWS_CHANGE))
         return;
     end_line(console);
-    report_line(path, news == NEWS_WARNING ? "warning: " : "", text);
+    report_line(path, news >= NEWS_WARNING ? "warning: " : "", text);
 }
 
 static void run(const struct write_invocation *invocation, struct write_results *results)

@@ -215,7 +215,7 @@ static const struct option_spec specs[] = {
     {"recover", 0, "[force|discard]", "only deal with an interrupted write",
      VALUE(read_recovery, request.recovery), .words = recoveries,
      .only_with = "targets-from null jobs keep-going no-pipefail symlinks special beneath root "
-                  "lock-timeout no-lock no-sync dry-run json verbose quiet progress"},
+                  "lock-timeout no-lock no-sync dry-run exit-code json verbose quiet progress"},
 
     {"dry-run", 0, NULL, "say what would happen, and change nothing", .heading = "See what happens",
      FLAG(order.dry_run)},

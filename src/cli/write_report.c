@@ -106,10 +106,11 @@ void report_text(const struct write_invocation *invocation, const struct write_r
         const enum error_code code = result->error.code;
         const bool shared = result->error_is_shared && results->count > 1;
         if (code == ERROR_NONE && invocation->order.dry_run && !output->quiet &&
+            result->action != ACTION_RECOVERED &&
             !(output->diff && result->action == ACTION_UNCHANGED))
             report_prediction(result);
         if (code == ERROR_NONE || code == ERROR_INTERRUPTED || code == ERROR_ABORTED ||
-            (shared && told_shared))
+            result->error_was_told || (shared && told_shared))
             continue;
         told_shared |= shared;
         const char *state =

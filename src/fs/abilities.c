@@ -1,13 +1,16 @@
 #include "fs/abilities.h"
 
+#include "base/signals.h"
 #include "fs/mountinfo.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/statfs.h>
 
 enum {
-    TYPE_EXFAT = 0x2011bab0
+    TYPE_EXFAT = 0x2011bab0,
+    TYPE_ZFS = 0x2fc12fc1,
 };
 static const uint32_t type_cifs = 0xff534d42, type_smb2 = 0xfe534d42;
 
@@ -68,6 +71,17 @@ struct abilities abilities_of(const struct object *object)
 bool is_opaque(const struct mount *mount)
 {
     return mount->kind == MOUNT_REMOTE && mount->type != NFS_SUPER_MAGIC && !is_smb(mount);
+}
+
+/* Other file systems may derive this id from a device number, which changes. */
+uint64_t volume_of(int fd)
+{
+    struct statfs facts;
+    uint64_t id = 0;
+    if (RETRY(fstatfs(fd, &facts)) == 0 &&
+        ((uint32_t)facts.f_type == BTRFS_SUPER_MAGIC || facts.f_type == TYPE_ZFS))
+        memcpy(&id, &facts.f_fsid, sizeof id);
+    return id;
 }
 
 bool may_impose_identity(const struct abilities *can)

@@ -25,6 +25,8 @@ struct abilities {
 struct abilities abilities_of(const struct object *object);
 /* FUSE, 9p or another remote file system whose server may be anything, so the least is assumed. */
 bool is_opaque(const struct mount *mount);
+/* Tells a volume from its snapshots, whose files have the same numbers; 0 where there are none. */
+uint64_t volume_of(int fd);
 /* Whether a new file may get another owner or mode than the one that was asked for. */
 bool may_impose_identity(const struct abilities *can);
 /* Whether renaming over a file can leave its name empty for a moment, or for good. */

@@ -199,12 +199,12 @@ int content_hash(int fd, struct sha256_ctx *hash)
     }
 }
 
-int content_checksum(int fd, off_t size, uint64_t *checksum)
+int content_checksum(int fd, off_t start, off_t size, uint64_t *checksum)
 {
     AUTO_FREE char *buffer = resize(NULL, buffer_share(size), 1);
     XXH3_state_t state = {0};
     (void)XXH3_64bits_reset(&state);
-    for (off_t offset = 0; offset < size; offset += COPY_BUFFER_SIZE) {
+    for (off_t offset = start; offset < size; offset += COPY_BUFFER_SIZE) {
         const ssize_t count = fd_read_at(fd, buffer, buffer_share(size - offset), offset);
         if (count < 0)
             return -1;

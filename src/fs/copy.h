@@ -53,8 +53,8 @@ void start_final_write_back(int fd, off_t size);
 
 /* Feeds a whole file to `hash`. A stop signal is EINTR. */
 MUST_USE int content_hash(int fd, struct sha256_ctx *hash);
-/* The XXH3 checksum of a file of this size. */
-MUST_USE int content_checksum(int fd, off_t size, uint64_t *checksum);
+/* The XXH3 checksum of a file's bytes from `start` up to `size`. */
+MUST_USE int content_checksum(int fd, off_t start, off_t size, uint64_t *checksum);
 /* Whether two files of this size hold the same bytes. A stop signal is EINTR. */
 MUST_USE int content_equal(int a, int b, off_t size);
 bool all_zero(const char *bytes, size_t size);

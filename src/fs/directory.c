@@ -42,13 +42,54 @@ struct directory *directory_share(struct directories *table, int fd, const struc
     return directory;
 }
 
-struct directory *directory_open(struct directories *table, const char *path, int flags)
+static struct directory *adopt(struct directories *table, int opened, const char *path)
 {
-    AUTO_CLOSE int fd = fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY | flags, 0);
+    AUTO_CLOSE int fd = opened;
     AUTO(object_release) struct object object = {0};
     return fd < 0 || object_of(fd, path, false, &object) < 0
                ? NULL
                : directory_share(table, fd_take(&fd), &object);
+}
+
+struct directory *directory_open(struct directories *table, const char *path, int flags)
+{
+    return adopt(table, fd_open(AT_FDCWD, path, O_PATH | O_DIRECTORY | flags, 0), path);
+}
+
+struct directory *directory_open_from(struct directories *table, const struct directory *from,
+                                      const char *path)
+{
+    AUTO_FREE char *start = copy_string(from != NULL ? from->path : "/");
+    const char *rest = path + strspn(path, "/");
+    while (text_starts_with(rest, "../") || strcmp(rest, "..") == 0) {
+        char *slash = strrchr(start, '/');
+        if (slash != NULL)
+            slash[slash == start] = '\0';
+        rest += 2 + strspn(rest + 2, "/");
+    }
+    AUTO_FREE char *shown = rest[0] != '\0' ? path_join(start, rest) : copy_string(start);
+    AUTO_CLOSE int root = from == NULL ? fd_open(AT_FDCWD, "/", O_PATH | O_DIRECTORY, 0) : -1;
+    if (from == NULL && root < 0)
+        return NULL;
+    return adopt(table, fd_open_below(from != NULL ? from->fd : root, path, O_PATH | O_DIRECTORY),
+                 shown);
+}
+
+char *directory_path_between(const struct directory *from, const struct directory *to)
+{
+    AUTO_FREE char *source = path_join(from->path, "");
+    AUTO_FREE char *goal = path_join(to->path, "");
+    size_t common = 0;
+    for (size_t i = 0; source[i] != '\0' && source[i] == goal[i]; i++)
+        common = source[i] == '/' ? i + 1 : common;
+    char *path = copy_string("");
+    for (const char *rest = source + common; *rest != '\0'; rest++)
+        text_append(&path, "%s", *rest == '/' ? "../" : "");
+    text_append(&path, "%s", goal + common);
+    if (path[0] == '\0')
+        text_append(&path, "./");
+    path[strlen(path) - 1] = '\0';
+    return path;
 }
 
 /* A remote client may answer a listing from its cache. */
@@ -117,4 +158,5 @@ static void release(void *entry)
 void directories_release(struct directories *table)
 {
     tdestroy(TAKE(table->index), release);
+    table->last = NULL;
 }

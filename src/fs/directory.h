@@ -36,6 +36,11 @@ struct directories {
 struct directory *directory_share(struct directories *table, int fd, const struct object *object);
 /* Returns NULL with errno set. `flags` may add O_NOFOLLOW. */
 struct directory *directory_open(struct directories *table, const char *path, int flags);
+/* Opens `path`, which may begin with "..", from `from` or else from "/". It follows no link. */
+struct directory *directory_open_from(struct directories *table, const struct directory *from,
+                                      const char *path);
+/* The path for that call: "." if the two are the same. */
+MUST_USE char *directory_path_between(const struct directory *from, const struct directory *to);
 /*
  * Lists the names that begin with `prefix`, if that is cheaper than a few looks by each of its
  * `lookers`. Until the listing is forgotten, directory_look() sees no such name that is made since.

@@ -63,7 +63,8 @@ static int capture_xattrs(int fd, struct identity *identity)
 
     AUTO_FREE char *value = resize(NULL, XATTR_SIZE_MAX, 1);
     for (const char *name = names; name < names + names_size; name += strlen(name) + 1) {
-        if (strcmp(name, "security.ima") == 0 || strcmp(name, "security.evm") == 0)
+        if (strcmp(name, "security.ima") == 0 || strcmp(name, "security.evm") == 0 ||
+            strcmp(name, MARK_ATTRIBUTE) == 0)
             continue;
         const bool is_acl = strcmp(name, ACL_ACCESS_ATTRIBUTE) == 0;
         const bool is_nfs4_acl = strcmp(name, NFS4_ACL_ATTRIBUTE) == 0;

@@ -8,6 +8,8 @@
 #include "fs/node.h"
 
 #define CAPABILITY_ATTRIBUTE "security.capability"
+/* Says that a file is being written in place. It is no part of the identity, and never copied. */
+#define MARK_ATTRIBUTE "user.safewrite"
 #define SETID_BITS ((mode_t)(S_ISUID | S_ISGID))
 
 /* A set of these says what differs, or what could not be read or set. */

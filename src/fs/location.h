@@ -21,6 +21,11 @@ static inline const struct node *location_node(const struct location *at)
     return &at->walk.target.node;
 }
 
+static inline bool location_is_file(const struct location *at)
+{
+    return at->walk.end == WALK_FOUND && S_ISREG(location_node(at)->mode);
+}
+
 /* As the caller would name it, with no link in it. */
 MUST_USE char *location_real_path(const struct location *at);
 

@@ -38,10 +38,26 @@ struct temp_name temp_name(const char *target_name, const char *role)
     struct temp_name name;
     const bool is_stem = temp_name_is_stem(target_name);
     const struct digest digest = is_stem ? (struct digest){0} : digest_of_string(target_name);
-    (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%.*s%s%s", TEMP_ID_DIGITS,
+    (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%.*s%s%s%s", TEMP_ID_DIGITS,
                    is_stem ? target_name + strlen(TEMP_PREFIX) : digest.hex,
-                   role != NULL ? "-" : "", role != NULL ? role : "");
+                   role != NULL ? "-" : "", role != NULL ? role : "", role != NULL ? "~" : "");
     return name;
+}
+
+struct temp_name temp_name_extend(const char *name, const char *suffix)
+{
+    struct temp_name longer;
+    const size_t length = strcspn(name, "~");
+    (void)snprintf(longer.text, sizeof longer.text, "%.*s-%s%s", (int)length, name, suffix,
+                   name + length);
+    return longer;
+}
+
+struct temp_name temp_name_untilded(const char *name)
+{
+    struct temp_name shorter;
+    (void)snprintf(shorter.text, sizeof shorter.text, "%.*s", (int)strcspn(name, "~"), name);
+    return shorter;
 }
 
 void temp_name_randomize(char *name)

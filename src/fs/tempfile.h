@@ -27,11 +27,16 @@ struct temp_name {
 };
 
 /*
- * A stem and, unless it is NULL, a dash and the role. The stem is TEMP_PREFIX and digits that stand
- * for `target_name`. A stem stands for itself, so a target that is known only by its litter can be
- * named.
+ * A stem and, unless the role is NULL, "-ROLE~". Programs that read a whole directory skip either
+ * dot files or names that end in a tilde, so a working file is both. The stem is TEMP_PREFIX and
+ * digits that stand for `target_name`. A stem stands for itself, so a target that is known only by
+ * its working files can be named.
  */
 struct temp_name temp_name(const char *target_name, const char *role);
+/* Adds "-SUFFIX" to a name, before its tilde if it has one. */
+struct temp_name temp_name_extend(const char *name, const char *suffix);
+/* The name without its tilde, as it stands beside evidence of the older formats. */
+struct temp_name temp_name_untilded(const char *name);
 /* Gives a name another stem, at random. */
 void temp_name_randomize(char *name);
 /* Whether `name` begins with a stem. */

@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/saved.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -17,9 +18,7 @@ struct temp_name backup_pending_name(const struct location *at, const struct dir
 
 struct temp_name backup_aside_name(const char *pending)
 {
-    struct temp_name name;
-    (void)snprintf(name.text, sizeof name.text, "%s-earlier", pending);
-    return name;
+    return temp_name_extend(pending, "earlier");
 }
 
 static int move(const struct directory *directory, const char *from, const char *to)
@@ -46,33 +45,27 @@ int backup_swap_in(struct backup_names names)
     return move(names.directory, names.pending, names.final);
 }
 
-/* Where inode numbers do not last, only the size tells. A server may set the time after a close. */
-static bool is_copy(const struct node *node, const struct stamp *copy, const struct abilities *can)
+int backup_swap_back(struct journal *journal, struct backup_names names, const struct stamp *copy,
+                     char **saved)
 {
-    return binding_holds(copy->binding, node, can) &&
-           (copy->binding.inode != 0 || node->size == copy->size);
-}
-
-int backup_swap_back(struct backup_names names, const struct stamp *copy, struct temp_name *spared)
-{
-    const struct directory *directory = names.directory;
+    struct directory *directory = names.directory;
     const struct temp_name aside = backup_aside_name(names.pending);
     struct node node;
     const int waits = look(directory, names.pending, &node);
-    int taken = look(directory, names.final, &node);
+    const int taken = look(directory, names.final, &node);
     if (waits < 0 || taken < 0)
         return -1;
-    if (!waits && taken && is_copy(&node, copy, &directory->can)) {
-        if (move(directory, names.final, names.pending) < 0)
-            return -1;
-        taken = false;
-    }
+    const int is_copy = waits || !taken ? false
+                        : stamp_is_inode(copy, &node)
+                            ? true
+                            : stamp_matches_at(copy, directory->fd, names.final);
+    if (is_copy < 0 || (is_copy && move(directory, names.final, names.pending) < 0))
+        return -1;
     const int has_earlier = look(directory, aside.text, &node);
-    if (has_earlier <= 0 || !taken)
+    if (has_earlier <= 0 || !taken || is_copy)
         return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
-    *spared = temp_name("", "superseded");
-    temp_name_randomize(spared->text);
-    return move(directory, aside.text, spared->text) < 0 ? -1 : 1;
+    *saved = save_entry(journal, (struct saving){directory, names.final, "backup"}, aside.text);
+    return *saved != NULL ? 0 : -1;
 }
 
 bool backup_clear(struct backup_names names)

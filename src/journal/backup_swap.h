@@ -7,11 +7,14 @@
 #include "fs/location.h"
 #include "fs/tempfile.h"
 #include "journal/binding.h"
+#include "journal/journal.h"
 
-#define ROLE_BACKUP "bak"
+/* A message, for the name and the path that backup_swap_back() gives. */
+#define EARLIER_BACKUP_SAVED \
+    "another file has taken the name %s, so the earlier backup is kept as %s"
 
 struct backup_names {
-    const struct directory *directory;
+    struct directory *directory;
     const char *final;   /* "f~" */
     const char *pending; /* a temporary name, until the swap */
 };
@@ -24,9 +27,9 @@ struct temp_name backup_aside_name(const char *pending);
 MUST_USE int backup_swap_in(struct backup_names names);
 /*
  * Undoes as much as was done of that; twice is harmless. `copy` is the new backup. If another file
- * has taken the name since, it stays, the earlier backup is kept as `spared`, and 1 is returned.
+ * has taken the name since, it stays, and `*saved` becomes the path of the earlier backup.
  */
-MUST_USE int backup_swap_back(struct backup_names names, const struct stamp *copy,
-                              struct temp_name *spared);
+MUST_USE int backup_swap_back(struct journal *journal, struct backup_names names,
+                              const struct stamp *copy, char **saved);
 /* Removes whichever of the two has a temporary name. Returns false if the earlier one may stay. */
 bool backup_clear(struct backup_names names);

@@ -1,8 +1,10 @@
 #include "journal/binding.h"
 
+#include "base/fd.h"
 #include "base/signals.h"
 #include "fs/copy.h"
 
+#include <fcntl.h>
 #include <linux/fs.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -41,17 +43,44 @@ bool binding_holds(struct binding recorded, const struct node *node, const struc
 int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                int reader)
 {
-    *stamp = (struct stamp){binding_if_lasting(node, can), node->size, node->modified, 0};
-    return reader < 0 ? 0 : content_checksum(reader, node->size, &stamp->checksum);
+    *stamp = (struct stamp){binding_if_lasting(node, can),
+                            node->size,
+                            node->modified,
+                            0,
+                            node->mode,
+                            node->uid,
+                            node->gid};
+    return reader < 0 ? 0 : content_checksum(reader, 0, node->size, &stamp->checksum);
 }
 
-int stamp_matches(const struct stamp *stamp, const struct node *node, const struct abilities *can,
-                  int reader)
+int stamp_matches(const struct stamp *stamp, const struct node *node, int reader)
 {
-    if (!binding_holds(stamp->binding, node, can) || stamp->size != node->size)
+    if (stamp->size != node->size || (stamp->mode != 0 && ((stamp->mode ^ node->mode) & S_IFMT)))
         return false;
+    /* tar keeps only whole seconds. */
     if (stamp->checksum == 0 || reader < 0)
-        return node_same_time(stamp->modified, node->modified);
+        return stamp->modified.tv_sec == node->modified.tv_sec &&
+               (stamp->modified.tv_nsec == node->modified.tv_nsec ||
+                (node->modified.tv_nsec == 0 && !stamp_is_inode(stamp, node)));
     uint64_t checksum = 0;
-    return content_checksum(reader, node->size, &checksum) < 0 ? -1 : checksum == stamp->checksum;
+    return content_checksum(reader, 0, node->size, &checksum) < 0 ? -1
+                                                                  : checksum == stamp->checksum;
+}
+
+int stamp_matches_at(const struct stamp *stamp, int directory, const char *name)
+{
+    struct node node;
+    if (node_at(directory, name, &node) < 0)
+        return errno == ENOENT ? false : -1;
+    if (!S_ISREG(node.mode))
+        return stamp_matches(stamp, &node, -1);
+    AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    if (fd < 0 ? errno != EACCES : node_of(fd, &node) < 0)
+        return -1;
+    return stamp_matches(stamp, &node, fd);
+}
+
+bool stamp_is_inode(const struct stamp *stamp, const struct node *node)
+{
+    return stamp->binding.inode != 0 && binding_matches(stamp->binding, binding_of(-1, node));
 }

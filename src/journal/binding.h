@@ -1,4 +1,7 @@
-/* Which file or directory is meant, in terms that outlast a reboot. */
+/*
+ * Knowing a file again after a crash. A stamp does it by content. A binding does it by inode, which
+ * is only a short cut: it is lost when a tree is copied, and a snapshot shares it.
+ */
 #pragma once
 
 #include "fs/abilities.h"
@@ -19,17 +22,26 @@ bool binding_matches(struct binding recorded, struct binding actual);
 /* Whether `node` is what binding_if_lasting() recorded. */
 bool binding_holds(struct binding recorded, const struct node *node, const struct abilities *can);
 
-/* A file as it was at one moment: enough to tell later whether it is that file, and unedited. */
+/* A file as it was at one moment: enough to know it again, even in a copy of its tree. */
 struct stamp {
     struct binding binding;
     off_t size;
     struct timespec modified;
     uint64_t checksum; /* of the content; zero if it was not taken */
+    mode_t mode;       /* with the type; zero, like the next two, if it is not known */
+    uid_t uid;
+    gid_t gid;
 };
 
 /* The checksum is taken through `reader`, unless that is -1. */
 MUST_USE int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                         int reader);
-/* Judges by the checksum if there is one and `reader` is not -1, and otherwise by the time. */
-MUST_USE int stamp_matches(const struct stamp *stamp, const struct node *node,
-                           const struct abilities *can, int reader);
+/*
+ * Whether the file has the stamp's content, whatever its inode. That is judged by the checksum if
+ * there is one and `reader` is not -1, and otherwise by the time.
+ */
+MUST_USE int stamp_matches(const struct stamp *stamp, const struct node *node, int reader);
+/* The same for a name in a directory. A missing name matches nothing. */
+MUST_USE int stamp_matches_at(const struct stamp *stamp, int directory, const char *name);
+/* Whether it is known to be the very inode, whatever it holds now. */
+bool stamp_is_inode(const struct stamp *stamp, const struct node *node);

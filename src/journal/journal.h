@@ -4,8 +4,16 @@
 #include "access/user.h"
 #include "fs/sync.h"
 
-/* In the name of a file of the journal while it is being made. */
-#define ROLE_JOURNAL "undo"
+/* The roles of a target's working files, for temp_name(). */
+#define ROLE_INPUT "in"     /* input that was read before the lock */
+#define ROLE_NEW "new"      /* the new content */
+#define ROLE_OLD "old"      /* the old file, until the commit */
+#define ROLE_BACKUP "bak"   /* a backup, until it takes its name */
+#define ROLE_CHECK "check"  /* the directory of the copy for --validate */
+#define ROLE_JOURNAL "undo" /* an undo copy, a marker or a record, until it is whole */
+#define ROLE_MARKER "set"
+#define ROLE_LOCK "lock"
+#define ROLE_QUEUE "queue"
 
 struct journal {
     const struct user *caller;

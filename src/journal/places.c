@@ -69,6 +69,12 @@ static struct directory *open_state(struct journal *journal, enum place_kind kin
         directory = directory_open(journal->directories, path, flags);
     if (directory == NULL)
         return NULL;
+    /* Evidence names it to other runs, which follow no link. */
+    char *real = realpath(path, NULL);
+    if (real != NULL) {
+        free(directory->path);
+        directory->path = real;
+    }
 
     const struct node *node = &directory->node;
     const bool ours = given != NULL ? node->uid == uid || node->uid == 0

@@ -1,15 +1,15 @@
 #include "journal/record_format.h"
 
 #include "base/random.h"
-#include "fs/tempfile.h"
 
 #include <endian.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
     MAGIC_SIZE = 16,
     FLAG_NEEDS_COMMIT = 1,
     KIND_HAS_BACKUP = 0x100,
@@ -37,7 +37,8 @@ static void put_binding(struct bytes *out, struct binding binding)
 
 static void put_dir_ref(struct bytes *out, struct dir_ref directory)
 {
-    put_string(out, directory.path);
+    put_string(out, directory.relative);
+    put_string(out, directory.absolute);
     put_binding(out, directory.binding);
 }
 
@@ -48,6 +49,9 @@ static void put_stamp(struct bytes *out, const struct stamp *stamp)
     put_number(out, (uint64_t)stamp->modified.tv_sec);
     put_number(out, (uint64_t)stamp->modified.tv_nsec);
     put_number(out, stamp->checksum);
+    put_number(out, stamp->mode);
+    put_number(out, stamp->uid);
+    put_number(out, stamp->gid);
 }
 
 void record_encode_start(struct bytes *out, bool needs_commit)
@@ -65,13 +69,9 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
     put_dir_ref(out, member->directory);
     put_string(out, member->name);
     put_number(out, member->made_depth);
-    if (member->kind != MEMBER_IN_PLACE)
-        put_stamp(out, &member->new);
-    if (member->kind == MEMBER_REPLACED) {
-        put_stamp(out, &member->old);
-        put_string(out, member->kept_name);
-        put_stamp(out, &member->kept);
-    }
+    put_stamp(out, &member->new);
+    put_stamp(out, &member->old);
+    put_string(out, member->kept_name != NULL ? member->kept_name : "");
     if (backup->name != NULL) {
         put_dir_ref(out, backup->directory);
         put_string(out, backup->name);
@@ -80,18 +80,26 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
     }
 }
 
+void record_encode_end(struct bytes *out)
+{
+    put_string(out, bytes_digest(out).hex);
+}
+
 void marker_encode(struct bytes *out, const struct marker *marker)
 {
     bytes_add(out, marker_magic, MAGIC_SIZE);
     put_number(out, VERSION);
     put_string(out, marker->record.hex);
     put_dir_ref(out, marker->directory);
-    put_string(out, bytes_digest(out).hex);
+    put_string(out, marker->digits);
+    put_binding(out, marker->self);
+    record_encode_end(out);
 }
 
 /* Once something is amiss, every further field reads as zero or empty. */
 struct reader {
     const char *next, *end;
+    uint64_t version;
     bool damaged;
 };
 
@@ -143,8 +151,11 @@ static struct binding get_binding(struct reader *reader)
 
 static struct dir_ref get_dir_ref(struct reader *reader)
 {
-    struct dir_ref directory = {.path = get_string(reader)};
+    struct dir_ref directory = {.relative = reader->version > 1 ? get_string(reader) : ""};
+    directory.absolute = get_string(reader);
     directory.binding = get_binding(reader);
+    if (reader->version == 1 && directory.absolute[0] == '\0')
+        directory.relative = ".";
     return directory;
 }
 
@@ -155,26 +166,34 @@ static struct stamp get_stamp(struct reader *reader)
     stamp.modified.tv_sec = (time_t)get_number(reader, UINT64_MAX);
     stamp.modified.tv_nsec = (long)get_nanoseconds(reader);
     stamp.checksum = get_number(reader, UINT64_MAX);
+    if (reader->version > 1) {
+        stamp.mode = (mode_t)get_number(reader, S_IFMT | ALLPERMS);
+        stamp.uid = (uid_t)get_number(reader, UINT32_MAX);
+        stamp.gid = (gid_t)get_number(reader, UINT32_MAX);
+    }
     return stamp;
 }
 
 static struct record_member get_member(struct reader *reader)
 {
     struct record_member member = {.kept_name = ""};
-    const uint64_t kind = get_number(reader, KIND_HAS_BACKUP + MEMBER_IN_PLACE);
+    const uint64_t kind = get_number(reader, 2 * KIND_HAS_BACKUP - 1);
     member.kind = (enum member_kind)(kind % KIND_HAS_BACKUP);
-    reader->damaged |= member.kind < MEMBER_CREATED || member.kind > MEMBER_IN_PLACE;
     member.directory = get_dir_ref(reader);
     member.name = get_name(reader);
     member.made_depth = (unsigned)get_number(reader, PATH_MAX);
-    if (member.kind != MEMBER_IN_PLACE)
+    if (reader->version > 1 || member.kind != MEMBER_IN_PLACE)
         member.new = get_stamp(reader);
-    if (member.kind == MEMBER_REPLACED) {
+    if (reader->version > 1 || member.kind == MEMBER_REPLACED) {
         member.old = get_stamp(reader);
-        member.kept_name = get_name(reader);
-        reader->damaged |= !temp_name_has_stem(member.kept_name);
-        member.kept = get_stamp(reader);
+        const bool keeps = reader->next < reader->end && reader->next[0] != '\0';
+        member.kept_name = keeps ? get_name(reader) : get_string(reader);
+        member.kept = reader->version > 1 ? member.old : get_stamp(reader);
+        reader->damaged |= keeps && !temp_name_has_stem(member.kept_name);
     }
+    reader->damaged |= member.kind < MEMBER_CREATED ||
+                       (member.kind < MEMBER_KIND_LIMIT &&
+                        (member.kind == MEMBER_REPLACED) != (member.kept_name[0] != '\0'));
     if (kind >= KIND_HAS_BACKUP) {
         member.backup.directory = get_dir_ref(reader);
         member.backup.name = get_name(reader);
@@ -193,11 +212,23 @@ static enum record_validity get_start(const struct bytes *in, const char *magic,
         return RECORD_FOREIGN;
     if (in->size < MAGIC_SIZE)
         return RECORD_DAMAGED;
-    *reader = (struct reader){in->data + MAGIC_SIZE, in->data + in->size, false};
-    const uint64_t version = get_number(reader, UINT64_MAX);
-    return version > VERSION    ? RECORD_NEWER_VERSION
-           : version == VERSION ? RECORD_VALID
-                                : RECORD_DAMAGED;
+    *reader = (struct reader){in->data + MAGIC_SIZE, in->data + in->size, 0, false};
+    reader->version = get_number(reader, UINT64_MAX);
+    return reader->version > VERSION ? RECORD_NEWER_VERSION
+           : reader->version > 0     ? RECORD_VALID
+                                     : RECORD_DAMAGED;
+}
+
+/* The last field is the digest of all before it. */
+static void check_end(const struct bytes *in, struct reader *reader)
+{
+    const size_t size = sizeof(struct digest);
+    reader->damaged |= (size_t)(reader->end - reader->next) < size;
+    if (reader->damaged)
+        return;
+    reader->end -= size;
+    const struct digest digest = bytes_digest(&(struct bytes){in->data, in->size - size, 0});
+    reader->damaged = memcmp(reader->end, digest.hex, size) != 0;
 }
 
 enum record_validity record_decode(const struct bytes *in, struct record *record)
@@ -206,16 +237,19 @@ enum record_validity record_decode(const struct bytes *in, struct record *record
     const enum record_validity start = get_start(in, record_magic, &reader);
     if (start != RECORD_VALID)
         return start;
+    if (reader.version > 1)
+        check_end(in, &reader);
     record->needs_commit = get_number(&reader, FLAG_NEEDS_COMMIT) != 0;
     (void)get_number(&reader, UINT64_MAX);
-    for (size_t room = 0; !reader.damaged && reader.next < reader.end;) {
-        if (record->count == room) {
-            room = 2 * room + 1;
-            record->members = resize(record->members, room, sizeof *record->members);
-        }
-        record->members[record->count++] = get_member(&reader);
+    bool known = true;
+    while (!reader.damaged && reader.next < reader.end) {
+        record->members = grow(record->members, record->count, sizeof *record->members);
+        record->members[record->count] = get_member(&reader);
+        known &= record->members[record->count++].kind < MEMBER_KIND_LIMIT;
     }
-    return reader.damaged || record->count == 0 ? RECORD_DAMAGED : RECORD_VALID;
+    return reader.damaged || record->count == 0 ? RECORD_DAMAGED
+           : known                              ? RECORD_VALID
+                                                : RECORD_NEWER_VERSION;
 }
 
 enum record_validity marker_decode(const struct bytes *in, struct marker *marker)
@@ -224,18 +258,42 @@ enum record_validity marker_decode(const struct bytes *in, struct marker *marker
     const enum record_validity start = get_start(in, marker_magic, &reader);
     if (start != RECORD_VALID)
         return start;
-    const bool named = digest_parse(get_string(&reader), &marker->record);
+    check_end(in, &reader);
+    *marker = (struct marker){0};
+    reader.damaged |= !digest_parse(get_string(&reader), &marker->record);
     marker->directory = get_dir_ref(&reader);
-    const struct bytes checked = {in->data, (size_t)(reader.next - in->data), 0};
-    const char *checksum = get_string(&reader);
-    return named && !reader.damaged && reader.next == reader.end &&
-                   strcmp(checksum, bytes_digest(&checked).hex) == 0
-               ? RECORD_VALID
-               : RECORD_DAMAGED;
+    if (reader.version > 1) {
+        const char *digits = get_string(&reader);
+        reader.damaged |= strlen(digits) != TEMP_ID_DIGITS ||
+                          strspn(digits, "0123456789abcdef") != TEMP_ID_DIGITS;
+        (void)snprintf(marker->digits, sizeof marker->digits, "%s", digits);
+        marker->self = get_binding(&reader);
+    }
+    return !reader.damaged && reader.next == reader.end ? RECORD_VALID : RECORD_DAMAGED;
 }
 
 void record_release(struct record *record)
 {
     free(record->members);
     *record = (struct record){0};
+}
+
+static struct temp_name name_of(const struct marker *marker, const char *kind)
+{
+    struct temp_name name;
+    if (marker->digits[0] != '\0')
+        (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "%s-%s~", kind, marker->digits);
+    else
+        (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "record-%.32s", marker->record.hex);
+    return name;
+}
+
+struct temp_name record_name(const struct marker *marker)
+{
+    return name_of(marker, "record");
+}
+
+struct temp_name record_flag_name(const struct marker *marker)
+{
+    return name_of(marker, "pending");
 }

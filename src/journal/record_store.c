@@ -1,149 +1,194 @@
 #include "journal/record_store.h"
 
 #include "base/fd.h"
+#include "base/random.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "journal/trust.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 struct temp_name marker_name(const struct location *at, const struct undo_copy *copy)
 {
-    if (copy == NULL)
-        return temp_name(at->walk.name, "set");
-    struct temp_name name;
-    (void)snprintf(name.text, sizeof name.text, "%s-set", copy->name);
-    return name;
+    return copy == NULL ? temp_name(at->walk.name, ROLE_MARKER)
+                        : temp_name_extend(copy->name, ROLE_MARKER);
 }
 
-struct temp_name record_name(const struct digest *record)
+static struct place place_of(struct directory *directory, const struct location *at)
 {
-    struct temp_name name;
-    (void)snprintf(name.text, sizeof name.text, TEMP_PREFIX "record-%.32s", record->hex);
-    return name;
+    return (struct place){directory == at->directory ? PLACE_BESIDE : PLACE_STATE, directory};
+}
+
+void record_name_after(struct marker *marker, const struct directory *home,
+                       const struct location *at)
+{
+    const struct place place = {home == at->directory ? PLACE_BESIDE : PLACE_STATE, NULL};
+    memcpy(marker->digits, place_name(&place, at, NULL).text + strlen(TEMP_PREFIX),
+           sizeof marker->digits);
 }
 
 /* The facts are taken afresh, since overlayfs gives a directory a new birth on its first change. */
-int dir_ref_of(struct directory *directory, const struct directory *from, struct dir_ref *dir_ref)
+int dir_ref_of(struct directory *directory, const struct directory *from, struct dir_ref *ref,
+               char **way)
 {
-    *dir_ref = (struct dir_ref){.path = ""};
-    if (directory == from)
-        return 0;
     if (node_of(directory->fd, &directory->node) < 0)
         return -1;
-    *dir_ref =
-        (struct dir_ref){directory->path, binding_if_lasting(&directory->node, &directory->can)};
+    *way = directory_path_between(from, directory);
+    *ref = (struct dir_ref){*way, directory->path,
+                            binding_if_lasting(&directory->node, &directory->can)};
     return 0;
 }
 
-/*
- * The directory's owner could replace the file anyway. Where there is no file, a marker can do no
- * harm, but a stranger in a shared directory must not be able to block the name with one.
- */
-bool marker_is_trusted(const struct user *caller, const struct location *at, bool in_place,
-                       uid_t owner)
+/* Leaves `file` empty, under a temporary name. */
+static int create_entry(const struct location *at, struct directory *directory,
+                        struct tempfile *file)
 {
-    const struct node *directory = &at->directory->node;
-    return trusts_owner(caller, at, owner) ||
-           (!in_place && (owner == directory->uid ||
-                          (at->walk.end != WALK_FOUND && !(directory->mode & S_ISVTX))));
-}
-
-int record_begin(struct record_writer *writer)
-{
-    writer->marker.record = bytes_digest(&writer->content);
-    return dir_ref_of(writer->home, NULL, &writer->marker.directory);
-}
-
-/* Leaves `file` whole and synced under a temporary name. */
-static int write_entry(struct journal *journal, const struct location *at,
-                       struct directory *directory, const struct bytes *content,
-                       struct tempfile *file)
-{
-    const struct place place = {directory == at->directory ? PLACE_BESIDE : PLACE_STATE, directory};
-    const bool imposed = may_impose_identity(&directory->can);
+    const struct place place = place_of(directory, at);
     errno = EPERM;
-    if (directory->node.append_only ||
-        place_create(&place, file, place_name(&place, at, ROLE_JOURNAL), TEMP_NAME_IF_NEEDED,
-                     imposed ? ACCESSPERMS : 0) < 0 ||
-        fd_write_at(file->fd, content->data, content->size, 0) < 0 || tempfile_link(file) < 0 ||
-        sync_file(journal->syncer, file->fd) < 0 || tempfile_close(file) < 0)
-        return -1;
-    return tempfile_check_name(file);
+    return directory->node.append_only ||
+                   place_create(&place, file, place_name(&place, at, ROLE_JOURNAL),
+                                TEMP_NAME_IF_NEEDED,
+                                may_impose_identity(&directory->can) ? ACCESSPERMS : 0) < 0
+               ? -1
+               : tempfile_link(file);
 }
 
-/* A link costs no inode and no sync. A marker in the record's directory does not name it. */
-static bool link_to_last(const struct record_writer *writer, const struct directory *directory,
-                         const char *name)
+static int fill_entry(struct journal *journal, struct tempfile *file, const struct bytes *content)
 {
-    const struct tempfile *last = &writer->last_marker;
-    return last->hold >= 0 && (last->directory == writer->home) == (directory == writer->home) &&
-           tempfile_link_as(last, directory->fd, name) == 0;
-}
-
-int marker_place(struct journal *journal, struct record_writer *writer, const struct location *at,
-                 const struct undo_copy *copy, struct entry *marker)
-{
-    struct directory *directory = copy != NULL ? copy->directory : at->directory;
-    const struct temp_name name = marker_name(at, copy);
-    struct tempfile *file = &writer->last_marker;
-    if (directory->can.remote || !link_to_last(writer, directory, name.text)) {
-        struct marker facts = writer->marker;
-        if (directory == writer->home)
-            facts.directory = (struct dir_ref){.path = ""};
-        AUTO(bytes_release) struct bytes content = {0};
-        marker_encode(&content, &facts);
-        if (write_entry(journal, at, directory, &content, file) < 0)
-            return -1;
-        /* Where the file system picks the owner, we would not trust our own marker later. */
-        errno = EPERM;
-        if (!marker_is_trusted(journal->caller, at, copy != NULL, file->node.uid) ||
-            tempfile_rename(file, name.text, false) < 0)
-            return -1;
-    }
-    *marker = (struct entry){directory, copy_string(name.text)};
-    sync_directory_later(journal->syncer, directory, file->hold);
-    return 0;
+    return fd_write_at(file->fd, content->data, content->size, 0) < 0 ||
+                   sync_file(journal->syncer, file->fd) < 0 || tempfile_close(file) < 0
+               ? -1
+               : tempfile_check_name(file);
 }
 
 int record_publish(struct journal *journal, struct record_writer *writer, const struct location *at)
 {
-    tempfile_discard(&writer->last_marker);
+    struct marker *marker = &writer->marker;
+    struct directory *home = writer->home;
+    record_encode_end(&writer->content);
+    marker->record = bytes_digest(&writer->content);
+    record_name_after(marker, home, at);
+    struct node taken;
+    if (node_at(home->fd, record_name(marker).text, &taken) == 0 ||
+        node_at(home->fd, record_flag_name(marker).text, &taken) == 0) {
+        const uint64_t bits = random_bits();
+        text_hex(marker->digits, &bits, sizeof bits);
+    }
+
     AUTO(tempfile_discard) struct tempfile file = TEMPFILE_INIT;
-    const struct temp_name name = record_name(&writer->marker.record);
-    if (write_entry(journal, at, writer->home, &writer->content, &file) < 0 ||
-        sync_directories(journal->syncer) < 0 || tempfile_rename(&file, name.text, false) < 0)
+    const struct temp_name name = record_name(marker);
+    if (create_entry(at, home, &file) < 0 || fill_entry(journal, &file, &writer->content) < 0 ||
+        tempfile_rename(&file, name.text, false) < 0)
         return -1;
     bytes_release(&writer->content);
-    writer->record = (struct entry){writer->home, copy_string(name.text)};
+    writer->record = (struct journal_file){home, copy_string(name.text)};
     writer->lock = fd_take(&file.hold);
-    sync_directory_later(journal->syncer, writer->home, writer->lock);
+    sync_directory_later(journal->syncer, home, writer->lock);
     return 0;
+}
+
+/* A link costs no inode and no sync. Returns the file that it was made to, or NULL. */
+static struct tempfile *link_to_earlier(struct record_writer *writer, const char *way,
+                                        const struct directory *directory, const char *name)
+{
+    for (size_t i = 0; i < MIN(writer->shared_count, SHARED_MARKERS) && !directory->can.remote; i++)
+        if (strcmp(writer->shared[i].way, way) == 0 && writer->shared[i].file.hold >= 0 &&
+            tempfile_link_as(&writer->shared[i].file, directory->fd, name) == 0)
+            return &writer->shared[i].file;
+    return NULL;
+}
+
+/* The oldest makes room. */
+static struct tempfile *add_shared(struct record_writer *writer, const char *way)
+{
+    __typeof__(&writer->shared[0]) slot = &writer->shared[writer->shared_count % SHARED_MARKERS];
+    if (writer->shared_count++ >= SHARED_MARKERS) {
+        free(slot->way);
+        tempfile_discard(&slot->file);
+    }
+    slot->way = copy_string(way);
+    slot->file = TEMPFILE_INIT;
+    return &slot->file;
+}
+
+int marker_place(struct journal *journal, struct record_writer *writer, const struct location *at,
+                 const struct undo_copy *copy, struct journal_file *marker)
+{
+    struct directory *directory = copy != NULL ? copy->directory : at->directory;
+    const struct temp_name name = marker_name(at, copy);
+    struct marker facts = writer->marker;
+    AUTO_FREE char *way = directory_path_between(directory, writer->home);
+    struct tempfile *file = link_to_earlier(writer, way, directory, name.text);
+    if (file == NULL) {
+        file = add_shared(writer, way);
+        free(TAKE(way));
+        if (create_entry(at, directory, file) < 0 ||
+            dir_ref_of(writer->home, directory, &facts.directory, &way) < 0)
+            return -1;
+        facts.self = binding_if_lasting(&file->node, &directory->can);
+        AUTO(bytes_release) struct bytes content = {0};
+        marker_encode(&content, &facts);
+        /* Where the file system picks the owner, we would not trust our own marker later. */
+        errno = EPERM;
+        if (!trusts_marker(journal->caller, at, copy != NULL, file->node.uid) ||
+            fill_entry(journal, file, &content) < 0 || tempfile_rename(file, name.text, false) < 0)
+            return -1;
+    }
+    *marker = (struct journal_file){directory, copy_string(name.text)};
+    sync_directory_later(journal->syncer, directory, file->hold);
+    return 0;
+}
+
+void markers_close(struct record_writer *writer)
+{
+    for (size_t i = 0; i < MIN(writer->shared_count, SHARED_MARKERS); i++) {
+        free(writer->shared[i].way);
+        tempfile_discard(&writer->shared[i].file);
+    }
+    writer->shared_count = 0;
+}
+
+int record_raise_flag(struct journal *journal, struct record_writer *writer)
+{
+    const struct temp_name name = record_flag_name(&writer->marker);
+    if (sync_directories(journal->syncer) < 0)
+        return -1;
+    AUTO_CLOSE int fd =
+        fd_open(writer->home->fd, name.text, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        return -1;
+    writer->flag = (struct journal_file){writer->home, copy_string(name.text)};
+    sync_directory_later(journal->syncer, writer->home, writer->lock);
+    return sync_file(journal->syncer, fd) < 0 ? -1 : fd_close(&fd);
 }
 
 void record_writer_release(struct record_writer *writer)
 {
     bytes_release(&writer->content);
-    tempfile_discard(&writer->last_marker);
-    entry_release(&writer->record);
+    markers_close(writer);
+    journal_file_release(&writer->record);
+    journal_file_release(&writer->flag);
     fd_release(&writer->lock);
     *writer = RECORD_WRITER_INIT;
 }
 
-int entry_remove(struct journal *journal, struct entry *entry)
+int journal_file_remove(struct journal *journal, struct journal_file *entry)
 {
     if (entry->name == NULL)
         return 0;
     if (RETRY(unlinkat(entry->directory->fd, entry->name, 0)) < 0 && errno != ENOENT)
         return -1;
     sync_directory_later(journal->syncer, entry->directory, -1);
-    entry_release(entry);
+    journal_file_release(entry);
     return 0;
 }
 
-void entry_release(struct entry *entry)
+void journal_file_release(struct journal_file *entry)
 {
     free(entry->name);
-    *entry = (struct entry){0};
+    *entry = (struct journal_file){0};
 }

@@ -1,19 +1,24 @@
 /*
- * Putting a set's record and its markers on disk, and taking them away.
+ * Putting a set's record, its markers and its flag on disk, and taking them away:
  *
- *     record_begin, marker_place for each member, record_publish ... entry_remove of all
+ *     record_publish, marker_place for each member, record_raise_flag
+ *     journal_file_remove of the flag, of each marker, and of the record
  *
- * The record appears only once every marker is on disk, and its removal is the commit point. So a
- * marker whose record is absent is of a write that either never began or has stood. The record is
- * locked for as long as its run lives.
+ * The flag stands while members may differ from what they were, and its removal is the commit
+ * point. The record outlives every marker, so a marker that finds no record has been parted from
+ * it. The record is locked for as long as its run lives.
  */
 #pragma once
 
 #include "journal/record_format.h"
 #include "journal/undo_store.h"
 
+enum {
+    SHARED_MARKERS = 16
+};
+
 /* A file of the journal that has its final name. All zeros stands for none. */
-struct entry {
+struct journal_file {
     struct directory *directory;
     char *name;
 };
@@ -22,35 +27,43 @@ struct record_writer {
     struct bytes content; /* the caller's to fill */
     struct directory *home;
     struct marker marker;
-    struct tempfile last_marker; /* which the next can be a hard link to */
-    struct entry record;
+    struct journal_file record, flag;
     int lock;
+
+    /* The latest markers. One that has the same way to the record can be a hard link to these. */
+    struct {
+        char *way;
+        struct tempfile file;
+    } shared[SHARED_MARKERS];
+    size_t shared_count;
 };
 
-#define RECORD_WRITER_INIT ((struct record_writer){.last_marker = TEMPFILE_INIT, .lock = -1})
+#define RECORD_WRITER_INIT ((struct record_writer){.lock = -1})
 
 /* A member's marker lies beside its undo copy, if it has one, and otherwise beside itself. */
 struct temp_name marker_name(const struct location *at, const struct undo_copy *copy);
-struct temp_name record_name(const struct digest *record);
-/* How `from` refers to a directory. */
+/* Sets the digits that the record's name usually has, if it lies in `home` for the member `at`. */
+void record_name_after(struct marker *marker, const struct directory *home,
+                       const struct location *at);
+/* How `from` refers to a directory. `*way` is the caller's to free, once `ref` has been used. */
 MUST_USE int dir_ref_of(struct directory *directory, const struct directory *from,
-                        struct dir_ref *dir_ref);
-/* Whether a marker of this owner counts for the member. */
-bool marker_is_trusted(const struct user *caller, const struct location *at, bool in_place,
-                       uid_t owner);
+                        struct dir_ref *ref, char **way);
 
-/* `content` is complete, and is to lie in `home`. */
-MUST_USE int record_begin(struct record_writer *writer);
+/* `at` is the member in whose marker's directory, `home`, the record is to lie. */
+MUST_USE int record_publish(struct journal *journal, struct record_writer *writer,
+                            const struct location *at);
 /* `copy` is NULL unless the member is written in place. */
 MUST_USE int marker_place(struct journal *journal, struct record_writer *writer,
                           const struct location *at, const struct undo_copy *copy,
-                          struct entry *marker);
-/* `at` is the member in whose marker's directory the record lies. */
-MUST_USE int record_publish(struct journal *journal, struct record_writer *writer,
-                            const struct location *at);
+                          struct journal_file *marker);
+/* Closes the markers, once all are placed. */
+void markers_close(struct record_writer *writer);
+/* First syncs every directory that has changed. The flag is on disk after the next such sync. */
+MUST_USE int record_raise_flag(struct journal *journal, struct record_writer *writer);
+/* Leaves the files where they are. */
 void record_writer_release(struct record_writer *writer);
 
 /* The removal is on disk after the next sync_directories(). Twice is harmless. */
-MUST_USE int entry_remove(struct journal *journal, struct entry *entry);
+MUST_USE int journal_file_remove(struct journal *journal, struct journal_file *entry);
 /* Leaves the file where it is. */
-void entry_release(struct entry *entry);
+void journal_file_release(struct journal_file *entry);

@@ -4,20 +4,34 @@
 #include "journal/undo_store.h"
 
 struct finding {
-    struct undo_header header;
+    const char *flaw; /* why the copy says nothing of the file; or NULL, and `verdict` is good */
     enum undo_verdict verdict;
-    const char *objection; /* why the copy must not be replayed, or NULL */
-    bool outlived;         /* it is for an earlier file that had this inode number */
-    bool cut_since;        /* it is for an append, and the file has lost even its old end */
-    bool added_since;      /* it is for an append that is whole, with more behind it */
+    const char
+        *obstacle;     /* why the old content must not go back, as a clause on the file; or NULL */
+    bool would_expose; /* that is the obstacle */
 };
 
-/* With `forcing`, the copy of another user who may write the file is used too, for its content. */
-MUST_USE int replay_investigate(const struct location *at, const struct undo_copy *copy,
-                                bool forcing, struct finding *finding);
-/*
- * Leaves the file wholly new if `keep_new`, and otherwise wholly old, and synced. `goal` gets the
- * attributes that the copy asks for, which the file may not have been given.
+/* The file is open, and so is the copy if it can be. With `forcing`, a fellow writer's is used too.
  */
-MUST_USE int replay(struct journal *journal, struct location *at, const struct undo_copy *copy,
-                    struct finding *finding, bool keep_new, struct attributes *goal);
+MUST_USE int replay_examine(const struct user *caller, const struct location *at,
+                            const struct undo_copy *copy, bool forcing, struct finding *finding);
+
+enum replay_goal {
+    REPLAY_KEEP_OLD,
+    REPLAY_KEEP_NEW,
+    REPLAY_RESTORE,
+};
+
+/*
+ * Leaves the file whole and synced. `*wanted` gets the attributes that the copy asks for, which the
+ * file may not have been given.
+ */
+MUST_USE int replay(struct journal *journal, struct location *at, struct undo_copy *copy,
+                    enum replay_goal goal, struct attributes *wanted);
+/* Saves the old content as a plain file, and returns its path; or NULL, if the copy lacks any. */
+MUST_USE char *replay_save_old(struct journal *journal, const struct location *at,
+                               struct undo_copy *copy);
+/* Removes a copy that was not replayed. `*saved` gets the path of what it held of the old content.
+ */
+MUST_USE int replay_retire(struct journal *journal, const struct location *at,
+                           struct undo_copy *copy, char **saved);

@@ -74,15 +74,27 @@ static int rewrite(int copy, const struct undo_header *header, struct extent cha
     return 0;
 }
 
-int restore_content(int copy, const struct undo_header *header, int reader, int fd)
+struct attributes attributes_while_restoring(const struct undo_header *header)
 {
+    return (struct attributes){mode_while_writing(header) & ~SETID_BITS, header->before.uid,
+                               header->before.gid};
+}
+
+int restore_access(int fd, const struct undo_header *header)
+{
+    return attributes_equal(header->before, header->after)
+               ? 0
+               : restore_attributes(fd, header, attributes_while_restoring(header));
+}
+
+int restore_content(const struct syncer *syncer, const struct undo_copy *copy, int reader, int fd)
+{
+    const struct undo_header *header = &copy->header;
     const off_t size = header->old_size;
-    const struct attributes guarded = {mode_while_writing(header) & ~SETID_BITS, header->before.uid,
-                                       header->before.gid};
-    if (!attributes_equal(header->before, header->after) &&
-        restore_attributes(fd, header, guarded) < 0)
-        return -1;
     struct node node;
+    if (header->kind == UNDO_OVERWRITE && mark_set(fd, header, copy->path) &&
+        sync_file(syncer, fd) < 0)
+        return -1;
     if (node_of(fd, &node) < 0 || (node.size > size && RETRY(ftruncate(fd, size)) < 0))
         return -1;
     if (header->kind == UNDO_APPEND) {
@@ -91,12 +103,12 @@ int restore_content(int copy, const struct undo_header *header, int reader, int 
     }
 
     /* On a full copy-on-write file system only a reflink can bring the content back. */
-    const struct copy content = {copy, fd, undo_content_offset(header), .length = size};
+    const struct copy content = {copy->fd, fd, undo_content_offset(header), .length = size};
     if (size == 0 || (!header->partial && copy_by_reflink(&content) == 0))
         return 0;
     struct extent change = {0};
-    for (int more; (more = undo_next_change(copy, header, size, &change)) != 0;)
-        if (more < 0 || rewrite(copy, header, change, reader, fd) < 0)
+    for (int more; (more = undo_next_change(copy->fd, header, size, &change)) != 0;)
+        if (more < 0 || rewrite(copy->fd, header, change, reader, fd) < 0)
             return -1;
     return node.size < size ? RETRY(ftruncate(fd, size)) : 0;
 }
@@ -106,7 +118,7 @@ static bool same_owner(struct attributes a, struct attributes b)
     return a.uid == b.uid && a.gid == b.gid;
 }
 
-static bool write_could_leave(const struct undo_header *header, struct attributes now)
+bool write_could_leave(const struct undo_header *header, struct attributes now)
 {
     const mode_t rights = now.mode & ACCESSPERMS;
     return (same_owner(now, header->before) || same_owner(now, header->after)) &&

@@ -1,6 +1,8 @@
 #include "journal/undo_format.h"
 
+#include "base/bytes.h"
 #include "base/fd.h"
+#include "base/text.h"
 #include "journal/undo_layout.h"
 
 #include <endian.h>
@@ -12,6 +14,8 @@
 enum {
     VERSION_WHOLE = 1,
     VERSION_PARTIAL = 2,
+    KIND_PARTIAL = 3,
+    LONGEST_NAME = 1024 * 1024,
     TAIL_SIZE = 4096,
     SMALL_ALIGNMENT = 4096,
     LARGE_ALIGNMENT = 64 * 1024,
@@ -30,7 +34,18 @@ struct stored_header {
     uint32_t new_mode, new_uid, new_gid;
     uint64_t seed, tail_digest, body_checksum, header_checksum;
 };
-_Static_assert(sizeof(struct stored_header) == UNDO_HEADER_SIZE, "the layout is stored data");
+
+/* Follows that in version 3, and is followed by the name. */
+struct stored_extension {
+    uint64_t checksum, device, volume, acl, old_checksum, new_checksum, name_length;
+};
+_Static_assert(sizeof(struct stored_header) == 120 && sizeof(struct stored_extension) == 56,
+               "the layout is stored data");
+
+static bool has_entries(const struct undo_header *header)
+{
+    return header->kind == UNDO_OVERWRITE && header->version != VERSION_WHOLE;
+}
 
 off_t piece_end(const struct undo_header *header, off_t start)
 {
@@ -42,24 +57,24 @@ off_t piece_end(const struct undo_header *header, off_t start)
     return end;
 }
 
-/* Where a whole copy stores the digest of the piece of new content at `start`. */
+/* Where version 1 stores the digest of the piece of new content at `start`. */
 static off_t digest_offset(const struct undo_header *header, off_t start)
 {
     const bool past_cut = header->old_size % SECTOR != 0 && start >= header->old_size;
-    return UNDO_HEADER_SIZE + (start / SECTOR + past_cut) * (off_t)sizeof(uint64_t);
+    return header->size + (start / SECTOR + past_cut) * (off_t)sizeof(uint64_t);
 }
 
 off_t entry_offset(const struct undo_header *header, off_t base)
 {
-    return header->partial ? UNDO_HEADER_SIZE + base / WINDOW * (off_t)sizeof(struct window_entry)
-                           : digest_offset(header, base);
+    return has_entries(header) ? header->size + base / WINDOW * (off_t)sizeof(struct window_entry)
+                               : digest_offset(header, base);
 }
 
-/* For a whole copy this may run past the digests; piece_end() keeps that part from being used. */
+/* In version 1 this may run past the digests; piece_end() keeps that part from being used. */
 int read_entry(int copy, const struct undo_header *header, off_t base, struct window_entry *entry)
 {
     entry->unchanged = 0;
-    if (header->partial)
+    if (has_entries(header))
         return fd_read_exactly(copy, entry, sizeof *entry, entry_offset(header, base));
     return fd_read_at(copy, entry->digests, sizeof entry->digests, entry_offset(header, base)) < 0
                ? -1
@@ -78,10 +93,10 @@ size_t window_share(off_t size, off_t base)
 
 static off_t index_end(const struct undo_header *header)
 {
-    if (header->partial)
+    if (has_entries(header))
         return entry_offset(header, MAX(header->old_size, header->new_size) + WINDOW - 1);
     return header->new_size == 0
-               ? UNDO_HEADER_SIZE
+               ? header->size
                : digest_offset(header, header->new_size - 1) + (off_t)sizeof(uint64_t);
 }
 
@@ -94,7 +109,7 @@ off_t undo_content_offset(const struct undo_header *header)
 
 off_t undo_total_size(const struct undo_header *header)
 {
-    return header->kind == UNDO_APPEND ? UNDO_HEADER_SIZE + header->new_size - header->old_size
+    return header->kind == UNDO_APPEND ? header->size + header->new_size - header->old_size
                                        : undo_content_offset(header) + header->old_size;
 }
 
@@ -130,28 +145,32 @@ void checksum_window(XXH3_state_t *state, const struct window_entry *entry, cons
             (void)XXH3_64bits_update(state, old + at, MIN(size - at, UNDO_BLOCK));
 }
 
-int checksum_body(int copy, const struct undo_header *header, uint64_t *checksum)
+static int checksum_body(int copy, const struct undo_header *header, uint64_t *checksum)
 {
-    const off_t start = header->partial ? 0 : UNDO_HEADER_SIZE;
-    const off_t end =
-        header->partial ? MAX(header->old_size, header->new_size) : undo_total_size(header);
-    AUTO_FREE char *buffer = resize(NULL, window_share(end, 0), 1);
+    if (!has_entries(header))
+        return content_checksum(copy, header->size, undo_total_size(header), checksum);
+    AUTO_FREE char *old = resize(NULL, WINDOW, 1);
     XXH3_state_t state = {0};
     (void)XXH3_64bits_reset(&state);
-    for (off_t base = start; base < end; base += WINDOW) {
-        const size_t size = window_share(header->partial ? header->old_size : end, base);
-        const off_t offset = base + (header->partial ? undo_content_offset(header) : 0);
+    for (off_t base = 0; base < MAX(header->old_size, header->new_size); base += WINDOW) {
+        const size_t size = window_share(header->old_size, base);
         struct window_entry entry;
-        if (fd_read_exactly(copy, buffer, size, offset) < 0 ||
-            (header->partial && read_entry(copy, header, base, &entry) < 0))
+        if (fd_read_exactly(copy, old, size, undo_content_offset(header) + base) < 0 ||
+            read_entry(copy, header, base, &entry) < 0)
             return -1;
-        if (header->partial)
-            checksum_window(&state, &entry, buffer, size);
-        else
-            (void)XXH3_64bits_update(&state, buffer, size);
+        checksum_window(&state, &entry, old, size);
     }
     *checksum = XXH3_64bits_digest(&state);
     return 0;
+}
+
+/* `extension` is followed by the name. The seed ties it to its header. */
+static uint64_t checksum_extension(const struct stored_extension *extension, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(&extension->device,
+                                sizeof *extension - sizeof extension->checksum +
+                                    (size_t)le64toh(extension->name_length),
+                                seed);
 }
 
 static uint64_t checksum_header(const struct stored_header *stored)
@@ -172,11 +191,16 @@ int digest_tail(const struct undo_header *header, int target, uint64_t *result)
     return 0;
 }
 
-int write_header(int copy, const struct undo_header *header)
+off_t header_size_for(const char *name)
+{
+    return (off_t)(sizeof(struct stored_header) + sizeof(struct stored_extension) + strlen(name));
+}
+
+int write_header(int copy, struct undo_header *header, const char *name)
 {
     struct stored_header stored = {
-        .version = htole32(header->partial ? VERSION_PARTIAL : VERSION_WHOLE),
-        .kind = htole32(header->kind),
+        .version = htole32(UNDO_VERSION),
+        .kind = htole32(header->partial ? KIND_PARTIAL : header->kind),
         .inode = htole64(header->binding.inode),
         .born_seconds = htole64(header->binding.born_seconds),
         .born_nanoseconds = htole32(header->binding.born_nanoseconds),
@@ -194,17 +218,36 @@ int write_header(int copy, const struct undo_header *header)
         .body_checksum = htole64(header->body_checksum),
     };
     memcpy(stored.magic, magic, sizeof magic);
-    stored.header_checksum = htole64(checksum_header(&stored));
-    return fd_write_at(copy, &stored, sizeof stored, 0);
+    header->id = checksum_header(&stored);
+    stored.header_checksum = htole64(header->id);
+
+    const struct stored_extension extension = {
+        .device = htole64(header->device),
+        .volume = htole64(header->volume),
+        .acl = htole64(header->acl),
+        .old_checksum = htole64(header->old_checksum),
+        .new_checksum = htole64(header->new_checksum),
+        .name_length = htole64(strlen(name)),
+    };
+    AUTO(bytes_release) struct bytes bytes = {0};
+    bytes_add(&bytes, &stored, sizeof stored);
+    bytes_add(&bytes, &extension, sizeof extension);
+    bytes_add(&bytes, name, strlen(name));
+    struct stored_extension *added = (void *)(bytes.data + sizeof stored);
+    added->checksum = htole64(checksum_extension(added, header->seed));
+    return fd_write_at(copy, bytes.data, bytes.size, 0);
 }
 
 static enum undo_validity decode(const struct stored_header *stored, struct undo_header *header)
 {
-    const uint32_t kind = le32toh(stored->kind);
+    const uint32_t version = le32toh(stored->version);
+    const bool partial = version == VERSION_PARTIAL
+                             ? le32toh(stored->kind) == UNDO_OVERWRITE
+                             : version == UNDO_VERSION && le32toh(stored->kind) == KIND_PARTIAL;
+    const uint32_t kind = partial ? UNDO_OVERWRITE : le32toh(stored->kind);
     const uint64_t old_size = le64toh(stored->old_size);
     const uint64_t new_size = le64toh(stored->new_size);
-    const bool partial = le32toh(stored->version) == VERSION_PARTIAL && kind == UNDO_OVERWRITE;
-    if ((le32toh(stored->version) != VERSION_WHOLE && !partial) ||
+    if ((version != VERSION_WHOLE && version != UNDO_VERSION && !partial) ||
         le64toh(stored->header_checksum) != checksum_header(stored) ||
         (kind != UNDO_OVERWRITE && (kind != UNDO_APPEND || new_size < old_size)) ||
         MAX(old_size, new_size) >= largest_size ||
@@ -213,6 +256,9 @@ static enum undo_validity decode(const struct stored_header *stored, struct undo
 
     *header = (struct undo_header){
         .kind = (enum undo_kind)kind,
+        .version = version,
+        .size = sizeof *stored,
+        .id = le64toh(stored->header_checksum),
         .partial = partial,
         .binding = {le64toh(stored->inode), le64toh(stored->born_seconds),
                     le32toh(stored->born_nanoseconds), le32toh(stored->generation)},
@@ -227,7 +273,33 @@ static enum undo_validity decode(const struct stored_header *stored, struct undo
     return UNDO_VALID;
 }
 
-int undo_read_header(int copy, struct undo_header *header)
+static int read_extension(int copy, struct undo_header *header, char **name)
+{
+    struct stored_extension fixed = {0};
+    if (fd_read_at(copy, &fixed, sizeof fixed, header->size) < 0)
+        return -1;
+    if (le64toh(fixed.name_length) > LONGEST_NAME)
+        return UNDO_DAMAGED;
+    const size_t length = (size_t)le64toh(fixed.name_length);
+    AUTO_FREE struct stored_extension *whole = resize(NULL, sizeof fixed + length, 1);
+    const ssize_t count = fd_read_at(copy, whole, sizeof fixed + length, header->size);
+    if (count < 0 || (size_t)count < sizeof fixed + length)
+        return count < 0 ? -1 : UNDO_CUT_SHORT;
+    if (memcmp(whole, &fixed, sizeof fixed) != 0 ||
+        le64toh(fixed.checksum) != checksum_extension(whole, header->seed))
+        return UNDO_DAMAGED;
+
+    header->size += count;
+    header->device = le64toh(fixed.device);
+    header->volume = le64toh(fixed.volume);
+    header->acl = le64toh(fixed.acl);
+    header->old_checksum = le64toh(fixed.old_checksum);
+    header->new_checksum = le64toh(fixed.new_checksum);
+    *name = text_format("%.*s", (int)length, (const char *)(whole + 1));
+    return UNDO_VALID;
+}
+
+int undo_read_header(int copy, struct undo_header *header, char **name)
 {
     struct stored_header stored = {0};
     const ssize_t size = fd_read_at(copy, &stored, sizeof stored, 0);
@@ -236,9 +308,13 @@ int undo_read_header(int copy, struct undo_header *header)
     if (memcmp(stored.magic, magic, MIN((size_t)size, sizeof magic)) != 0)
         return UNDO_NOT_A_COPY;
     /* Only the magic and the version are promised to stay where they are. */
-    if (le32toh(stored.version) > VERSION_PARTIAL)
+    if (le32toh(stored.version) > UNDO_VERSION)
         return UNDO_NEWER_VERSION;
-    return size < UNDO_HEADER_SIZE ? UNDO_CUT_SHORT : (int)decode(&stored, header);
+    const enum undo_validity validity =
+        (size_t)size < sizeof stored ? UNDO_CUT_SHORT : decode(&stored, header);
+    return validity == UNDO_VALID && header->version == UNDO_VERSION
+               ? read_extension(copy, header, name)
+               : (int)validity;
 }
 
 int undo_check_body(int copy, const struct undo_header *header)

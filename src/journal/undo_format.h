@@ -1,6 +1,7 @@
 /*
  * The undo copy's bytes: writing them, checking them, and judging a file against them.
- * docs/undo-format.md is the specification. Versions 1 and 2 must stay readable for good.
+ * docs/undo-format.md is the specification. Only version 3 is written. Versions 1 and 2 are
+ * read into the same header, and must stay readable for good.
  */
 #pragma once
 
@@ -8,6 +9,7 @@
 #include "journal/binding.h"
 
 enum {
+    UNDO_VERSION = 3,
     UNDO_BLOCK = 4096
 };
 
@@ -18,13 +20,21 @@ enum undo_kind {
 
 struct undo_header {
     enum undo_kind kind;
-    bool partial; /* version 2: it leaves out the blocks that the write does not change */
+    unsigned version;
+    off_t size;   /* of the header itself */
+    uint64_t id;  /* its checksum, which no other copy has */
+    bool partial; /* it leaves out the blocks that the write does not change */
     struct binding binding;
     off_t old_size, new_size;
     struct attributes before, after;
     uint64_t seed;        /* of the digests, so that others cannot aim at one */
     uint64_t tail_digest; /* for an append: of the old content's last bytes */
     uint64_t body_checksum;
+
+    /* Zero before version 3. */
+    uint64_t device, volume;
+    uint64_t acl;                        /* see acl_fingerprint() */
+    uint64_t old_checksum, new_checksum; /* for an append: 0, and that of what is added */
 };
 
 enum undo_validity {
@@ -44,14 +54,17 @@ enum undo_verdict {
 
 /*
  * Fills an empty file from the target and the staged input, and completes `header`, which
- * stays `partial` only if that is worth it.
+ * stays `partial` only if that is worth it. `name` leads from the copy's directory to the target.
  * ENODATA means that the target of an append has been truncated meanwhile.
  */
-MUST_USE int undo_write(int copy, struct undo_header *header, int target, int input,
-                        bool write_back);
+MUST_USE int undo_write(int copy, struct undo_header *header, const char *name, int target,
+                        int input, bool write_back);
 
-/* Both return an undo_validity, or -1. A copy may be used only once both have found it valid. */
-MUST_USE int undo_read_header(int copy, struct undo_header *header);
+/*
+ * Both return an undo_validity, or -1. A copy may be used only once both have found it valid.
+ * `*name` is the caller's to free, and stays NULL before version 3.
+ */
+MUST_USE int undo_read_header(int copy, struct undo_header *header, char **name);
 MUST_USE int undo_check_body(int copy, const struct undo_header *header);
 
 /* Returns an undo_verdict, or -1. */

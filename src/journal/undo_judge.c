@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 /* What the pieces seen so far have in common. */
-struct evidence {
+struct tally {
     bool all_old, all_new, all_explained;
 };
 
@@ -26,7 +26,7 @@ static int read_window(int copy, const struct undo_header *header, int target, o
         return -1;
     if (header->kind == UNDO_APPEND)
         return fd_read_exactly(copy, window->recorded, size,
-                               UNDO_HEADER_SIZE + base - header->old_size);
+                               header->size + base - header->old_size);
     /* The read may run past what it is after; piece_end() keeps that part from being used. */
     return fd_read_at(copy, window->recorded, size, undo_content_offset(header) + base) < 0
                ? -1
@@ -34,7 +34,7 @@ static int read_window(int copy, const struct undo_header *header, int target, o
 }
 
 static void weigh_window(const struct undo_header *header, const struct window *window, off_t base,
-                         off_t limit, struct evidence *evidence)
+                         off_t limit, struct tally *tally)
 {
     const bool appending = header->kind == UNDO_APPEND;
     size_t index = 0;
@@ -60,22 +60,22 @@ static void weigh_window(const struct undo_header *header, const struct window *
         const bool torn = after_old_only && start % SECTOR != 0 && start == header->old_size;
         after_old_only = is_old && !is_new;
 
-        evidence->all_old &= is_old;
-        evidence->all_new &= is_new;
-        evidence->all_explained &= is_old || (is_new && !torn) || is_unwritten;
+        tally->all_old &= is_old;
+        tally->all_new &= is_new;
+        tally->all_explained &= is_old || (is_new && !torn) || is_unwritten;
     }
 }
 
 static int weigh(int copy, const struct undo_header *header, int target, off_t from, off_t to,
-                 struct evidence *evidence)
+                 struct tally *tally)
 {
-    *evidence = (struct evidence){true, true, true};
+    *tally = (struct tally){true, true, true};
     AUTO_FREE struct window *window = resize(NULL, 1, sizeof *window);
-    for (off_t base = from, end; base < to && evidence->all_explained; base = end) {
+    for (off_t base = from, end; base < to && tally->all_explained; base = end) {
         end = MIN(base - base % WINDOW + WINDOW, to);
         if (read_window(copy, header, target, base, end, window) < 0)
             return -1;
-        weigh_window(header, window, base, end, evidence);
+        weigh_window(header, window, base, end, tally);
     }
     return 0;
 }
@@ -83,18 +83,18 @@ static int weigh(int copy, const struct undo_header *header, int target, off_t f
 static int judge_append(int copy, const struct undo_header *header, int target, off_t size)
 {
     uint64_t tail = 0;
-    struct evidence evidence;
+    struct tally tally;
     if (size < header->old_size)
         return FILE_IS_EDITED;
     if (digest_tail(header, target, &tail) < 0 ||
-        weigh(copy, header, target, header->old_size, MIN(size, header->new_size), &evidence) < 0)
+        weigh(copy, header, target, header->old_size, MIN(size, header->new_size), &tally) < 0)
         return -1;
     if (size == header->old_size && tail == header->tail_digest)
         return FILE_IS_OLD;
     /* What others have added behind a whole append is no reason to doubt it. */
-    if (size >= header->new_size && evidence.all_new)
+    if (size >= header->new_size && tally.all_new)
         return FILE_IS_NEW;
-    return size <= header->new_size && evidence.all_explained && tail == header->tail_digest
+    return size <= header->new_size && tally.all_explained && tail == header->tail_digest
                ? FILE_IS_MIXED
                : FILE_IS_EDITED;
 }
@@ -109,14 +109,14 @@ static int judge_overwrite(int copy, const struct undo_header *header, int targe
         (size < MIN(old_size, new_size) || size > MAX(old_size, new_size) || size % SECTOR != 0))
         return FILE_IS_EDITED;
 
-    struct evidence evidence;
-    if (weigh(copy, header, target, 0, size, &evidence) < 0)
+    struct tally tally;
+    if (weigh(copy, header, target, 0, size, &tally) < 0)
         return -1;
-    if (!evidence.all_explained)
+    if (!tally.all_explained)
         return FILE_IS_EDITED;
     /* Where the two contents are the same, the mode and owner tell how far the write has got. */
-    const bool is_new = size == new_size && evidence.all_new;
-    if (size == old_size && evidence.all_old &&
+    const bool is_new = size == new_size && tally.all_new;
+    if (size == old_size && tally.all_old &&
         !(is_new && attributes_equal(attributes_of(node), header->after)))
         return FILE_IS_OLD;
     return is_new ? FILE_IS_NEW : FILE_IS_MIXED;

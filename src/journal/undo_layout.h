@@ -8,13 +8,12 @@
 #include <xxhash.h>
 
 enum {
-    UNDO_HEADER_SIZE = 120,
     SECTOR = 512,
     WINDOW = 128 * 1024,
     PIECES_PER_WINDOW = WINDOW / SECTOR + 1,
 };
 
-/* What a copy says about one window of its file, little-endian. A whole copy has only `digests`. */
+/* What a copy says about one window of its file, little-endian. Version 1 has only `digests`. */
 struct window_entry {
     uint64_t unchanged; /* a bit for each block that the write leaves as it is */
     uint64_t digests[PIECES_PER_WINDOW];
@@ -25,7 +24,7 @@ struct window_entry {
  * does. Whatever length an interrupted write or rollback leaves, the file ends with a whole piece.
  */
 off_t piece_end(const struct undo_header *header, off_t start);
-/* Where the entry, or for a whole copy the digests, of the window at `base` are stored. */
+/* Where the entry, or in version 1 the digests, of the window at `base` are stored. */
 off_t entry_offset(const struct undo_header *header, off_t base);
 MUST_USE int read_entry(int copy, const struct undo_header *header, off_t base,
                         struct window_entry *entry);
@@ -41,8 +40,9 @@ static inline uint64_t piece_digest(const struct undo_header *header, const char
 
 /* ENODATA if the target is shorter than it was. */
 MUST_USE int digest_tail(const struct undo_header *header, int target, uint64_t *result);
-/* Adds to the checksum of a partial copy: the entry, and then the old blocks that it holds. */
+/* Adds to the checksum of an overwrite's body: the entry, and then the old blocks that it holds. */
 void checksum_window(XXH3_state_t *state, const struct window_entry *entry, const char *old,
                      size_t size);
-MUST_USE int checksum_body(int copy, const struct undo_header *header, uint64_t *checksum);
-MUST_USE int write_header(int copy, const struct undo_header *header);
+off_t header_size_for(const char *name);
+/* Sets the header's `id`. */
+MUST_USE int write_header(int copy, struct undo_header *header, const char *name);

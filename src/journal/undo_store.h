@@ -1,5 +1,5 @@
 /*
- * Where undo copies live, whose they are, and whether their run is still going.
+ * Where undo copies live, whose they are, which file they are for, and whether their run is going.
  *
  * A copy gets its name only once it is whole and on disk, and its run holds a lock on it or on its
  * target. So a copy that is found unlocked, under the target's lock, is from a dead run, and one
@@ -7,18 +7,34 @@
  */
 #pragma once
 
+#include "journal/mark.h"
 #include "journal/places.h"
-#include "journal/undo_format.h"
+#include "journal/trust.h"
+
+#define UNDO_PREFIX TEMP_PREFIX "undo"
+
+/* What a copy that a look has found has to do with the file. */
+enum copy_claim {
+    CLAIM_OWN,
+    CLAIM_BY_CONTENT, /* only the inode number agrees, so it is the file's if it explains it */
+    CLAIM_BORROWED,   /* it is the original's, and this is a copy or snapshot: it is only read */
+};
 
 struct undo_copy {
     int fd; /* for reading; -1 if the caller may not, it is closed for now, or there is no copy */
     struct directory *directory; /* NULL if the copy has no name */
     char *path;
     const char *name; /* the end of `path` */
-    uid_t owner;
-    bool closed_to_others; /* but for what the mount imposes */
-    bool trusted;          /* it is the caller's, root's or the target owner's */
-    bool authentic;        /* only root or the caller can have put it there */
+    struct node node;
+    struct undo_header header; /* good if `validity` is UNDO_VALID */
+
+    /* Of one that was found. */
+    bool usable; /* the caller can read it, and others cannot, but for what the mount imposes */
+    enum undo_validity validity;
+    char *target_name; /* from the header, or NULL */
+    enum copy_trust trust;
+    enum copy_claim claim;
+    bool by_mark; /* only the file's mark has led to it */
 };
 
 #define UNDO_COPY_INIT ((struct undo_copy){.fd = -1})
@@ -29,19 +45,21 @@ struct undo_list {
     bool any_live;
 };
 
-/* Finds the copies for the regular file at `at`, but for any that a stranger has planted. */
-MUST_USE int undo_find(struct journal *journal, struct location *at, struct undo_list *list);
+/* Finds the copies for the name at `at`, which has `mark`, but for any that a stranger has planted.
+ */
+MUST_USE int undo_find(struct journal *journal, struct location *at, const struct mark *mark,
+                       struct undo_list *list);
 void undo_list_release(struct undo_list *list);
 
 /*
  * Saves a copy in the first place that takes it, which may be one that does not outlive the run.
- * `header` lacks only the binding and what undo_write() adds. The copy's name is on disk after the
+ * `copy->header` has the kind, the sizes and the attributes. The copy's name is on disk after the
  * next sync_directories().
  */
 MUST_USE int undo_save(struct journal *journal, struct location *at, int input,
-                       struct undo_header *header, struct undo_copy *copy);
-/* Opens a copy whose descriptor was closed to save one. */
+                       struct undo_copy *copy);
+/* Opens a copy whose descriptor was closed to save one. Another file at its name is ENOENT. */
 MUST_USE int undo_reopen(struct undo_copy *copy);
-/* The removal is on disk after the next sync_directories(). */
+/* The removal is on disk after the next sync_directories(). A borrowed copy stays. */
 MUST_USE int undo_remove(struct journal *journal, struct undo_copy *copy);
 void undo_copy_release(struct undo_copy *copy);

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "fs/copy.h"
 #include "write/examine.h"
-#include "write/litter.h"
 #include "write/permission.h"
 #include "write/warnings.h"
 
@@ -124,8 +123,7 @@ static bool save(struct update *update, struct walk *place)
         TEMPFILE_INIT,
         directory_share(&target->context->directories, fd_take(&place->directory_fd),
                         walk_directory(place)),
-        copy_string(place->name),
-        false,
+        .name = copy_string(place->name),
     };
     struct backup *backup = update->plan.backup = copy_bytes(&empty, sizeof empty);
 
@@ -143,12 +141,18 @@ static bool save(struct update *update, struct walk *place)
 
     const struct temp_name name = backup_pending_name(&target->at, backup->directory, backup->name);
     if (backup->directory != target->at.directory) {
-        litter_remove(target, backup->directory, name.text);
-        litter_remove(target, backup->directory, backup_aside_name(name.text).text);
+        struct sweep sweep = target_sweep(target);
+        const struct temp_name names[] = {name, backup_aside_name(name.text)};
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            litter_remove(&sweep, backup->directory, names[i].text);
+            litter_remove(&sweep, backup->directory, temp_name_untilded(names[i].text).text);
+        }
     }
     return (tempfile_create(&backup->file, backup->directory, name, TEMP_NAME_IF_NEEDED,
                             S_IRUSR | S_IWUSR) == 0 &&
-            replicate(target, &identity, forgo, &backup->file, ERROR_BACKUP_FAILED) == 0) ||
+            replicate(target, &identity, forgo, &backup->file, ERROR_BACKUP_FAILED) == 0 &&
+            stamp_take(&backup->stamp, &backup->file.node, &backup->directory->can,
+                       target->at.fd) == 0) ||
            fail_errno(&target->error, ERROR_IO, "cannot copy the old content");
 }
 
@@ -198,22 +202,14 @@ static struct backup_names names_of(const struct backup *backup)
     return (struct backup_names){backup->directory, backup->name, backup->file.name};
 }
 
-static struct stamp stamp_of(const struct backup *backup)
-{
-    struct stamp stamp;
-    (void)!stamp_take(&stamp, &backup->file.node, &backup->directory->can,
-                      -1); /* it reads nothing */
-    return stamp;
-}
-
 int backup_describe(const struct update *update, const struct directory *home,
-                    struct record_backup *entry)
+                    struct record_backup *entry, char **way)
 {
     const struct backup *backup = update->plan.backup;
     if (backup == NULL)
         return 0;
-    *entry = (struct record_backup){backup->name, backup->file.name, .copy = stamp_of(backup)};
-    return dir_ref_of(backup->directory, home, &entry->directory);
+    *entry = (struct record_backup){backup->name, backup->file.name, .copy = backup->stamp};
+    return dir_ref_of(backup->directory, home, &entry->directory, way);
 }
 
 bool backup_install(struct update *update)
@@ -230,26 +226,18 @@ bool backup_install(struct update *update)
     return true;
 }
 
-int backup_restore_earlier(struct target *reporter, struct backup_names names,
-                           const struct stamp *copy)
-{
-    struct temp_name spared;
-    const int result = backup_swap_back(names, copy, &spared);
-    if (result > 0)
-        add_warning(reporter, WARNING_UNDO_LEFT,
-                    "another file has taken the name %s, so the earlier backup is kept as %s in %s",
-                    names.final, spared.text, names.directory->path);
-    return result < 0 ? -1 : 0;
-}
-
 bool backup_rollback(struct update *update)
 {
     const struct backup *backup = update->plan.backup;
     if (backup == NULL || !backup->swapped)
         return true;
     sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
-    const struct stamp copy = stamp_of(backup);
-    return backup_restore_earlier(&update->target, names_of(backup), &copy) == 0;
+    AUTO_FREE char *saved = NULL;
+    const int result = backup_swap_back(&update->target.context->journal, names_of(backup),
+                                        &backup->stamp, &saved);
+    if (saved != NULL)
+        add_warning(&update->target, WARNING_UNDO_LEFT, EARLIER_BACKUP_SAVED, backup->name, saved);
+    return result == 0;
 }
 
 void backup_release(struct update *update)

@@ -10,7 +10,8 @@
 struct backup {
     struct tempfile file;
     struct directory *directory;
-    char *name;   /* that it is to have there */
+    char *name; /* that it is to have there */
+    struct stamp stamp;
     bool swapped; /* or that has been begun */
 };
 
@@ -19,12 +20,9 @@ bool backup_prepare(struct update *update);
 bool backup_predict(struct update *update);
 bool backup_install(struct update *update);
 bool backup_rollback(struct update *update);
-/* backup_swap_back(), with a warning to `reporter` if the earlier backup gets another name. */
-MUST_USE int backup_restore_earlier(struct target *reporter, struct backup_names names,
-                                    const struct stamp *copy);
-/* Fills in what a record needs of it, if there is one. */
+/* Fills in what a record needs of it, if there is one. `way` is as for dir_ref_of(). */
 MUST_USE int backup_describe(const struct update *update, const struct directory *home,
-                             struct record_backup *entry);
+                             struct record_backup *entry, char **way);
 /* Removes what has a temporary name, unless the update keeps its way back. */
 void backup_release(struct update *update);
 

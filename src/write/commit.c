@@ -7,7 +7,7 @@
 #include "write/op/op.h"
 #include "write/plan.h"
 #include "write/recording.h"
-#include "write/recover.h"
+#include "write/recovery.h"
 #include "write/warnings.h"
 
 #include <errno.h>
@@ -18,13 +18,33 @@ static bool has_synced(struct update *update)
     return update->target.error.code == ERROR_NONE;
 }
 
-bool commit_prepare(struct set *set)
+static bool prepare_all(struct set *set)
 {
     if (!set_step(set,
                   (struct step_spec){UPDATE_STAGED, plan_prepare, UPDATE_PREPARED, "prepared"}))
         return false;
     sync_files(&set->context->syncer);
     return set_step(set, (struct step_spec){UPDATE_PREPARED, has_synced, UPDATE_PREPARED, NULL});
+}
+
+static bool keep_old(struct update *update)
+{
+    return update->plan.op->keep_old == NULL || update->plan.op->keep_old(update);
+}
+
+bool commit_prepare(struct set *set)
+{
+    if (!prepare_all(set) || !recording_begin(set))
+        return false;
+    /* The record lists every member by now, so none can drop out any more. */
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_PREPARED && !keep_old(set->updates[i]))
+            return false;
+    sync_files(&set->context->syncer);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_PREPARED && !has_synced(set->updates[i]))
+            return false;
+    return recording_raise_flag(set);
 }
 
 static bool confirm(struct update *update)
@@ -63,7 +83,6 @@ bool commit_apply(struct set *set)
 {
     if (sync_directories(&set->context->syncer) < 0)
         return fail_system(&set->error, ERROR_IO, "cannot sync what was prepared");
-    /* The record lists every member by now, so none can drop out any more. */
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_PREPARED && (!confirm(update) || !update_park(update)))
@@ -91,10 +110,11 @@ bool commit_finalize(struct set *set)
 {
     /* If a sync has failed, a power cut could leave a mix, which only the record can mend. */
     const bool keeps_record = set->late_error.code != ERROR_NONE && !recording_needs_commit(set) &&
-                              set->record.record.name != NULL;
-    if (!keeps_record && recording_end(set) < 0)
+                              set->record.flag.name != NULL;
+    if (!keeps_record && recording_lower_flag(set) < 0)
         return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
-    /* Should the record come back after a power cut, all that it needs must be there. */
+    /* Unless the flag's removal is on disk, a power cut could bring it back, so the way back stays.
+     */
     const bool lasts = !keeps_record && sync_late(set, "the removal of the record");
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
@@ -140,17 +160,16 @@ void commit_rollback(struct set *set)
     for (size_t i = 0; i < set->count; i++)
         backups_back &= backup_rollback(set->updates[i]);
     const bool whole = roll_back_all(set);
-    /* A record that stays finds every member old, and needs only their markers to say so. */
+    /* If the flag stays, the next run finds every member old, and needs their markers to see it. */
     const bool ended =
-        whole && backups_back && recording_end(set) == 0 && sync_directories(syncer) == 0;
+        whole && backups_back && recording_lower_flag(set) == 0 && sync_directories(syncer) == 0;
     const bool recorded = set->record.record.name != NULL || whole;
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         update->recovery.keeps_evidence = update->state == UPDATE_STUCK || (!ended && recorded);
-        update_forget_plan(update);
     }
+    recording_clean_up(set);
     (void)!sync_directories(syncer); /* should any of it come back, it finds the target old */
-    record_writer_release(&set->record);
     memory_set_exit_status(whole ? EXIT_FAILED : EXIT_MAYBE_MIXED);
     if (whole)
         verify_after_rollback(set);
@@ -191,15 +210,16 @@ void commit_finish(struct set *set)
             plan_report_losses(update);
             update->report.attributes = identity_attributes(&update->plan.identity);
         }
-        update_forget_plan(update);
-        if (update->state == UPDATE_UNCHANGED)
-            conditions_sync_unchanged(update);
     }
+    recording_clean_up(set);
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_UNCHANGED)
+            conditions_sync_unchanged(set->updates[i]);
     (void)sync_late(set, "its directory");
     /* Until the new content is known to be on disk, an older version may yet be wanted. */
     for (size_t i = 0; i < set->count && set->late_error.code == ERROR_NONE; i++)
         if (set->updates[i]->input.accepted &&
             set->updates[i]->report.late_error.code == ERROR_NONE &&
             set->updates[i]->state != UPDATE_DROPPED)
-            recover_drop_obsolete(set->updates[i]);
+            recovery_retire_superseded(set->updates[i]);
 }

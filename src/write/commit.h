@@ -3,13 +3,13 @@
 
 #include "write/set.h"
 
-/* Takes the STAGED updates to PREPARED, with all that they have made on disk but for its names. */
+/* Takes the STAGED updates to PREPARED, and records them. Only names have yet to be synced. */
 bool commit_prepare(struct set *set);
 /* Syncs the names, looks at every target once more, and takes them all to APPLIED, on disk. */
 bool commit_apply(struct set *set);
 /* The backups take their names, so that --verify sees the directories as they will stay. */
 bool commit_install_backups(struct set *set);
-/* The record goes. After this the write stands. */
+/* The record's flag goes. After this the write stands. */
 bool commit_finalize(struct set *set);
 
 /* After a failure at any step: takes back what was applied, and removes what was prepared. */

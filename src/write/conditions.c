@@ -30,11 +30,25 @@ static bool check_match(struct update *update)
                 "it does not match --if-match: its digest is %s", actual.hex);
 }
 
+static bool fail_stale(struct target *target)
+{
+    error_set(
+        &target->error, ERROR_TARGET_CHANGED, 0,
+        "it has just been recovered, and the input may have been made from what it held before");
+    error_hint(&target->error, "run the command again; with --if-match it would go ahead");
+    return false;
+}
+
 static bool check_target(struct update *update)
 {
     struct target *target = &update->target;
     const struct write_request *request = target->request;
     const bool has_digest = digest_present(&request->if_match);
+    const bool ignores_input =
+        target->kind != TARGET_MISSING &&
+        (request->existence == EXISTENCE_IF_MISSING || request->existence == EXISTENCE_NO_CLOBBER);
+    if (update->input.may_be_stale && !has_digest && !ignores_input)
+        return fail_stale(target);
     if (target->kind == TARGET_MISSING) {
         const char *option = target_needed_by(target);
         AUTO_FREE char *why = option != NULL ? target_explain_missing(target) : NULL;
@@ -229,8 +243,7 @@ void conditions_sync_unchanged(struct update *update)
     struct location *at = &target->at;
     struct syncer *syncer = &target->context->syncer;
     if (target->kind != TARGET_FILE || target->context->read_only || syncer->off ||
-        (update->incidental && !update->target.recovered) || location_open(at, false) < 0 ||
-        at->fd < 0)
+        location_open(at, false) < 0 || at->fd < 0)
         return;
     update->report.synced = true;
     if (at->walk.target.mount.read_only)

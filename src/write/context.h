@@ -30,7 +30,7 @@ struct context {
     mode_t umask;
     struct directory *beneath; /* NULL but for --beneath */
     bool read_only;            /* a dry run, which leaves nothing behind on any disk */
-    bool several;              /* there is more than one target, so descriptors are dear */
+    bool several;              /* a set closes idle descriptors, to stay under RLIMIT_NOFILE */
 
     const struct observer *observer;
     struct directories directories;
@@ -41,6 +41,13 @@ struct context {
     struct bind_mounts bind_mounts;
     struct running_scripts scripts;
     struct validation_copy *spare_copies; /* a list of those whose script has ended */
-    char **settled; /* the paths that --recover has settled as members of a set, in order */
-    size_t settled_count;
+    void *recovery_log;                   /* see write/recover_incident.h */
+    char **littered;                      /* the directories where a dead run has left something */
+    size_t littered_count;
 };
+
+static inline void context_note_litter(struct context *context, const struct directory *directory)
+{
+    context->littered = grow(context->littered, context->littered_count, sizeof *context->littered);
+    context->littered[context->littered_count++] = copy_string(directory->path);
+}

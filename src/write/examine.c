@@ -241,7 +241,7 @@ static uint64_t checksum_of_target(const struct target *target)
 {
     uint64_t checksum = 0;
     return target->at.readable &&
-                   content_checksum(target->at.fd, target_node(target)->size, &checksum) == 0
+                   content_checksum(target->at.fd, 0, target_node(target)->size, &checksum) == 0
                ? checksum
                : 0;
 }

@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "write/examine.h"
-#include "write/litter.h"
 #include "write/lock_wait.h"
 #include "write/warnings.h"
 
@@ -302,6 +301,23 @@ size_t lock_all(struct target *const targets[], size_t count)
             return index;
     }
     return count;
+}
+
+void lock_sweep(struct target *target, const struct sweep *sweep)
+{
+    const struct side_lock *const held[] = {&target->lock.name, &target->lock.queue};
+    const char *const roles[] = {ROLE_LOCK, ROLE_QUEUE};
+    struct directory *directory = target->at.directory;
+    if (target->at.walk.nameless || (directory->listed && directory->hidden_count == 0))
+        return;
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        const struct temp_name name = temp_name(target->at.walk.name, roles[i]);
+        const struct temp_name names[] = {temp_name_untilded(name.text), name};
+        struct node node;
+        for (size_t j = 0; j < (held[i]->fd < 0 ? 2U : 1U); j++)
+            if (litter_find(sweep, directory, names[j].text, &node) && S_ISREG(node.mode))
+                side_lock_sweep(directory, names[j]);
+    }
 }
 
 bool lock_check_strength(struct target *target)

@@ -18,6 +18,8 @@
  * leads there. Returns `count`, or the index of one that has failed; a further call goes on.
  */
 size_t lock_all(struct target *const targets[], size_t count);
+/* Removes the lock files that dead runs have left beside a target that is locked. */
+void lock_sweep(struct target *target, const struct sweep *sweep);
 /* Where no lock could be had, or only a weak one: fails if the request depends on it, or warns. */
 bool lock_check_strength(struct target *target);
 

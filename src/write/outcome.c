@@ -19,8 +19,7 @@ static void derive_success(const struct set *set, struct update *update,
     result->action = update->target.recovered ? ACTION_RECOVERED
                      : unchanged              ? ACTION_UNCHANGED
                                               : update->report.action;
-    result->has_file =
-        unchanged ? target->kind == TARGET_FILE && !update->is_tree : target->kind != TARGET_STREAM;
+    result->has_file = unchanged ? target->kind == TARGET_FILE : target->kind != TARGET_STREAM;
     result->file = unchanged ? attributes_of(target_node(target)) : update->report.attributes;
     if (!unchanged) {
         result->choice = update->plan.choice;
@@ -92,30 +91,24 @@ static void blame_signal(struct write_result *result)
     (void)check_not_stopped(&result->error);
 }
 
-static bool has_nothing_to_say(const struct update *update)
-{
-    return update->target.error.code == ERROR_NONE && update->target.warnings.count == 0;
-}
-
 void outcome_derive(struct set *set, bool succeeded, struct write_results *results)
 {
     const bool decided = set_count_in(set, UPDATE_COMMITTED) + set_count_in(set, UPDATE_STUCK) > 0;
     results->decided |= decided;
-    results->members =
-        resize(results->members, results->count + set->count + 1, sizeof *results->members);
     if (set->count == 0 && !succeeded) {
         const struct write_part *part = &set->order->parts[0];
-        results->members[results->count++] = (struct write_result){
-            .path = part->target_count > 0 ? copy_string(part->targets[0]) : NULL,
-            .error = error_copy(&set->error)};
+        results_add(results, (struct write_result){.path = part->target_count > 0
+                                                               ? copy_string(part->targets[0])
+                                                               : NULL,
+                                                   .error = error_copy(&set->error)});
     }
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         struct target *target = &update->target;
-        if (update->state == UPDATE_REPEATED || (update->incidental && has_nothing_to_say(update)))
+        if (update->state == UPDATE_REPEATED)
             continue;
-        struct write_result *result = &results->members[results->count++];
-        *result = (struct write_result){.bytes = update->input.size};
+        results_add(results, (struct write_result){.bytes = update->input.size});
+        struct write_result *result = &results->members[results->count - 1];
         if (succeeded && has_ended_well(update) && target->error.code == ERROR_NONE)
             derive_success(set, update, result);
         else
@@ -124,11 +117,6 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
         if (signals_pending() != 0 && !results->decided)
             blame_signal(result);
 
-        if (update->recovery.superseded.name != NULL)
-            add_warning(target, WARNING_UNDO_LEFT,
-                        "the version from before the interrupted write is kept as %s in %s",
-                        update->recovery.superseded.name,
-                        update->recovery.superseded.directory->path);
         result->path = copy_string(target->path);
         if (target->at.walk.followed_link)
             result->resolved = copy_string(target->at.walk.target.path);

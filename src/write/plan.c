@@ -131,7 +131,7 @@ static const struct op *op_for(const struct update *update)
     case STRATEGY_STREAM:
         return &op_stream;
     case STRATEGY_INPLACE:
-        return target->request->append ? &op_append : &op_overwrite;
+        return &op_in_place;
     default:
         return target->kind == TARGET_MISSING ? &op_create : &op_replace;
     }

@@ -59,14 +59,17 @@ static struct directory *marker_directory(const struct listing *listing)
     return listing->copy != NULL ? listing->copy->directory : listing->update->target.at.directory;
 }
 
-/* Whoever can remove the record can make a half-done set look finished, and so can a power cut. */
-static unsigned safety_of(const struct user *caller, const struct directory *directory)
+/* Whoever can remove the flag can make a half-done set look finished, and so can a power cut. */
+static unsigned safety_of(const struct user *caller, const struct listing *listing)
 {
+    const struct directory *directory = marker_directory(listing);
+    const bool moves_with_tree = directory == listing->update->target.at.directory;
     const bool sticky = (directory->node.mode & S_ISVTX) &&
                         (directory->node.uid == 0 || directory->node.uid == caller->uid);
-    return (directory->can.in_memory || directory->can.ignores_syncs ? 0U : 8U) +
-           (is_ours_alone(caller, &directory->node) || sticky ? 4U : 0U) +
-           (directory->can.unstable_inodes ? 0U : 2U) + (directory->can.remote ? 0U : 1U);
+    return (directory->can.in_memory || directory->can.ignores_syncs ? 0U : 16U) +
+           (is_ours_alone(caller, &directory->node) || sticky ? 8U : 0U) +
+           (moves_with_tree ? 4U : 0U) + (directory->can.unstable_inodes ? 0U : 2U) +
+           (directory->can.remote ? 0U : 1U);
 }
 
 /* Returns the member beside whose marker the record is to lie, or NULL if it would list none. */
@@ -75,59 +78,67 @@ static struct update *choose_home(struct set *set)
     const struct user *caller = set->context->caller;
     struct record_writer *writer = &set->record;
     struct update *host = NULL;
+    unsigned best = 0;
     struct listing listing;
     for (size_t i = 0; i < set->count; i++) {
         if (!list(set->updates[i], &listing))
             continue;
-        struct directory *directory = marker_directory(&listing);
-        if (host == NULL || safety_of(caller, directory) > safety_of(caller, writer->home)) {
+        if (host == NULL || safety_of(caller, &listing) > best) {
             host = listing.update;
-            writer->home = directory;
+            best = safety_of(caller, &listing);
+            writer->home = marker_directory(&listing);
         }
     }
     return host;
 }
 
-static int write_record(struct set *set, const struct update *host)
+static int add_member(struct record_writer *writer, struct update *update)
 {
-    struct journal *journal = &set->context->journal;
-    struct record_writer *writer = &set->record;
     struct listing listing;
-    record_encode_start(&writer->content, recording_needs_commit(set));
-    for (size_t i = 0; i < set->count; i++) {
-        if (!list(set->updates[i], &listing))
-            continue;
-        const struct location *at = &listing.update->target.at;
-        listing.member.name = at->walk.name;
-        listing.member.made_depth = directory_made_depth(at->directory);
-        if (dir_ref_of(at->directory, writer->home, &listing.member.directory) < 0 ||
-            backup_describe(listing.update, writer->home, &listing.member.backup) < 0)
-            return -1;
-        record_encode_member(&writer->content, &listing.member);
-    }
-    if (record_begin(writer) < 0)
+    if (!list(update, &listing))
+        return 0;
+    const struct location *at = &update->target.at;
+    struct record_member *member = &listing.member;
+    AUTO_FREE char *way = NULL;
+    AUTO_FREE char *backup_way = NULL;
+    member->name = at->walk.name;
+    member->made_depth = directory_made_depth(at->directory);
+    if (dir_ref_of(at->directory, writer->home, &member->directory, &way) < 0 ||
+        backup_describe(update, writer->home, &member->backup, &backup_way) < 0)
         return -1;
-    for (size_t i = 0; i < set->count; i++)
-        if (list(set->updates[i], &listing) &&
-            marker_place(journal, writer, &listing.update->target.at, listing.copy,
-                         &listing.update->recovery.marker) < 0)
-            return -1;
-    return record_publish(journal, writer, &host->target.at);
+    record_encode_member(&writer->content, member);
+    return 0;
 }
 
-bool recording_begin(struct set *set)
+static int add_marker(struct record_writer *writer, struct update *update)
 {
-    const struct update *host = choose_home(set);
-    if (host == NULL || write_record(set, host) == 0)
-        return true;
-    if (!place_unusable())
-        return fail_system(&set->error, ERROR_IO, "cannot write the record of the write");
+    struct listing listing;
+    return list(update, &listing)
+               ? marker_place(&update->target.context->journal, writer, &update->target.at,
+                              listing.copy, &update->recovery.marker)
+               : 0;
+}
 
+/* A record without its host's marker is taken for litter, so the host comes first. */
+static int for_each_member(struct set *set, int (*add)(struct record_writer *, struct update *))
+{
+    int result = add(&set->record, set->host);
+    for (size_t i = 0; i < set->count && result == 0; i++)
+        if (set->updates[i] != set->host)
+            result = add(&set->record, set->updates[i]);
+    return result;
+}
+
+/* After a failure to write it. */
+static bool go_on_without_record(struct set *set)
+{
+    struct journal *journal = &set->context->journal;
+    if (!place_unusable() || set->record.flag.name != NULL)
+        return fail_system(&set->error, ERROR_IO, "cannot write the record of the write");
     const int errnum = errno;
-    record_writer_release(&set->record);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        (void)!entry_remove(&set->context->journal, &update->recovery.marker); /* or it is litter */
+        (void)!journal_file_remove(journal, &update->recovery.marker); /* or the next run does */
         if (update->state == UPDATE_PREPARED)
             add_warning(
                 &update->target, WARNING_NOT_RECOVERABLE,
@@ -135,13 +146,54 @@ bool recording_begin(struct set *set)
                 "taken back as a whole",
                 strerror(errnum));
     }
+    (void)!journal_file_remove(journal, &set->record.record);
+    record_writer_release(&set->record);
     return true;
 }
 
-int recording_end(struct set *set)
+bool recording_begin(struct set *set)
 {
-    if (entry_remove(&set->context->journal, &set->record.record) < 0)
-        return -1;
+    struct record_writer *writer = &set->record;
+    set->host = choose_home(set);
+    if (set->host == NULL)
+        return true;
+    record_encode_start(&writer->content, recording_needs_commit(set));
+    if (for_each_member(set, add_member) < 0 ||
+        record_publish(&set->context->journal, writer, &set->host->target.at) < 0 ||
+        for_each_member(set, add_marker) < 0)
+        return go_on_without_record(set);
+    markers_close(writer);
+    return true;
+}
+
+bool recording_raise_flag(struct set *set)
+{
+    return set->record.record.name == NULL ||
+           record_raise_flag(&set->context->journal, &set->record) == 0 ||
+           go_on_without_record(set);
+}
+
+int recording_lower_flag(struct set *set)
+{
+    return journal_file_remove(&set->context->journal, &set->record.flag);
+}
+
+void recording_clean_up(struct set *set)
+{
+    bool is_needed = false;
+    markers_close(&set->record);
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->updates[i] != set->host)
+            update_forget_plan(set->updates[i]);
+        is_needed |= set->updates[i]->recovery.keeps_evidence;
+    }
+    if (set->host != NULL)
+        update_forget_plan(set->host);
+    if (set->record.record.directory != NULL && set->record.record.directory->can.remote)
+        fd_release(&set->record.lock); /* or it would linger under another name */
+    if (!is_needed && (set->host == NULL || !set->host->recovery.keeps_evidence))
+        (void)!journal_file_remove(&set->context->journal,
+                                   &set->record.record); /* or it is litter */
     record_writer_release(&set->record);
-    return 0;
+    set->host = NULL;
 }

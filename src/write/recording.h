@@ -7,7 +7,11 @@
 void recording_decide(struct set *set);
 /* Whether recovery would take the set back even if it is all new. */
 bool recording_needs_commit(const struct set *set);
-/* Writes the markers and the record, if the set needs them. The next sync makes them last. */
+/* Writes the record and the markers, if the set needs them. */
 bool recording_begin(struct set *set);
-/* Removes the record: the commit point, or the end of a rollback. Twice is harmless. */
-MUST_USE int recording_end(struct set *set);
+/* From here on a later run takes the set for interrupted. The next sync makes that last. */
+bool recording_raise_flag(struct set *set);
+/* The commit point, or the end of a rollback. Twice is harmless. */
+MUST_USE int recording_lower_flag(struct set *set);
+/* Forgets every plan, and then removes the record, unless some update keeps its evidence. */
+void recording_clean_up(struct set *set);

@@ -36,6 +36,7 @@ enum recovery {
     RECOVERY_ONLY,
     RECOVERY_FORCE,
     RECOVERY_DISCARD,
+    RECOVERY_OF_LITTER, /* only what changes no file, for the neighbours of a target */
 };
 
 enum existence {
@@ -130,6 +131,13 @@ static inline bool request_rewrites_old(const struct write_request *request)
 static inline bool request_builds_on_old(const struct write_request *request)
 {
     return request_rewrites_old(request) || request->append;
+}
+
+/* Whether nothing of what the target holds matters, so that even a torn file can be written. */
+static inline bool request_replaces_whole(const struct write_request *request)
+{
+    return request->recovery == RECOVERY_BEFORE_WRITE && !request_builds_on_old(request) &&
+           request->existence != EXISTENCE_IF_MISSING && request->existence != EXISTENCE_NO_CLOBBER;
 }
 
 /* Whether the write would be wrong if somebody changed the target while it runs. */

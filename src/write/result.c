@@ -40,6 +40,12 @@ void warnings_release(struct warnings *warnings)
     *warnings = (struct warnings){0};
 }
 
+void results_add(struct write_results *results, struct write_result result)
+{
+    results->members = grow(results->members, results->count, sizeof result);
+    results->members[results->count++] = result;
+}
+
 void write_results_release(struct write_results *results)
 {
     for (size_t i = 0; i < results->count; i++) {

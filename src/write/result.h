@@ -64,6 +64,7 @@ struct write_result {
 
     struct error error;
     bool error_is_shared; /* the set failed as a whole, and this is one copy of its error */
+    bool error_was_told;  /* in full, in the result of another member */
     char *current_sha256; /* with target_mismatch */
     enum aftermath aftermath;
 };
@@ -78,6 +79,7 @@ enum news {
     NEWS_DECISION,
     NEWS_NOTICE,
     NEWS_WARNING,
+    NEWS_CHANGE, /* a warning that recovery has changed a file, which even -q does not hide */
 };
 
 /* Hears what cannot wait for the results. */
@@ -94,4 +96,5 @@ struct observer {
 const char *action_name(enum action action);
 const char *warning_name(enum warning_code code);
 void warnings_release(struct warnings *warnings);
+void results_add(struct write_results *results, struct write_result result);
 void write_results_release(struct write_results *results);

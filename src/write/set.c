@@ -28,10 +28,10 @@ void update_forget_plan(struct update *update)
     backup_release(update);
     if (plan->op != NULL && plan->work != NULL)
         plan->op->finish(update);
-    /* A marker that stays has no record, and is litter for the next run. */
+    /* A marker that stays has no flag, and the next run removes it. */
     if (!update->recovery.keeps_evidence)
-        (void)!entry_remove(&update->target.context->journal, &update->recovery.marker);
-    entry_release(&update->recovery.marker);
+        (void)!journal_file_remove(&update->target.context->journal, &update->recovery.marker);
+    journal_file_release(&update->recovery.marker);
     identity_release(&plan->found);
     identity_release(&plan->identity);
     *plan = (struct plan){.choice = plan->choice};
@@ -41,7 +41,7 @@ void update_unlock(struct update *update)
 {
     update_forget_plan(update);
     undo_list_release(&update->recovery.obsolete);
-    update->input.accepted = false;
+    update->input.accepted = update->recovery.supersedes = false;
     if (update->input.edited != NULL)
         stage_release(update->input.edited);
     free(TAKE(update->input.edited));
@@ -56,7 +56,6 @@ static void update_free(struct update *update)
     stage_release(&update->input.stage);
     update_unlock(update);
     target_release(&update->target);
-    entry_release(&update->recovery.superseded);
     free(update->input.origin.relative);
     error_clear(&update->report.late_error);
     free(update->report.obstruction);

@@ -15,6 +15,7 @@ struct set {
     struct tree_directories trees;
     struct parents parents;
     struct record_writer record;
+    struct update *host; /* beside whose marker the record lies; or NULL */
 
     unsigned looks; /* how often something has moved under us */
     bool spent;     /* staged content has been used up, so there can be no other attempt */

@@ -73,6 +73,12 @@ char *target_explain_missing(const struct target *target)
                : copy_string("the file does not exist");
 }
 
+struct sweep target_sweep(struct target *target)
+{
+    return (struct sweep){&target->context->journal, &target->at, target->request->owner.uid,
+                          .unlocked = target->request->no_lock};
+}
+
 void target_share_inode(struct target *target)
 {
     target->shares_inode = target->links_may_differ = true;

@@ -8,6 +8,7 @@
 #include "fs/identity.h"
 #include "fs/location.h"
 #include "fs/side_lock.h"
+#include "recover/cleanup.h"
 #include "write/context.h"
 #include "write/request.h"
 
@@ -90,6 +91,9 @@ const struct tree_directory *target_missing_counterpart(const struct target *tar
 struct attributes target_attributes(const struct target *target, struct attributes otherwise);
 /* The rights that a file beside the target may give others without exposing anything. */
 mode_t target_tolerated_rights(const struct target *target);
+
+/* For removing the litter of dead runs that were writing this target. */
+struct sweep target_sweep(struct target *target);
 
 /* Sets `moved`, and returns false. */
 bool target_moved(struct target *target, const char *why);

@@ -49,77 +49,9 @@ static bool add_tree(struct set *set, const char *top, const struct write_reques
     return false;
 }
 
-static char *stem_path(const char *top, const struct tree_item *item)
-{
-    const char *name = tree_item_name(item);
-    AUTO_FREE char *relative =
-        temp_name_has_stem(name)
-            ? text_format("%.*s", (int)(name - item->relative) + TEMP_STEM_LENGTH, item->relative)
-            : text_format("%.*s%s", (int)(name - item->relative), item->relative,
-                          temp_name(name, NULL).text);
-    return path_join(top, relative);
-}
-
-/* A file that was never created is known only by its litter, whose stem then stands for it. */
-static void add_orphans(struct set *set, const char *top, const struct write_request *request,
-                        const struct tree *tree)
-{
-    AUTO_FREE char **stems = resize(NULL, tree->count, sizeof *stems);
-    size_t count = 0;
-    for (size_t i = 0; i < tree->count; i++)
-        if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
-            stems[count++] = stem_path(top, &tree->items[i]);
-    qsort(stems, count, sizeof *stems, text_order);
-
-    for (size_t i = 0; i < tree->count; i++) {
-        if (!temp_name_has_stem(tree_item_name(&tree->items[i])))
-            continue;
-        AUTO_FREE char *stem = stem_path(top, &tree->items[i]);
-        if (bsearch(&stem, stems, count, sizeof *stems, text_order) == NULL &&
-            strcmp(stem, set->updates[set->count - 1]->target.path) != 0)
-            set_add(set, stem, request)->incidental = true;
-    }
-    while (count > 0)
-        free(stems[--count]);
-}
-
-static bool add_for_recovery(struct set *set, const char *path, const struct write_request *request)
-{
-    struct update *named = set_add(set, path, request);
-    AUTO(walk_release) struct walk walk = WALK_INIT;
-    named->had_place =
-        target_walk(&named->target, path, PATH_OF_TARGET, &walk) && walk.end != WALK_PARENT_MISSING;
-    const bool is_tree =
-        named->had_place && walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode);
-    error_clear(&named->target.error);
-    named->target.moved = NULL;
-    if (!is_tree)
-        return true;
-
-    update_enter(named, UPDATE_UNCHANGED);
-    named->is_tree = true;
-    AUTO_FREE char *real = walk.target.root != NULL
-                               ? root_real_path(walk.target.root, walk.target.path)
-                               : copy_string(path);
-    AUTO(tree_release) struct tree tree = {0};
-    /* A directory that cannot be listed is reported, and keeps no other from being recovered. */
-    const bool whole = tree_list(walk.fd, real, &tree, &set->trees, &named->target.error);
-    for (size_t i = 0; i < tree.count; i++) {
-        const struct tree_item *item = &tree.items[i];
-        AUTO_FREE char *member = path_join(path, item->relative);
-        if (S_ISREG(item->mode) && !text_starts_with(tree_item_name(item), TEMP_PREFIX))
-            set_add(set, member, request)->incidental = true;
-    }
-    if (whole) /* or else their files may only have been missed */
-        add_orphans(set, path, request, &tree);
-    return true;
-}
-
 /* `source` is the directory that --from names, or -1. */
 static bool add(struct set *set, const char *path, const struct write_request *request, int source)
 {
-    if (request->recovery != RECOVERY_BEFORE_WRITE)
-        return add_for_recovery(set, path, request);
     if (source >= 0) {
         const char *option = option_for_one_file(request, 0);
         if (option != NULL)
@@ -127,7 +59,9 @@ static bool add(struct set *set, const char *path, const struct write_request *r
                         option);
         return add_tree(set, path, request, source);
     }
-    source_watch_producers(set_add(set, path, request));
+    struct update *update = set_add(set, path, request);
+    if (request->recovery == RECOVERY_BEFORE_WRITE)
+        source_watch_producers(update);
     return true;
 }
 

@@ -9,12 +9,14 @@
 #include "write/content/source.h"
 #include "write/descriptors.h"
 #include "write/examine.h"
-#include "write/holding.h"
 #include "write/hooks.h"
 #include "write/lock.h"
 #include "write/outcome.h"
 #include "write/plan.h"
 #include "write/recording.h"
+#include "write/recover_incident.h"
+#include "write/recover_paths.h"
+#include "write/recovery.h"
 #include "write/targets.h"
 
 #include <errno.h>
@@ -74,34 +76,16 @@ static bool commit(struct set *set)
     recording_decide(set);
     if (set->order->dry_run)
         return each(set, UPDATE_STAGED, plan_predict, UPDATE_PREDICTED, NULL);
-    return commit_prepare(set) && recording_begin(set) && commit_apply(set) &&
-           commit_install_backups(set) && verify_set(set) && commit_finalize(set);
-}
-
-static bool only_recover(struct update *update)
-{
-    struct target *target = &update->target;
-    const struct context *context = target->context;
-    if (context->settled_count > 0 && !update->incidental && target->at.directory != NULL) {
-        AUTO_FREE char *path = location_real_path(&target->at);
-        target->recovered |= bsearch(&path, context->settled, context->settled_count, sizeof path,
-                                     text_order) != NULL;
-    }
-    return lock_check_strength(target);
-}
-
-static bool recover(struct set *set)
-{
-    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) && hold_all(set) &&
-           each(set, UPDATE_LOCKED, only_recover, UPDATE_UNCHANGED, NULL);
+    return commit_prepare(set) && commit_apply(set) && commit_install_backups(set) &&
+           verify_set(set) && commit_finalize(set);
 }
 
 /* Tries again while a target only moves under us, or a rename shows that another plan is needed. */
-static bool run_with_retries(struct set *set, bool recovering)
+static bool run_with_retries(struct set *set)
 {
     bool staged = false;
     for (;;) {
-        if (recovering ? recover(set) : (staged || stage_and_check(set)) && commit(set)) {
+        if ((staged || stage_and_check(set)) && commit(set)) {
             commit_finish(set);
             return true;
         }
@@ -124,37 +108,8 @@ static void finish_set(struct set *set, bool succeeded, struct write_results *re
     outcome_derive(set, succeeded, results);
 }
 
-/* A set that goes back takes the directories that were made for it along. */
-static bool went_with_its_directory(struct update *update)
-{
-    if (update->target.error.code != ERROR_PARENT_MISSING ||
-        !(update->had_place || update->incidental))
-        return false;
-    error_clear(&update->target.error);
-    update->target.kind = TARGET_MISSING;
-    update_enter(update, UPDATE_UNCHANGED);
-    return true;
-}
-
-/* The targets of --recover do not stand or fall together. */
-static void recover_each(struct set *all, struct write_results *results)
-{
-    for (size_t i = 0; i < all->count; i++) {
-        struct set one = {all->order, all->context, &all->updates[i], 1,
-                          .record = RECORD_WRITER_INIT};
-        struct update *update = all->updates[i];
-        all->context->lock_deadline.since = 0;
-        finish_set(&one,
-                   update->is_tree || run_with_retries(&one, true) ||
-                       went_with_its_directory(update),
-                   results);
-        error_clear(&one.error);
-        error_clear(&one.late_error);
-    }
-}
-
 /* Its path is walked under the policy on links, since a planted link would move the boundary. */
-static bool open_beneath(struct set *set)
+static bool open_beneath(struct set *set, struct directories *table)
 {
     const struct write_request *request = &set->order->parts[0].request;
     if (request->beneath == NULL)
@@ -164,8 +119,7 @@ static bool open_beneath(struct set *set)
     if (target_walk(&beneath, beneath.path, PATH_OF_BENEATH, &walk)) {
         errno = walk.end == WALK_FOUND ? ENOTDIR : ENOENT;
         if (walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode))
-            set->context->beneath =
-                directory_share(&set->context->directories, fd_take(&walk.fd), &walk.target);
+            set->context->beneath = directory_share(table, fd_take(&walk.fd), &walk.target);
         else
             error_set_errno(&beneath.error, ERROR_NOT_BENEATH, "cannot use --beneath=%s",
                             beneath.path);
@@ -197,18 +151,17 @@ void transaction_run(const struct write_order *order, const struct observer *obs
         (struct journal){context.caller, &context.directories, .syncer = &context.syncer};
 
     struct set set = {order, &context, .record = RECORD_WRITER_INIT};
-    const bool named = open_beneath(&set) && targets_list(&set);
+    AUTO(directories_release) struct directories lasting = {0}; /* --recover closes the others */
+    const bool named = open_beneath(&set, &lasting) && targets_list(&set);
     if (named && order->parts[0].request.recovery != RECOVERY_BEFORE_WRITE) {
-        recover_each(&set, results);
+        recover_paths(&set, results);
     } else {
         context.several = set.count > 1;
-        finish_set(&set, named && descriptors_suffice(&set) && run_with_retries(&set, false),
-                   results);
+        finish_set(&set, named && descriptors_suffice(&set) && run_with_retries(&set), results);
     }
     set_release(&set);
-    while (context.settled_count > 0)
-        free(context.settled[--context.settled_count]);
-    free(context.settled);
+    recover_neighbours(order, &context);
+    recovery_log_release(&context);
     free(context.scripts.items);
     bind_mounts_release(&context.bind_mounts);
     runner_release(&context.runner);

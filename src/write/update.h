@@ -52,6 +52,7 @@ struct input {
     bool spoilt;          /* part of it has been taken, and it has not passed its checks */
     bool vouched;         /* a command has exited 0, or a regular file has ended */
     bool blank;           /* one newline, which is what echo makes of nothing */
+    bool may_be_stale;    /* its producer may have read the target before recovery changed that */
     bool accepted;        /* it has passed its checks */
     bool identical;       /* the target has this content, mode and owner already */
 };
@@ -70,11 +71,11 @@ struct plan {
 
 /* What this run leaves for a later recovery, and what earlier runs have left for this one. */
 struct update_recovery {
-    struct entry marker;
+    struct journal_file marker;
     bool keeps_evidence;       /* the write is unresolved, so a later run needs its files */
     bool deferred;             /* it is a member of an interrupted set that is not recovered yet */
-    struct entry superseded;   /* the old file of such a set, until whole new content stands */
-    struct undo_list obsolete; /* copies that whole new content makes pointless */
+    bool supersedes;           /* the new content replaces a file that could not be recovered */
+    struct undo_list obsolete; /* the copies of that, which are retired once the write stands */
 };
 
 /* What the result is derived from. */
@@ -96,10 +97,7 @@ struct update {
     struct target target;
     enum update_state state;       /* only update_enter() changes it */
     const struct target *previous; /* that of the update before it, or NULL */
-    bool is_tree;                  /* a directory that --recover was given */
-    bool incidental; /* found under one, and reported only if there is something to say */
-    bool had_place;  /* its directory was there when --recover began */
-    bool verified;   /* a script is to judge the write */
+    bool verified;                 /* a script is to judge the write */
     bool recorded;   /* it may have to go back after it was applied, even by another run */
     bool plan_again; /* applying has shown an obstacle, which is in `learnt` */
     struct obstacles learnt;
@@ -124,7 +122,7 @@ MUST_USE int update_copy_content(struct update *update, int to, bool write_back,
 /* Until the record is there, a run that shares no lock with us may take our file for litter. */
 bool update_confirm_kept(struct update *update, const struct directory *directory,
                          const char *name);
-/* Between steps: gives up the descriptors that are dear, or harmful to keep. */
+/* Between steps: closes the descriptors that a set cannot afford, or that a server would mind. */
 bool update_park(struct update *update);
 /* Sets `moved` if the target is no longer what the plan was made from. */
 bool update_confirm_plan(struct update *update);

@@ -4,7 +4,6 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
-#include "write/litter.h"
 #include "write/op/new_file.h"
 #include "write/plan.h"
 #include "write/warnings.h"

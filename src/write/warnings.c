@@ -37,21 +37,30 @@ void announce_terminal(const struct observer *observer, const char *path, int fd
                        "reading from the terminal; end the input with Ctrl-D, or stop with Ctrl-C");
 }
 
+static void warn(struct target *target, enum news news, enum warning_code code, const char *message)
+{
+    /* A second look at the target meets the same things again. */
+    struct warnings *warnings = &target->warnings;
+    for (size_t i = 0; i < warnings->count; i++)
+        if (strcmp(warnings->items[i].message, message) == 0)
+            return;
+    tell(target, news, message);
+    warnings->items = grow(warnings->items, warnings->count, sizeof *warnings->items);
+    warnings->items[warnings->count++] = (struct warning){code, copy_string(message)};
+}
+
 void add_warning(struct target *target, enum warning_code code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *message = text_vformat(format, arguments);
     va_end(arguments);
+    warn(target, NEWS_WARNING, code, message);
+}
 
-    /* A second look at the target meets the same things again. */
-    struct warnings *warnings = &target->warnings;
-    for (size_t i = 0; i < warnings->count; i++)
-        if (strcmp(warnings->items[i].message, message) == 0)
-            return;
-    tell(target, NEWS_WARNING, message);
-    warnings->items = resize(warnings->items, warnings->count + 1, sizeof *warnings->items);
-    warnings->items[warnings->count++] = (struct warning){code, TAKE(message)};
+void announce_change(struct target *target, enum warning_code code, const char *message)
+{
+    warn(target, NEWS_CHANGE, code, message);
 }
 
 bool has_warning(const struct target *target, enum warning_code code)
@@ -62,18 +71,20 @@ bool has_warning(const struct target *target, enum warning_code code)
     return false;
 }
 
-void warn_of_attributes(struct target *target, struct attributes wanted, struct attributes actual)
+void warn_of_attributes(struct target *target, const char *other, struct attributes wanted,
+                        struct attributes actual)
 {
+    AUTO_FREE char *subject = other != NULL ? text_format("%s: its", other) : copy_string("its");
     if (wanted.uid != actual.uid || wanted.gid != actual.gid ||
         ((wanted.mode ^ actual.mode) & ACCESSPERMS))
         add_warning(target, WARNING_IDENTITY_CHANGED,
-                    "its mode and owner are now %04o %u:%u, not %04o %u:%u", actual.mode,
+                    "%s mode and owner are now %04o %u:%u, not %04o %u:%u", subject, actual.mode,
                     actual.uid, actual.gid, wanted.mode, wanted.uid, wanted.gid);
     else if (wanted.mode & ~actual.mode)
         add_warning(
             target, WARNING_MODE_BITS_DROPPED,
-            "its setuid or setgid bit was cleared, and cannot be put back: its mode is now %04o",
-            actual.mode);
+            "%s setuid or setgid bit was cleared, and cannot be put back: its mode is now %04o",
+            subject, actual.mode);
 }
 
 bool check_not_stopped(struct error *error)

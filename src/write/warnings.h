@@ -9,11 +9,14 @@ PRINTF_LIKE(2, 3) void note(const struct target *target, const char *format, ...
 PRINTF_LIKE(2, 3) void notify(const struct target *target, const char *format, ...);
 PRINTF_LIKE(3, 4)
 void add_warning(struct target *target, enum warning_code code, const char *format, ...);
+/* A warning that is printed even under -q. */
+void announce_change(struct target *target, enum warning_code code, const char *message);
 /* Says so if the input `fd`, which is about to be read, is a terminal. `path` may be NULL. */
 void announce_terminal(const struct observer *observer, const char *path, int fd);
 bool has_warning(const struct target *target, enum warning_code code);
-/* Warns if the file has not ended up with the attributes that it should have. */
-void warn_of_attributes(struct target *target, struct attributes wanted, struct attributes actual);
+/* Warns if the target, or else the file `other`, lacks the attributes that it should have. */
+void warn_of_attributes(struct target *target, const char *other, struct attributes wanted,
+                        struct attributes actual);
 
 /* Fails if a stop signal has come. */
 bool check_not_stopped(struct error *error);

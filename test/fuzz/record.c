@@ -1,8 +1,9 @@
 /*
  * The parsers of a set's record and of its markers.
  *
- * A valid record must encode to the same bytes again, and name nothing outside a member's
- * directory. A marker is also tried with its checksum made right, or no mutation would get past it.
+ * A valid record of version 2 must encode to the same bytes again, and no name in any record may
+ * lead out of its directory. Each input is also tried with its checksum made right, or no mutation
+ * would get past it.
  */
 #include "base/memory.h"
 #include "fs/tempfile.h"
@@ -12,6 +13,7 @@
 #include <string.h>
 
 enum {
+    VERSION = 16,
     NONCE = 32,
     NONCE_SIZE = 8
 };
@@ -48,7 +50,11 @@ static void try_record(const struct bytes *in)
         record_encode_member(&out, member);
     }
     memcpy(out.data + NONCE, in->data + NONCE, NONCE_SIZE);
-    require(out.size == in->size && memcmp(out.data, in->data, in->size) == 0);
+    record_encode_end(&out);
+    AUTO(record_release) struct record again = {0};
+    require(record_decode(&out, &again) == RECORD_VALID && again.count == record.count);
+    require(in->data[VERSION] == 1 ||
+            (out.size == in->size && memcmp(out.data, in->data, in->size) == 0));
 }
 
 /* Returns whether it is valid. Its digest may be in capitals, so only the size must agree. */
@@ -57,6 +63,9 @@ static bool try_marker(const struct bytes *in)
     struct marker marker;
     if (marker_decode(in, &marker) != RECORD_VALID)
         return false;
+    require(is_one_name(record_name(&marker).text) && is_one_name(record_flag_name(&marker).text));
+    if (in->data[VERSION] == 1)
+        return true;
     AUTO(bytes_release) struct bytes out = {0};
     marker_encode(&out, &marker);
     require(out.size == in->size && marker_decode(&out, &marker) == RECORD_VALID);
@@ -79,6 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(in.data + checked.size, checksum.hex, sizeof checksum.hex);
     if (memcmp(in.data, data, size) != 0) {
         require(!valid);
+        try_record(&in);
         (void)try_marker(&in);
     }
     return 0;

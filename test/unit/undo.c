@@ -17,6 +17,7 @@
 
 enum {
     HEADER = 120,
+    EXTENSION = 56,
     SECTOR = 512,
     BLOCK = 4096,
     WINDOW = 32 * BLOCK,
@@ -27,11 +28,17 @@ enum {
     NEW_MODE = 0640,
 };
 
+#define NAME "target"
+
+/* Of the copy that is being encoded: HEADER, and in version 3 the extension too. */
+static size_t header_size;
+
 /* The write that a copy was made for. */
 struct write {
     size_t old_size, new_size;
     size_t same_from, same_to; /* the two contents differ in every byte outside this range */
     bool append, partial;
+    bool is_version_3;
 };
 
 static const struct write even = {.old_size = 3000, .new_size = 3000};
@@ -90,10 +97,10 @@ static size_t put_append(const struct write *write)
 {
     const size_t tail = MIN(write->old_size, 4096);
     const size_t added = write->new_size - write->old_size;
-    memcpy(copy + HEADER, contents[NEW] + write->old_size, added);
+    memcpy(copy + header_size, contents[NEW] + write->old_size, added);
     put(96, 8, XXH3_64bits_withSeed(contents[OLD] + write->old_size - tail, tail, SEED));
-    put(104, 8, XXH3_64bits(copy + HEADER, added));
-    return HEADER + added;
+    put(104, 8, XXH3_64bits(copy + header_size, added));
+    return header_size + added;
 }
 
 static size_t put_whole(const struct write *write)
@@ -110,13 +117,14 @@ static size_t put_whole(const struct write *write)
 static size_t put_partial(const struct write *write)
 {
     const size_t windows = howmany(MAX(write->old_size, write->new_size), WINDOW);
-    const size_t content = content_offset(write, HEADER + windows * ENTRY);
+    const size_t content = content_offset(write, header_size + windows * ENTRY);
     XXH3_state_t sum = {0};
     (void)XXH3_64bits_reset(&sum);
-    for (size_t base = 0, entry = HEADER; base < windows * WINDOW; base += WINDOW, entry += ENTRY) {
+    for (size_t base = 0, entry = header_size; base < windows * WINDOW;
+         base += WINDOW, entry += ENTRY) {
         uint64_t same = 0;
         for (size_t at = base; at < base + WINDOW; at += BLOCK)
-            if (at >= write->same_from && at + BLOCK <= write->same_to)
+            if (write->partial && at >= write->same_from && at + BLOCK <= write->same_to)
                 same |= UINT64_C(1) << (at - base) / BLOCK;
         put(entry, 8, same);
         (void)put_digests(write, base, entry + 8);
@@ -146,8 +154,15 @@ static size_t encode(const struct write *write)
     }
     memset(copy, 0, sizeof copy);
     memcpy(copy, "safewrite undo\n", 16);
-    put(16, 4, write->partial ? 2 : 1);
-    put(20, 4, write->append ? 2 : 1);
+    put(16, 4, write->is_version_3 ? 3 : write->partial ? 2 : 1);
+    put(20, 4, write->append ? 2 : write->is_version_3 && write->partial ? 3 : 1);
+    header_size = HEADER;
+    if (write->is_version_3) {
+        header_size += EXTENSION + strlen(NAME);
+        put(HEADER + 48, 8, strlen(NAME));
+        memcpy(copy + HEADER + EXTENSION, NAME, sizeof NAME);
+        put(HEADER, 8, XXH3_64bits_withSeed(copy + HEADER + 8, header_size - HEADER - 8, SEED));
+    }
     put(48, 8, write->old_size);
     put(56, 8, write->new_size);
     for (size_t offset = 64; offset <= 76; offset += 12) {
@@ -156,9 +171,9 @@ static size_t encode(const struct write *write)
         put(offset + 8, 4, getegid());
     }
     put(88, 8, SEED);
-    const size_t size = write->append    ? put_append(write)
-                        : write->partial ? put_partial(write)
-                                         : put_whole(write);
+    const size_t size = write->append                           ? put_append(write)
+                        : write->partial || write->is_version_3 ? put_partial(write)
+                                                                : put_whole(write);
     seal_header();
     return size;
 }
@@ -172,7 +187,9 @@ static int file_of(const uint8_t *bytes, size_t size)
 
 static int validity_of(int fd, struct undo_header *header)
 {
-    const int validity = undo_read_header(fd, header);
+    AUTO_FREE char *name = NULL;
+    const int validity = undo_read_header(fd, header, &name);
+    assert_true(name == NULL || strcmp(name, NAME) == 0);
     return validity == UNDO_VALID ? undo_check_body(fd, header) : validity;
 }
 
@@ -281,10 +298,9 @@ static const struct row partials[] = {
      .beyond_repair = true},
 };
 
-static void check_verdict(const void *data)
+static void check_verdict_of(const struct row *row, const struct write *write)
 {
-    const struct row *row = data;
-    AUTO_CLOSE int fd = file_of(copy, encode(row->write));
+    AUTO_CLOSE int fd = file_of(copy, encode(write));
     struct undo_header header;
     assert_int_equal(validity_of(fd, &header), UNDO_VALID);
 
@@ -300,6 +316,17 @@ static void check_verdict(const void *data)
     assert_int_equal(undo_can_restore(fd, &header, target), !row->beyond_repair);
 }
 
+static void check_verdict(const void *data)
+{
+    const struct row *row = data;
+    struct write latest = *row->write;
+    latest.is_version_3 = true;
+    check_verdict_of(row, row->write);
+    check_verdict_of(row, &latest);
+}
+
+static const struct write even_3 = {.old_size = 3000, .new_size = 3000, .is_version_3 = true};
+
 static const struct damage_row {
     const char *name;
     const struct write *write;
@@ -312,7 +339,7 @@ static const struct damage_row {
     enum undo_validity validity;
 } damage[] = {
     {"magic", &even, .flip = 15, .validity = UNDO_NOT_A_COPY},
-    {"version 3", &even, .field = {16, 4, 3}, .length = 20, .validity = UNDO_NEWER_VERSION},
+    {"version 4", &even, .field = {16, 4, 4}, .length = 20, .validity = UNDO_NEWER_VERSION},
     {"version 0", &even, .field = {16, 4, 0}, .validity = UNDO_DAMAGED},
     {"version 2 of an append", &append, .field = {16, 4, 2}, .validity = UNDO_DAMAGED},
     {"kind 3", &even, .field = {20, 4, 3}, .validity = UNDO_DAMAGED},
@@ -325,6 +352,11 @@ static const struct damage_row {
     {"second entry", &partial, .flip = HEADER + ENTRY + 8, .validity = UNDO_DAMAGED},
     {"saved block", &partial, .flip = 65536, .validity = UNDO_DAMAGED},
     {"a hole is not summed", &partial, .flip = 65536 + BLOCK, .validity = UNDO_VALID},
+    {"extension", &even_3, .flip = HEADER + 24, .validity = UNDO_DAMAGED},
+    {"name", &even_3, .flip = HEADER + EXTENSION, .validity = UNDO_DAMAGED},
+    {"endless name", &even_3, .field = {HEADER + 48, 8, UINT64_MAX}, .validity = UNDO_DAMAGED},
+    {"cut in the name", &even_3, .length = HEADER + EXTENSION + 1, .validity = UNDO_CUT_SHORT},
+    {"kind 4 in version 3", &even_3, .field = {20, 4, 4}, .validity = UNDO_DAMAGED},
     {"cut in the header", &even, .length = HEADER - 1, .validity = UNDO_CUT_SHORT},
     {"a byte short", &even, .length = 4096 + 2999, .validity = UNDO_CUT_SHORT},
     {"a byte long", &even, .length = 4096 + 3001, .validity = UNDO_DAMAGED},

@@ -1,6 +1,7 @@
 #include "write/content/source.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
 
@@ -30,6 +31,19 @@ bool source_take_under_lock(struct update *update)
         return true;
     update->input.spoilt = !update->input.source->lasts_one_lock;
     return update->input.source->take(update);
+}
+
+bool source_may_have_read_target(const struct update *update)
+{
+    const struct write_request *request = update->target.request;
+    if (request->recovery != RECOVERY_BEFORE_WRITE || update->input.source->needs_lock)
+        return false;
+    if (request->input == INPUT_EXEC)
+        return update->input.stage.complete;
+    const int fd = request->input == INPUT_STDIN ? STDIN_FILENO : fd_named(request->from);
+    struct stat facts;
+    return RETRY(fd >= 0 ? fstat(fd, &facts) : stat(request->from, &facts)) == 0 &&
+           (S_ISFIFO(facts.st_mode) || S_ISSOCK(facts.st_mode));
 }
 
 static char *why_empty(const struct update *update)

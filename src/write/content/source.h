@@ -23,6 +23,8 @@ const struct source *source_for(const struct write_request *request);
 /* Each takes the input if this is its source's moment, and applies the conditions on it. */
 bool source_take_before_lock(struct update *update);
 bool source_take_under_lock(struct update *update);
+/* Whether whatever produces the input has been free to read the target, without its lock. */
+bool source_may_have_read_target(const struct update *update);
 /* For a source, once the stage is complete. */
 bool source_has_ended(struct update *update);
 /* Fails for empty input or one newline, unless that is allowed or loses nothing. */

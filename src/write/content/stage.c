@@ -3,7 +3,6 @@
 #include "base/fd.h"
 #include "fs/copy.h"
 #include "journal/places.h"
-#include "write/litter.h"
 #include "write/warnings.h"
 
 #include <errno.h>

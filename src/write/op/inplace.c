@@ -1,7 +1,7 @@
 /*
  * Overwriting and appending in the target's own inode:
  *
- *     save the undo copy; reserve, narrow the mode, write, cut, widen the mode, sync, close
+ *     save the undo copy; reserve, narrow the mode, mark, write, cut, widen the mode, sync, close
  *
  * If the way back fails too, or the process dies, the undo copy stays for the next run to recover
  * from. The file is never shorter than both its old and new content.
@@ -11,7 +11,9 @@
 #include "base/text.h"
 #include "fs/append.h"
 #include "fs/copy.h"
+#include "journal/replay.h"
 #include "journal/restore.h"
+#include "journal/saved.h"
 #include "write/examine.h"
 #include "write/op/op.h"
 #include "write/permission.h"
@@ -27,9 +29,10 @@
 struct in_place {
     int fd; /* for writing */
     struct node before;
-    struct undo_header header;
     struct undo_copy undo;
     struct appendix appended;
+    struct mark earlier_mark; /* of a torn file that this write supersedes */
+    bool marked;
     bool begun; /* the attributes, at least, may have changed */
 };
 
@@ -59,8 +62,7 @@ static bool save_undo_copy(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
     const int input = stage_reader(update_content(update));
-    if (input < 0 ||
-        undo_save(&target->context->journal, &target->at, input, &work->header, &work->undo) < 0) {
+    if (input < 0 || undo_save(&target->context->journal, &target->at, input, &work->undo) < 0) {
         const int errnum = errno;
         struct node now;
         if (errnum == ENODATA ||
@@ -104,7 +106,7 @@ static bool prepare(struct update *update)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
 
     const bool appending = target->request->append;
-    work->header = (struct undo_header){
+    work->undo.header = (struct undo_header){
         .kind = appending ? UNDO_APPEND : UNDO_OVERWRITE,
         .partial = !update->verified, /* a script may change any part of the file */
         .old_size = work->before.size,
@@ -113,7 +115,7 @@ static bool prepare(struct update *update)
         .after = target_attributes(target, attributes_of(&work->before)),
     };
     if (!can_save_old(target))
-        work->header.partial = false;
+        work->undo.header.partial = false;
     else if (!save_undo_copy(update, work))
         return false;
     park(update, work);
@@ -140,7 +142,7 @@ static bool confirm(struct update *update)
     struct node now;
     if (!check_stage(update) || !update_confirm_kept(update, work->undo.directory, work->undo.name))
         return false;
-    if (!request_depends_on_old(target->request) && !work->header.partial)
+    if (!request_depends_on_old(target->request) && !work->undo.header.partial)
         return true;
     if (node_of(location_handle(&target->at), &now) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
@@ -156,7 +158,7 @@ static bool changes_mode(const struct undo_header *header)
 
 static bool restrict_access(struct target *target, const struct in_place *work)
 {
-    const struct undo_header *header = &work->header;
+    const struct undo_header *header = &work->undo.header;
     struct node now;
     /* Made even if it narrows nothing: a mode that we may not set must stop us now, not later. */
     if (changes_mode(header)) {
@@ -180,11 +182,32 @@ static bool restrict_access(struct target *target, const struct in_place *work)
                        "cannot set the owner");
 }
 
-/* Writing clears setuid and setgid, unless the writer is privileged. */
-static bool open_access(struct update *update, const struct in_place *work)
+/* The mark must reach the disk before any block does. An append shows only with its inode anyway.
+ */
+static bool set_mark(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
-    const struct undo_header *header = &work->header;
+    if (update->recovery.supersedes)
+        (void)!mark_read(target->at.fd, &work->earlier_mark);
+    work->marked = mark_set(work->fd, &work->undo.header, work->undo.path);
+    return !work->marked || target->request->append ||
+           sync_file(&target->context->syncer, work->fd) == 0 ||
+           fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+}
+
+/* For a file that is whole and on disk. */
+static void clear_mark(struct in_place *work, int fd)
+{
+    if (work->marked && fd >= 0)
+        mark_clear(fd);
+    work->marked = false;
+}
+
+/* Writing clears setuid and setgid, unless the writer is privileged. */
+static bool open_access(struct update *update, struct in_place *work)
+{
+    struct target *target = &update->target;
+    const struct undo_header *header = &work->undo.header;
     struct node now;
     if (node_of(work->fd, &now) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "examine it");
@@ -196,13 +219,14 @@ static bool open_access(struct update *update, const struct in_place *work)
         /* Or a power cut could leave old blocks under the wider mode. */
         if (sync_file(&target->context->syncer, work->fd) < 0)
             return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+        clear_mark(work, work->fd); /* it has a checksum of the old content */
         if ((RETRY(fchmod(work->fd, wanted.mode)) < 0 && !errno_is_refusal(errno)) ||
             node_of(work->fd, &now) < 0)
             return fail_system(&target->error, ERROR_IO, "cannot set the mode");
         errno = EPERM;
         if ((now.mode ^ wanted.mode) & ACCESSPERMS)
             return fail_system(&target->error, ERROR_IO, "cannot set the mode");
-        warn_of_attributes(target, wanted, attributes_of(&now));
+        warn_of_attributes(target, NULL, wanted, attributes_of(&now));
     }
     update->plan.identity.mode = now.mode & ALLPERMS;
     return true;
@@ -214,15 +238,15 @@ static int write_changes(struct update *update, struct in_place *work, const str
     enum {
         PIECE = 64 * 1024 * 1024
     };
-    const bool partial = work->header.partial;
+    const bool partial = work->undo.header.partial;
     AUTO(flusher_release)
     struct flusher flusher = {.fd = partial && content->write_back ? work->fd : -1};
     struct extent change = {0};
     off_t written = 0;
     if (partial && undo_reopen(&work->undo) < 0)
         return -1;
-    for (int more;
-         (more = undo_next_change(work->undo.fd, &work->header, content->length, &change)) != 0;) {
+    for (int more; (more = undo_next_change(work->undo.fd, &work->undo.header, content->length,
+                                            &change)) != 0;) {
         struct copy piece = *content;
         for (off_t at = change.start; more > 0 && at < change.end; at += piece.length) {
             piece.from_offset = piece.to_offset = at;
@@ -282,14 +306,13 @@ static bool has_landed(struct update *update, const struct in_place *work)
             node_of(location_handle(&target->at), &now) == 0 && now.links > 0);
 }
 
-static bool apply_with(struct update *update,
-                       bool (*write)(struct update *, struct in_place *, const struct copy *))
+static bool apply(struct update *update)
 {
     struct target *target = &update->target;
     struct in_place *work = update->plan.work;
     struct stage *stage = update_content(update);
     /* While earlier members were written, the blocks that we mean to leave may have changed. */
-    if ((work->header.partial && target->context->several && !confirm(update)) ||
+    if ((work->undo.header.partial && target->context->several && !confirm(update)) ||
         !open_for_writing(target, work))
         return false;
     work->begun = true;
@@ -305,11 +328,14 @@ static bool apply_with(struct update *update,
     /* Space that is reserved ahead is never compressed. */
     if (content.from < 0 || (!content.unshared && copy_reserve(&content) < 0))
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "reserve the space");
-    if (!restrict_access(target, work) || !write(update, work, &content) || !check_stage(update) ||
-        !open_access(update, work))
+    if (!restrict_access(target, work) || !set_mark(update, work) ||
+        !(target->request->append ? append : overwrite)(update, work, &content) ||
+        !check_stage(update) || !open_access(update, work))
         return false;
     if (sync_file(&target->context->syncer, work->fd) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+    if (!update->recorded)
+        clear_mark(work, work->fd);
     if (fd_close(&work->fd) < 0)
         return fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "close it");
     park(update, work);
@@ -326,16 +352,6 @@ static bool apply_with(struct update *update,
         (void)!location_open(&target->at, true);
     }
     return true;
-}
-
-static bool apply_overwrite(struct update *update)
-{
-    return apply_with(update, overwrite);
-}
-
-static bool apply_append(struct update *update)
-{
-    return apply_with(update, append);
 }
 
 static int obstruct(struct update *update, const char *why)
@@ -374,21 +390,24 @@ static int undo_overwrite(struct update *update, struct in_place *work)
     if (work->undo.fd < 0 && work->undo.path == NULL)
         return obstruct(update, "it could not be read");
     const int validity =
-        undo_reopen(&work->undo) < 0 ? -1 : undo_check_body(work->undo.fd, &work->header);
+        undo_reopen(&work->undo) < 0 ? -1 : undo_check_body(work->undo.fd, &work->undo.header);
     if (validity > UNDO_VALID) {
         update->report.advice =
             copy_string("write it anew, or keep it as it is by --recover=discard");
         return obstruct(update, "the undo copy is damaged");
     }
     const int restorable =
-        validity < 0 ? -1 : undo_can_restore(work->undo.fd, &work->header, target->at.fd);
+        validity < 0 ? -1 : undo_can_restore(work->undo.fd, &work->undo.header, target->at.fd);
     if (restorable == 0) {
         update->report.advice =
             copy_string("write it anew, or keep it as it is by --recover=discard");
         return obstruct(update, "something else has changed blocks that the undo copy leaves out");
     }
     if (restorable < 0 || reopen(target, work) < 0 ||
-        restore_content(work->undo.fd, &work->header, target->at.fd, work->fd) < 0)
+        restore_access(work->fd, &work->undo.header) < 0)
+        return -1;
+    work->marked = true;
+    if (restore_content(&target->context->syncer, &work->undo, target->at.fd, work->fd) < 0)
         return -1;
     return sync_check_intact(work->undo.fd);
 }
@@ -412,12 +431,15 @@ static int restore_identity(struct update *update, struct in_place *work)
     tidy_up(work);
     struct node now;
     /* The new content must be off the disk before the old readers are let back in. */
-    if ((update->report.touched && changes_mode(&work->header) &&
-         sync_file(syncer, work->fd) < 0) ||
-        restore_attributes(work->fd, &work->header, work->header.before) < 0 ||
+    if (update->report.touched && changes_mode(&work->undo.header)) {
+        if (sync_file(syncer, work->fd) < 0)
+            return -1;
+        clear_mark(work, work->fd);
+    }
+    if (restore_attributes(work->fd, &work->undo.header, work->undo.header.before) < 0 ||
         node_of(work->fd, &now) < 0)
         return -1;
-    warn_of_attributes(target, work->header.before, attributes_of(&now));
+    warn_of_attributes(target, NULL, work->undo.header.before, attributes_of(&now));
 
     const struct xattr *capability = &update->plan.identity.capability;
     if (capability->name != NULL &&
@@ -430,11 +452,13 @@ static int restore_identity(struct update *update, struct in_place *work)
     return syncer->off ? fd_close(&work->fd) : sync_file(syncer, work->fd);
 }
 
-static bool roll_back_with(struct update *update, int (*undo)(struct update *, struct in_place *))
+static bool roll_back(struct update *update)
 {
     struct in_place *work = update->plan.work;
     if (!work->begun)
         return true;
+    int (*const undo)(struct update *, struct in_place *) =
+        update->target.request->append ? undo_append : undo_overwrite;
     if ((update->report.touched ? undo(update, work) : reopen(&update->target, work)) >= 0 &&
         restore_identity(update, work) == 0) {
         park(update, work);
@@ -452,16 +476,6 @@ static bool roll_back_with(struct update *update, int (*undo)(struct update *, s
     return false;
 }
 
-static bool roll_back_overwrite(struct update *update)
-{
-    return roll_back_with(update, undo_overwrite);
-}
-
-static bool roll_back_append(struct update *update)
-{
-    return roll_back_with(update, undo_append);
-}
-
 /* The marker is found through the copy, so it goes first. */
 static void finish(struct update *update)
 {
@@ -469,8 +483,14 @@ static void finish(struct update *update)
     struct journal *journal = &target->context->journal;
     AUTO_FREE struct in_place *work = TAKE(update->plan.work);
     fd_release(&work->fd);
-    if (!update->recovery.keeps_evidence && (entry_remove(journal, &update->recovery.marker) < 0 ||
-                                             undo_remove(journal, &work->undo) < 0))
+    if (!update->recovery.keeps_evidence)
+        clear_mark(work, target->at.fd);
+    if (update->state == UPDATE_ROLLED_BACK && work->earlier_mark.path != NULL)
+        (void)mark_write(target->at.fd, &work->earlier_mark);
+    mark_release(&work->earlier_mark);
+    if (!update->recovery.keeps_evidence &&
+        (journal_file_remove(journal, &update->recovery.marker) < 0 ||
+         undo_remove(journal, &work->undo) < 0))
         add_warning(target, WARNING_UNDO_LEFT, "cannot remove the undo copy %s: %s",
                     work->undo.path, strerror(errno));
     undo_copy_release(&work->undo);
@@ -484,13 +504,6 @@ static bool describe(struct update *update, struct record_member *member,
     *copy = &work->undo;
     return work->undo.path != NULL;
 }
-
-const struct op op_overwrite = {
-    prepare, confirm, apply_overwrite, roll_back_overwrite, finish, describe, .is_instant = false,
-};
-const struct op op_append = {
-    prepare, confirm, apply_append, roll_back_append, finish, describe, .is_instant = false,
-};
 
 void inplace_predict(struct update *update)
 {
@@ -506,5 +519,141 @@ void inplace_predict(struct update *update)
         identity->mode = mode_after_chown(wanted.mode);
     if (!user_in_group(caller, wanted.gid) && !user_has_capability(caller, CAP_FSETID))
         identity->mode &= ~(mode_t)S_ISGID;
-    warn_of_attributes(target, wanted, identity_attributes(identity));
+    warn_of_attributes(target, NULL, wanted, identity_attributes(identity));
 }
+
+/* From here on, the run has died, and another is recovering. */
+
+static void classify_by_mark(struct member *member)
+{
+    AUTO(mark_release) struct mark mark = {0};
+    const bool has_path = mark_read(member->at->fd, &mark) == 0 && mark.path[0] != '\0';
+    member->state->condition = CONDITION_TORN;
+    member->obstacle =
+        text_format("is marked as half written, while its undo copy %s%sis gone or out of reach",
+                    has_path ? mark.path : "", has_path ? " " : "");
+    member->hint =
+        copy_string("run --recover by the path, as the user and in the container that wrote it");
+}
+
+/* The copy of an append holds no old content, so it is of no use once its log has been rotated. */
+static bool is_moot(const struct location *at, const struct undo_copy *copy,
+                    enum undo_verdict verdict)
+{
+    const struct undo_header *header = &copy->header;
+    if (!copy->usable || copy->validity != UNDO_VALID || header->kind != UNDO_APPEND)
+        return false;
+    AUTO(mark_release) struct mark mark = {0};
+    return !location_is_file(at) || location_node(at)->size < header->old_size ||
+           (verdict == FILE_IS_EDITED && !at->can.unstable_inodes &&
+            !binding_matches(header->binding, binding_of(at->fd, location_node(at))) &&
+            (mark_read(at->fd, &mark) < 0 || mark.id != header->id));
+}
+
+static void explain_finding(struct member *member, const struct finding *finding)
+{
+    const struct undo_copy *copy = &member->copy;
+    const struct attributes old = copy->header.before;
+    AUTO_FREE char *owner = user_label(copy->node.uid);
+    if (finding->flaw != NULL)
+        member->obstacle = text_format("has an undo copy that %s", finding->flaw);
+    else if (finding->obstacle != NULL)
+        member->obstacle = copy_string(finding->obstacle);
+    if (finding->flaw != NULL && (copy->fd < 0 || copy->trust == COPY_OF_FELLOW))
+        member->hint = text_format("run --recover as %s, or --recover=force as root", owner);
+    else if (finding->would_expose)
+        member->hint =
+            text_format("give it the owner %u:%u and the mode %04o again, and then recover it",
+                        old.uid, old.gid, old.mode);
+}
+
+static int classify(struct incident *incident, struct member *member)
+{
+    static const enum condition conditions[] = {
+        [FILE_IS_OLD] = CONDITION_OLD,
+        [FILE_IS_NEW] = CONDITION_NEW,
+        [FILE_IS_MIXED] = CONDITION_TORN,
+        [FILE_IS_EDITED] = CONDITION_EDITED,
+    };
+    struct location *at = member->at;
+    const struct undo_copy *copy = &member->copy;
+    struct member_state *state = member->state;
+    if (copy->path == NULL) {
+        classify_by_mark(member);
+        return 0;
+    }
+    struct finding finding = {.verdict = FILE_IS_EDITED, .obstacle = "is gone"};
+    if (location_is_file(at) &&
+        (location_refresh(at) < 0 ||
+         replay_examine(incident->journal->caller, at, copy,
+                        incident->situation.mode == RECOVERY_MODE_FORCE, &finding) < 0))
+        return -1;
+    member->is_moot = finding.flaw == NULL && is_moot(at, copy, finding.verdict);
+    state->condition = member->is_moot        ? CONDITION_OLD
+                       : finding.flaw != NULL ? CONDITION_UNKNOWN
+                                              : conditions[finding.verdict];
+    if (state->condition == CONDITION_NEW && location_node(at)->size > copy->header.new_size)
+        state->condition = CONDITION_EXTENDED;
+    state->can_restore = finding.flaw == NULL && finding.obstacle == NULL;
+    explain_finding(member, &finding);
+    return 0;
+}
+
+static int keep_content(struct incident *incident, struct member *member)
+{
+    const bool is_old = member->state->condition == CONDITION_OLD;
+    member->has_wanted = replay(incident->journal, member->at, &member->copy,
+                                is_old ? REPLAY_KEEP_OLD : REPLAY_KEEP_NEW, &member->wanted) == 0;
+    return member->has_wanted ? 0 : -1;
+}
+
+/* While the other members were being examined, a program that does not lock may have edited it. */
+static int undo_write_in_place(struct incident *incident, struct member *member)
+{
+    struct location *at = member->at;
+    struct node now;
+    if (node_of(at->fd, &now) < 0)
+        return -1;
+    errno = ESTALE;
+    member->has_wanted =
+        (at->can.unsteady_times || node_untouched(location_node(at), &now)) &&
+        replay(incident->journal, at, &member->copy, REPLAY_RESTORE, &member->wanted) == 0;
+    return member->has_wanted ? 0 : -1;
+}
+
+/* Undoing an append only cuts off the end, so only that is saved. */
+static int save_edit(struct incident *incident, struct member *member)
+{
+    const struct location *at = member->at;
+    const struct undo_copy *copy = &member->copy;
+    const struct node *file = location_node(at);
+    const struct extent edit = {copy->header.kind == UNDO_APPEND ? copy->header.old_size : 0,
+                                file->size};
+    member->saved_edit =
+        save_content(incident->journal, (struct saving){copy->directory, at->walk.name, "edited"},
+                     at->fd, edit, file->uid, imposed_rights(at));
+    return member->saved_edit != NULL ? 0 : -1;
+}
+
+/*
+ * The undo copy stays, so failing to make a plain file of it loses nothing. The write that
+ * supersedes a file saves the copy itself, unless the file is new, and so would be kept without it.
+ */
+static int save_old(struct incident *incident, struct member *member)
+{
+    const bool is_new = member->state->condition == CONDITION_NEW;
+    if (member->state->step == RECOVERY_STEP_SUPERSEDE && !is_new)
+        return 0;
+    member->saved_old = replay_save_old(incident->journal, member->at, &member->copy);
+    return 0;
+}
+
+const struct op op_in_place = {
+    .prepare = prepare,
+    .describe = describe,
+    .confirm = confirm,
+    .apply = apply,
+    .rollback = roll_back,
+    .finish = finish,
+    .recovery = {classify, keep_content, undo_write_in_place, save_edit, save_old},
+};

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "write/litter.h"
 #include "write/permission.h"
 
 #include <stdlib.h>
@@ -140,7 +139,7 @@ static bool hides_links(const struct target *target, const struct tempfile *file
     AUTO(tempfile_discard) struct tempfile alias = TEMPFILE_INIT;
     struct node node;
     return is_opaque(&target->at.walk.target.mount) &&
-           tempfile_alias(&alias, file->directory, temp_name(target->at.walk.name, ROLE_OLD),
+           tempfile_alias(&alias, file->directory, temp_name(target->at.walk.name, ROLE_CHECK),
                           file->name) == 0 &&
            node_of(file->hold, &node) == 0 && node.links == 1;
 }

@@ -7,7 +7,7 @@ struct new_file {
     struct tempfile *file; /* the stage's, or `own` */
     struct tempfile own;
 
-    /* For write/strategy_rename.c. */
+    /* For write/op/rename.c. */
     struct stamp stamp;
     struct kept_file *kept;
 };

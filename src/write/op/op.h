@@ -1,40 +1,41 @@
 /*
- * The ways in which staged content becomes the target's. A strategy moves bytes and names, and
- * knows nothing of verification, reports or dry runs.
+ * One table of functions for each kind of member, from preparing it to undoing it after a crash. An
+ * operation moves bytes and names, and knows nothing of verification, reports or dry runs.
  */
 #pragma once
 
+#include "recover/incident.h"
 #include "write/update.h"
 
 struct op {
     /* Does all that can fail and that nobody can see. Syncs may be left for later. */
     bool (*prepare)(struct update *update);
+    /*
+     * Fills in what a record needs, and gives the undo copy if there is one. Returns false if no
+     * other run could roll the write back.
+     */
+    bool (*describe)(struct update *update, struct record_member *member,
+                     const struct undo_copy **copy);
+    /* Gives the old file a second name, once a record says so. May be NULL. */
+    bool (*keep_old)(struct update *update);
     /* The last look before any target is touched. */
     bool (*confirm)(struct update *update);
     /* Sets `touched` once there is something to roll back. */
     bool (*apply)(struct update *update);
     /* After `apply`, whether that has failed or not. A failure fills `obstruction`. */
     bool (*rollback)(struct update *update);
-    /* Frees `plan.work`, and removes the way back unless the update is stuck. */
-    void (*finish)(struct update *update);
-
-    /*
-     * Fills in what a record needs, and gives the undo copy if there is one. Returns false if no
-     * other run could take the write back.
-     */
-    bool (*describe)(struct update *update, struct record_member *member,
-                     const struct undo_copy **copy);
     /* The slow part of `finish`, which may be NULL. It touches nothing that updates share. */
     void (*cleanup)(struct update *update);
+    /* Frees `plan.work`, and removes the way back unless the update keeps its evidence. */
+    void (*finish)(struct update *update);
     bool is_instant; /* readers see it happen at one moment, so it comes last in a set */
+
+    struct member_ops recovery;
 };
 
-/* strategy_rename.c */
-extern const struct op op_create, op_replace;
-/* strategy_inplace.c */
-extern const struct op op_overwrite, op_append;
-/* op_stream.c */
-extern const struct op op_stream;
+extern const struct op op_create, op_replace; /* rename.c */
+extern const struct op op_in_place;           /* inplace.c */
+extern const struct op op_stream;             /* stream.c */
 
 /* Fails unless the request suits a stream, which this target is. */
 bool stream_check_request(struct update *update);

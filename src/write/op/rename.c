@@ -5,8 +5,8 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/saved.h"
 #include "write/backup.h"
-#include "write/litter.h"
 #include "write/lock.h"
 #include "write/op/new_file.h"
 #include "write/op/op.h"
@@ -25,7 +25,8 @@ enum keeping {
 struct kept_file {
     enum keeping how;
     struct tempfile file;
-    struct stamp old, stamp;
+    struct temp_name name;
+    struct stamp old;
 };
 
 static bool prepare_creation(struct update *update)
@@ -51,12 +52,12 @@ static bool keep_by_exchange(struct new_file *made, struct temp_name name)
 }
 
 /* A hard link is refused on some file systems, and to those who may not write the file. */
-static int keep_old_file(struct update *update, struct new_file *made)
+static int link_or_copy_old(struct update *update, struct new_file *made)
 {
     struct target *target = &update->target;
     struct location *at = &target->at;
     struct kept_file *kept = made->kept;
-    const struct temp_name name = temp_name(at->walk.name, ROLE_OLD);
+    const struct temp_name name = kept->name;
     if (tempfile_alias(&kept->file, at->directory, name, at->walk.name) == 0) {
         target->links_may_differ = true;
         kept->how = KEPT_BY_LINK;
@@ -73,39 +74,46 @@ static int keep_old_file(struct update *update, struct new_file *made)
     return at->readable ? backup_copy_old_file(update, name, &kept->file) : -1;
 }
 
-/* The facts are taken afresh, since overlayfs gives a file a new birth when it is linked. */
-static int stamp_old_file(const struct location *at, struct kept_file *kept)
+static bool fail_keeping(struct target *target)
 {
-    const int reader = at->can.unstable_inodes && at->readable ? at->fd : -1;
-    struct node node;
-    if (node_at(at->directory->fd, at->walk.name, &node) < 0 ||
-        stamp_take(&kept->old, &node, &at->can, reader) < 0)
-        return -1;
-    kept->stamp = kept->old;
-    if (kept->how == KEPT_BY_COPY) {
-        kept->stamp.binding = binding_if_lasting(&kept->file.node, &at->can);
-        kept->stamp.modified = kept->file.node.modified;
-    }
-    return 0;
+    return errno == ENOENT
+               ? target_moved(target, "it has been removed")
+               : fail_system(&target->error, ERROR_IO, "cannot keep the old file for a rollback");
 }
 
 static bool prepare_replacement(struct update *update)
 {
-    struct target *target = &update->target;
+    const struct location *at = &update->target.at;
     struct new_file *made = update->plan.work;
     if (!update->recorded)
         return new_file_seal(update, made);
 
-    const struct kept_file nothing = {.file = TEMPFILE_INIT};
-    made->kept = copy_bytes(&nothing, sizeof nothing);
+    const struct kept_file nothing = {.file = TEMPFILE_INIT,
+                                      .name = temp_name(at->walk.name, ROLE_OLD)};
+    struct kept_file *kept = made->kept = copy_bytes(&nothing, sizeof nothing);
     if (!update_confirm_plan(update))
         return false;
-    if (keep_old_file(update, made) < 0 || stamp_old_file(&target->at, made->kept) < 0)
-        return errno == ENOENT ? target_moved(target, "it has been removed")
-                               : fail_system(&target->error, ERROR_IO,
-                                             "cannot keep the old file for a rollback");
-    sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
+    struct node taken;
+    if (node_at(at->directory->fd, kept->name.text, &taken) == 0)
+        temp_name_randomize(kept->name.text);
+    if (stamp_take(&kept->old, location_node(at), &at->can, at->readable ? at->fd : -1) < 0)
+        return fail_keeping(&update->target);
     return new_file_seal(update, made);
+}
+
+static bool keep_old(struct update *update)
+{
+    struct target *target = &update->target;
+    struct new_file *made = update->plan.work;
+    const struct kept_file *kept = made->kept;
+    if (kept == NULL)
+        return true;
+    if (link_or_copy_old(update, made) < 0)
+        return fail_keeping(target);
+    sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
+    return strcmp(kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name,
+                  kept->name.text) == 0 ||
+           target_moved(target, "another file has taken the name for our way back");
 }
 
 static bool confirm(struct update *update)
@@ -124,7 +132,7 @@ static bool confirm(struct update *update)
 static bool rescue(struct update *update, struct tempfile *file, int errnum)
 {
     struct target *target = &update->target;
-    AUTO_FREE char *name = text_format("%s-rescued", file->name);
+    AUTO_FREE char *name = copy_string(temp_name_extend(file->name, "rescued").text);
     const bool renamed = tempfile_rename(file, name, false) == 0;
     file->named = false;
     update->report.touched = true;
@@ -263,7 +271,7 @@ static bool restore_old_file(struct update *update)
         return false;
     }
     if (kept->how == KEPT_BY_COPY)
-        warn_of_attributes(target, before, attributes_of(&kept->file.node));
+        warn_of_attributes(target, NULL, before, attributes_of(&kept->file.node));
     return true;
 }
 
@@ -293,16 +301,161 @@ static bool describe(struct update *update, struct record_member *member,
     member->new = made->stamp;
     if (kept != NULL) {
         member->old = kept->old;
-        member->kept = kept->stamp;
-        member->kept_name = kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name;
+        member->kept_name = kept->name.text;
     }
     return true;
 }
 
+/* From here on, the run has died, and another is recovering. */
+
+static int matches(const struct location *at, const struct stamp *stamp)
+{
+    return at->walk.end == WALK_FOUND
+               ? stamp_matches(stamp, location_node(at), at->readable ? at->fd : -1)
+               : false;
+}
+
+static int classify_created(struct incident *incident, struct member *member)
+{
+    (void)incident;
+    const int is_new = matches(member->at, &member->entry->new);
+    member->state->condition = member->at->walk.end != WALK_FOUND ? CONDITION_OLD
+                               : is_new                           ? CONDITION_NEW
+                                                                  : CONDITION_EDITED;
+    member->state->can_restore = location_is_file(member->at);
+    if (!member->state->can_restore)
+        member->obstacle = copy_string("is no longer a regular file");
+    return is_new < 0 ? -1 : 0;
+}
+
+/* Returns whether there is a file at the kept name, other than the member itself. */
+static int find_kept_file(const struct incident *incident, const struct member *member,
+                          struct node *node)
+{
+    const struct location *at = member->at;
+    if (node_at(at->directory->fd, member->entry->kept_name, node) < 0)
+        return errno == ENOENT ? false : -1;
+    return could_rename(incident->journal->caller, member->author, at->directory, node) &&
+           !(at->walk.end == WALK_FOUND && node_same(node, location_node(at)));
+}
+
+/* The same inode is still the old file if it was written since, through a descriptor or a link. */
+static int old_file_is_kept(const struct incident *incident, const struct member *member)
+{
+    const struct directory *directory = member->at->directory;
+    const struct stamp *stamp = &member->entry->kept;
+    struct node node;
+    const int found = find_kept_file(incident, member, &node);
+    if (found <= 0 || stamp_is_inode(stamp, &node))
+        return found;
+    /* In a shared directory, a stranger could leave a file of their own with the same content. */
+    if ((directory->node.mode & S_ISVTX) && node.uid != member->author && node.uid != stamp->uid)
+        return false;
+    return stamp_matches_at(stamp, directory->fd, member->entry->kept_name);
+}
+
+/* For a write that has left the content as it was. */
+static bool is_rather_new(const struct record_member *entry, const struct node *node,
+                          bool old_is_kept)
+{
+    if (stamp_is_inode(&entry->old, node) || stamp_is_inode(&entry->new, node))
+        return !stamp_is_inode(&entry->old, node);
+    return old_is_kept && node->mode == entry->new.mode && node->uid == entry->new.uid &&
+           node->gid == entry->new.gid;
+}
+
+static int classify_replaced(struct incident *incident, struct member *member)
+{
+    const struct record_member *entry = member->entry;
+    const struct location *at = member->at;
+    const int is_new = matches(at, &entry->new);
+    int is_old = matches(at, &entry->old);
+    if (is_old == 0 && entry->kept.checksum == 0)
+        is_old = matches(at, &entry->kept);
+    const int is_kept = old_file_is_kept(incident, member);
+    if (is_new < 0 || is_old < 0 || is_kept < 0)
+        return -1;
+    member->state->condition =
+        is_new && (!is_old || is_rather_new(entry, location_node(at), is_kept)) ? CONDITION_NEW
+        : is_old                                                                ? CONDITION_OLD
+                                                                                : CONDITION_EDITED;
+    member->state->can_restore = is_kept;
+    if (!is_kept)
+        member->obstacle =
+            copy_string(is_new ? "has lost its old version"
+                               : "has been edited since, and its old version is gone");
+    return 0;
+}
+
+/* The dead run may not have got as far as a sync, whichever file has the name. */
+static int keep_name(struct incident *incident, struct member *member)
+{
+    sync_directory_later(incident->journal->syncer, member->at->directory, member->at->fd);
+    return 0;
+}
+
+static int undo_creation(struct incident *incident, struct member *member)
+{
+    struct location *at = member->at;
+    (void)keep_name(incident, member);
+    location_close(at);
+    return RETRY(unlinkat(at->directory->fd, at->walk.name, 0)) < 0 && errno != ENOENT ? -1 : 0;
+}
+
+static int undo_replacement(struct incident *incident, struct member *member)
+{
+    struct location *at = member->at;
+    (void)keep_name(incident, member);
+    location_close(at);
+    return RETRY(
+        renameat(at->directory->fd, member->entry->kept_name, at->directory->fd, at->walk.name));
+}
+
+static int save_edit(struct incident *incident, struct member *member)
+{
+    const struct location *at = member->at;
+    if (at->walk.end != WALK_FOUND)
+        return 0;
+    member->saved_edit = save_entry(
+        incident->journal, (struct saving){at->directory, at->walk.name, "edited"}, at->walk.name);
+    return member->saved_edit != NULL ? 0 : -1;
+}
+
+/* Whatever has the kept name is saved, since it may be the old file with changes of its own. */
+static int save_old(struct incident *incident, struct member *member)
+{
+    const struct location *at = member->at;
+    struct node node;
+    const int found =
+        member->entry->kind == MEMBER_REPLACED ? find_kept_file(incident, member, &node) : false;
+    if (found <= 0)
+        return found;
+    member->saved_old =
+        save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "old"},
+                   member->entry->kept_name);
+    return member->saved_old != NULL ? 0 : -1;
+}
+
 const struct op op_create = {
-    prepare_creation, confirm, apply, remove_created, finish, describe, .is_instant = true,
-};
-const struct op op_replace = {
-    prepare_replacement, confirm, apply, restore_old_file, finish, describe, remove_old_file,
+    .prepare = prepare_creation,
+    .describe = describe,
+    .confirm = confirm,
+    .apply = apply,
+    .rollback = remove_created,
+    .finish = finish,
     .is_instant = true,
+    .recovery = {classify_created, keep_name, undo_creation, save_edit, save_old},
+};
+
+const struct op op_replace = {
+    .prepare = prepare_replacement,
+    .describe = describe,
+    .keep_old = keep_old,
+    .confirm = confirm,
+    .apply = apply,
+    .rollback = restore_old_file,
+    .cleanup = remove_old_file,
+    .finish = finish,
+    .is_instant = true,
+    .recovery = {classify_replaced, keep_name, undo_replacement, save_edit, save_old},
 };

@@ -1,0 +1,30 @@
+/*
+ * The extended attribute by which a file says that it is being written in place, to a run that
+ * reaches it by another name, as another user or in another container.
+ *
+ * cp -a copies a mark, and tar and many file systems keep none. So a marked file that is wholly old
+ * or wholly new is healthy, and a file without a mark may yet be torn.
+ */
+#pragma once
+
+#include "journal/undo_format.h"
+
+struct mark {
+    char *path;  /* of the undo copy, or empty; NULL if there is no mark */
+    uint64_t id; /* of that copy; zero if the mark is not understood */
+    bool appends;
+    off_t old_size, new_size;
+    uint64_t old_checksum, new_checksum;
+};
+
+/* `fd` may be O_PATH. Fails if there is no mark: with EOPNOTSUPP, if there can be none. */
+MUST_USE int mark_read(int fd, struct mark *mark);
+/* Returns whether the file has taken the mark. */
+bool mark_write(int fd, const struct mark *mark);
+/* The same, for the copy at `path`, which may be NULL. The older formats have no mark. */
+bool mark_set(int fd, const struct undo_header *header, const char *path);
+/* If this fails, a whole file keeps a mark, which does no harm. */
+void mark_clear(int fd);
+/* Whether the file, open for reading, is wholly old or wholly new. */
+MUST_USE int mark_shows_whole(const struct mark *mark, int fd);
+void mark_release(struct mark *mark);
