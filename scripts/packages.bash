@@ -58,6 +58,7 @@ FURTHER_PACKAGES=(
     file
     git
     libfuse3-dev
+    logrotate
     libwrap0
     lintian
     nodejs

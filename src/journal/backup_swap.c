@@ -2,6 +2,7 @@
 
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/kept.h"
 #include "journal/saved.h"
 
 #include <stdio.h>
@@ -32,17 +33,22 @@ static int look(const struct directory *directory, const char *name, struct node
     return node_at(directory->fd, name, node) == 0 ? true : errno == ENOENT ? false : -1;
 }
 
-int backup_swap_in(struct backup_names names)
+int backup_swap_in(struct backup_names names, const struct syncer *encloser)
 {
+    const struct directory *directory = names.directory;
+    const struct temp_name aside = backup_aside_name(names.pending);
     struct node earlier;
-    const int there = look(names.directory, names.final, &earlier);
-    if (there > 0 && S_ISDIR(earlier.mode))
+    const int there = look(directory, names.final, &earlier);
+    if (there > 0 && S_ISDIR(earlier.mode)) {
         errno = EISDIR;
-    if (there < 0 ||
-        (there && (S_ISDIR(earlier.mode) ||
-                   move(names.directory, names.final, backup_aside_name(names.pending).text) < 0)))
         return -1;
-    return move(names.directory, names.pending, names.final);
+    }
+    if (there < 0 || (there && (kept_remove(directory, aside.text) < 0 ||
+                                (encloser != NULL ? kept_enclose(encloser, directory, names.final,
+                                                                 aside.text, true)
+                                                  : move(directory, names.final, aside.text)) < 0)))
+        return -1;
+    return move(directory, names.pending, names.final);
 }
 
 int backup_swap_back(struct journal *journal, struct backup_names names, const struct stamp *copy,
@@ -61,23 +67,25 @@ int backup_swap_back(struct journal *journal, struct backup_names names, const s
                             : stamp_matches_at(copy, directory->fd, names.final);
     if (is_copy < 0 || (is_copy && move(directory, names.final, names.pending) < 0))
         return -1;
-    const int has_earlier = look(directory, aside.text, &node);
+    AUTO(kept_release) struct kept earlier = KEPT_INIT;
+    const int has_earlier = kept_find(&earlier, directory, aside.text);
     if (has_earlier <= 0 || !taken || is_copy)
-        return has_earlier <= 0 ? has_earlier : move(directory, aside.text, names.final);
-    *saved = save_entry(journal, (struct saving){directory, names.final, "backup"}, aside.text);
+        return has_earlier <= 0 ? has_earlier : kept_move_back(&earlier, names.final);
+    *saved = save_entry(journal, (struct saving){directory, names.final, "backup"},
+                        earlier.directory, earlier.name);
     return *saved != NULL ? 0 : -1;
 }
 
 bool backup_clear(struct backup_names names)
 {
     const struct temp_name aside = backup_aside_name(names.pending);
+    AUTO(kept_release) struct kept earlier = KEPT_INIT;
     struct node node;
     (void)RETRY(unlinkat(names.directory->fd, names.pending, 0));
-    const int has_earlier = look(names.directory, aside.text, &node);
-    if (has_earlier <= 0)
-        return has_earlier == 0;
+    const int has_earlier = kept_find(&earlier, names.directory, aside.text);
     /* If the name is free, the swap was cut off half way. */
-    const int taken = look(names.directory, names.final, &node);
-    return taken >= 0 && (taken ? RETRY(unlinkat(names.directory->fd, aside.text, 0))
-                                : move(names.directory, aside.text, names.final)) == 0;
+    const int taken = has_earlier > 0 ? look(names.directory, names.final, &node) : true;
+    return has_earlier >= 0 && taken >= 0 &&
+           (taken ? kept_remove(names.directory, aside.text)
+                  : kept_move_back(&earlier, names.final)) == 0;
 }

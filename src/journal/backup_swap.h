@@ -24,7 +24,9 @@ struct temp_name backup_pending_name(const struct location *at, const struct dir
                                      const char *final);
 /* Where the earlier backup waits. */
 struct temp_name backup_aside_name(const char *pending);
-MUST_USE int backup_swap_in(struct backup_names names);
+/* Unless `encloser` is NULL, the earlier backup is enclosed as journal/kept.h says, and synced by
+ * it. */
+MUST_USE int backup_swap_in(struct backup_names names, const struct syncer *encloser);
 /*
  * Undoes as much as was done of that; twice is harmless. `copy` is the new backup. If another file
  * has taken the name since, it stays, and `*saved` becomes the path of the earlier backup.

@@ -19,7 +19,7 @@ enum {
 /* Little-endian, and followed by the path. */
 struct stored_mark {
     uint32_t version, kind;
-    uint64_t id, old_size, new_size, old_checksum, new_checksum;
+    uint64_t id, author, old_size, new_size, old_checksum, new_checksum;
 };
 
 int mark_read(int fd, struct mark *mark)
@@ -43,6 +43,7 @@ int mark_read(int fd, struct mark *mark)
     *mark = (struct mark){
         .path = text_format("%.*s", (int)((size_t)size - sizeof *fixed), stored.path),
         .id = le64toh(fixed->id),
+        .author = (uid_t)le64toh(fixed->author),
         .appends = le32toh(fixed->kind) == UNDO_APPEND,
         .old_size = (off_t)le64toh(fixed->old_size),
         .new_size = (off_t)le64toh(fixed->new_size),
@@ -58,6 +59,7 @@ bool mark_write(int fd, const struct mark *mark)
         .version = htole32(VERSION),
         .kind = htole32(mark->appends ? UNDO_APPEND : UNDO_OVERWRITE),
         .id = htole64(mark->id),
+        .author = htole64(mark->author),
         .old_size = htole64((uint64_t)mark->old_size),
         .new_size = htole64((uint64_t)mark->new_size),
         .old_checksum = htole64(mark->old_checksum),
@@ -69,12 +71,13 @@ bool mark_write(int fd, const struct mark *mark)
     return RETRY(fsetxattr(fd, MARK_ATTRIBUTE, value.data, value.size, 0)) == 0;
 }
 
-bool mark_set(int fd, const struct undo_header *header, const char *path)
+bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t author)
 {
     AUTO(mark_release)
     struct mark mark = {
         copy_string(path != NULL ? path : ""),
         header->id,
+        author,
         header->kind == UNDO_APPEND,
         header->old_size,
         header->new_size,

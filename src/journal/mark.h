@@ -10,8 +10,9 @@
 #include "journal/undo_format.h"
 
 struct mark {
-    char *path;  /* of the undo copy, or empty; NULL if there is no mark */
-    uint64_t id; /* of that copy; zero if the mark is not understood */
+    char *path;   /* of the undo copy, or empty; NULL if there is no mark */
+    uint64_t id;  /* of that copy; zero if the mark is not understood */
+    uid_t author; /* the owner of that copy */
     bool appends;
     off_t old_size, new_size;
     uint64_t old_checksum, new_checksum;
@@ -22,7 +23,7 @@ MUST_USE int mark_read(int fd, struct mark *mark);
 /* Returns whether the file has taken the mark. */
 bool mark_write(int fd, const struct mark *mark);
 /* The same, for the copy at `path`, which may be NULL. The older formats have no mark. */
-bool mark_set(int fd, const struct undo_header *header, const char *path);
+bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t author);
 /* If this fails, a whole file keeps a mark, which does no harm. */
 void mark_clear(int fd);
 /* Whether the file, open for reading, is wholly old or wholly new. */

@@ -3,6 +3,7 @@
 #include "base/random.h"
 
 #include <endian.h>
+#include <nettle/base64.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,7 @@ enum {
     FLAG_NEEDS_COMMIT = 1,
     KIND_HAS_BACKUP = 0x100,
 };
+static const char comment_start[] = "# safewrite ";
 static const char record_magic[MAGIC_SIZE] = "safewrite set\n";
 static const char marker_magic[MAGIC_SIZE] = "safewrite mark\n";
 
@@ -94,6 +96,33 @@ void marker_encode(struct bytes *out, const struct marker *marker)
     put_string(out, marker->digits);
     put_binding(out, marker->self);
     record_encode_end(out);
+}
+
+void record_wrap(struct bytes *bytes)
+{
+    const size_t start = strlen(comment_start);
+    const size_t size = start + BASE64_ENCODE_RAW_LENGTH(bytes->size) + 1;
+    struct bytes line = {resize(NULL, size, 1), size, size};
+    base64_encode_raw(mempcpy(line.data, comment_start, start), bytes->size,
+                      (const uint8_t *)bytes->data);
+    line.data[size - 1] = '\n';
+    bytes_release(bytes);
+    *bytes = line;
+}
+
+void record_unwrap(struct bytes *bytes)
+{
+    const size_t start = strlen(comment_start);
+    if (bytes->size == 0 || memcmp(bytes->data, comment_start, MIN(bytes->size, start)) != 0)
+        return;
+    struct bytes plain = {resize(NULL, bytes->size, 1), bytes->size, bytes->size};
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    if (bytes->size < start || !base64_decode_update(&decoder, &plain.size, (uint8_t *)plain.data,
+                                                     bytes->size - start, bytes->data + start))
+        plain.size = 0;
+    bytes_release(bytes);
+    *bytes = plain;
 }
 
 /* Once something is amiss, every further field reads as zero or empty. */

@@ -69,6 +69,14 @@ void record_encode_member(struct bytes *out, const struct record_member *member)
 void record_encode_end(struct bytes *out);
 void marker_encode(struct bytes *out, const struct marker *marker);
 
+/*
+ * Version 2 is stored as one line that begins with "#", which a program that reads every file in
+ * its directory takes for a comment. Each converts in place; bytes of another form are left as they
+ * are.
+ */
+void record_wrap(struct bytes *bytes);
+void record_unwrap(struct bytes *bytes);
+
 /* The strings that these give point into `in`. */
 enum record_validity record_decode(const struct bytes *in, struct record *record);
 enum record_validity marker_decode(const struct bytes *in, struct marker *marker);

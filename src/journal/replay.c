@@ -158,6 +158,6 @@ int replay_retire(struct journal *journal, const struct location *at, struct und
         return undo_remove(journal, copy);
     *saved = replay_save_old(journal, at, copy);
     if (*saved == NULL)
-        *saved = save_entry(journal, saving_for(at, copy, "undo"), copy->name);
+        *saved = save_entry(journal, saving_for(at, copy, "undo"), copy->directory->fd, copy->name);
     return *saved != NULL ? undo_remove(journal, copy) : -1;
 }

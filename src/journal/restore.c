@@ -92,8 +92,7 @@ int restore_content(const struct syncer *syncer, const struct undo_copy *copy, i
     const struct undo_header *header = &copy->header;
     const off_t size = header->old_size;
     struct node node;
-    if (header->kind == UNDO_OVERWRITE && mark_set(fd, header, copy->path) &&
-        sync_file(syncer, fd) < 0)
+    if (header->kind == UNDO_OVERWRITE && undo_mark_file(syncer, copy, fd, false) < 0)
         return -1;
     if (node_of(fd, &node) < 0 || (node.size > size && RETRY(ftruncate(fd, size)) < 0))
         return -1;

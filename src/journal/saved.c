@@ -27,12 +27,13 @@ static char *sync_name(struct journal *journal, struct directory *directory, con
     return sync_directories(journal->syncer) < 0 ? NULL : path_join(directory->path, name);
 }
 
-char *save_entry(struct journal *journal, struct saving saving, const char *from)
+char *save_entry(struct journal *journal, struct saving saving, int from_directory,
+                 const char *from)
 {
     const int directory = saving.directory->fd;
     AUTO_FREE char *name = name_for(saving);
-    if (RETRY(linkat(directory, from, directory, name, 0)) < 0 &&
-        (errno == EEXIST || RETRY(renameat(directory, from, directory, name)) < 0))
+    if (RETRY(linkat(from_directory, from, directory, name, 0)) < 0 &&
+        (errno == EEXIST || RETRY(renameat(from_directory, from, directory, name)) < 0))
         return NULL;
     return sync_name(journal, saving.directory, name);
 }

@@ -15,9 +15,10 @@ struct saving {
 
 /*
  * Both return its path once it is on disk, or NULL with errno set. The first links the entry `from`
- * in that directory, or renames it where there are no links.
+ * of `from_directory`, or renames it where there are no links.
  */
-MUST_USE char *save_entry(struct journal *journal, struct saving saving, const char *from);
+MUST_USE char *save_entry(struct journal *journal, struct saving saving, int from_directory,
+                          const char *from);
 /* The second copies the bytes `range` of `from` to a file that only `owner` can read. */
 MUST_USE char *save_content(struct journal *journal, struct saving saving, int from,
                             struct extent range, uid_t owner, mode_t tolerated);

@@ -166,9 +166,10 @@ static int add_if_found(const struct search *search, const struct place *place,
     if (found <= 0 || is_listed(list, &copy))
         return found < 0 ? -1 : 0;
 
-    const bool beside = place != NULL && place->kind == PLACE_BESIDE;
+    const bool beside = copy.beside = place != NULL && place->kind == PLACE_BESIDE;
     const bool trusted = trusts_owner(caller, at, copy.node.uid);
-    if (!is_marked(search->mark, &copy) &&
+    /* Anybody who can read the mark can make a file with its id, but not one with its author. */
+    if (!(is_marked(search->mark, &copy) && (trusted || copy.node.uid == search->mark->author)) &&
         (copy.by_mark || (!trusted && !(beside && location_is_file(at) &&
                                         is_fellow_writer(caller, at, copy.node.uid)))))
         return 0;
@@ -312,6 +313,7 @@ static int save_in(struct journal *journal, const struct location *at, int input
         return -1;
     copy->fd = fd_take(&temporary.hold);
     copy->node = temporary.node;
+    copy->beside = beside;
     return 0;
 }
 
@@ -330,6 +332,24 @@ int undo_save(struct journal *journal, struct location *at, int input, struct un
         if (kind == PLACE_MEMORY || !(place_unusable() || errno_is_no_space(errno)))
             return -1;
     }
+}
+
+/*
+ * The mark must reach the disk before any block does, if a run may come by a road that does not
+ * pass the copy. An append needs no such sync, since its new length is stored with the mark, in the
+ * inode.
+ */
+int undo_mark_file(const struct syncer *syncer, const struct undo_copy *copy, int fd,
+                   bool is_mounted)
+{
+    struct node node;
+    if (!mark_set(fd, &copy->header, copy->path, copy->node.uid))
+        return false;
+    const bool has_other_road =
+        is_mounted || !copy->beside || node_of(fd, &node) < 0 || node.links > 1;
+    return copy->header.kind == UNDO_OVERWRITE && has_other_road && sync_file(syncer, fd) < 0
+               ? -1
+               : true;
 }
 
 /* Returns whether the name holds a file that is `copy`, or is exactly like it. */

@@ -25,6 +25,7 @@ struct undo_copy {
     struct directory *directory; /* NULL if the copy has no name */
     char *path;
     const char *name; /* the end of `path` */
+    bool beside;      /* it lies in the directory of the name that the run has for the file */
     struct node node;
     struct undo_header header; /* good if `validity` is UNDO_VALID */
 
@@ -58,6 +59,12 @@ void undo_list_release(struct undo_list *list);
  */
 MUST_USE int undo_save(struct journal *journal, struct location *at, int input,
                        struct undo_copy *copy);
+/*
+ * Marks the file, open as `fd`, before its content changes. Returns whether it has taken the mark.
+ * `is_mounted` says that it is the source of a bind mount.
+ */
+MUST_USE int undo_mark_file(const struct syncer *syncer, const struct undo_copy *copy, int fd,
+                            bool is_mounted);
 /* Opens a copy whose descriptor was closed to save one. Another file at its name is ENOENT. */
 MUST_USE int undo_reopen(struct undo_copy *copy);
 /* The removal is on disk after the next sync_directories(). A borrowed copy stays. */

@@ -32,7 +32,9 @@ static int classify(struct incident *incident, struct member *member)
                                        "replaced, or be another user's to recover");
         return 0;
     }
-    const int result = incident->situation.mode == RECOVERY_MODE_DISCARD
+    const bool has_stamps = member->entry != &incident->only;
+    const int result = incident->situation.mode == RECOVERY_MODE_DISCARD ||
+                               (!has_stamps && member->entry->kind != MEMBER_IN_PLACE)
                            ? 0
                            : incident->ops[member->entry->kind]->classify(incident, member);
     fd_release(&member->copy.fd);

@@ -1,12 +1,11 @@
 #include "recover/backups.h"
 
-#include "base/signals.h"
 #include "base/text.h"
 #include "journal/backup_swap.h"
+#include "journal/kept.h"
 #include "journal/saved.h"
 
 #include <string.h>
-#include <unistd.h>
 
 /*
  * A record could name any file as a backup, and even root's may hold words that root has copied for
@@ -74,8 +73,9 @@ static int save_pending(struct incident *incident, const struct member *member)
     if (node_at(at->directory->fd, pending, &node) < 0 ||
         !could_rename(incident->journal->caller, member->author, at->directory, &node))
         return 0;
-    AUTO_FREE char *saved = save_entry(
-        incident->journal, (struct saving){at->directory, at->walk.name, "backup"}, pending);
+    AUTO_FREE char *saved =
+        save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "backup"},
+                   at->directory->fd, pending);
     if (saved != NULL)
         incident_note(incident, "the backup of %s cannot be given its name, and is kept as %s",
                       member->path, saved);
@@ -93,7 +93,8 @@ int backup_undo(struct incident *incident, const struct member *member)
     const struct backup_names names = {directory, backup->name, backup->pending_name};
     struct node pending;
     if (is_lost)
-        return node_at(directory->fd, names.pending, &pending) < 0 ? 0 : backup_swap_in(names);
+        return node_at(directory->fd, names.pending, &pending) < 0 ? 0
+                                                                   : backup_swap_in(names, NULL);
     AUTO_FREE char *saved = NULL;
     const int result = backup_swap_back(incident->journal, names, &backup->copy, &saved);
     if (saved != NULL)
@@ -112,6 +113,6 @@ void backup_clean_up(struct incident *incident, const struct member *member)
     /* Without a record, only the usual name is known. */
     const struct location *at = member->at;
     const struct temp_name aside = backup_aside_name(temp_name(at->walk.name, ROLE_BACKUP).text);
-    (void)RETRY(unlinkat(at->directory->fd, aside.text, 0));
-    (void)RETRY(unlinkat(at->directory->fd, temp_name_untilded(aside.text).text, 0));
+    (void)!kept_remove(at->directory, aside.text);
+    (void)!kept_remove(at->directory, temp_name_untilded(aside.text).text);
 }

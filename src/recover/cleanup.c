@@ -4,6 +4,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/tempdir.h"
+#include "journal/kept.h"
 #include "journal/saved.h"
 #include "recover/backups.h"
 
@@ -47,16 +48,20 @@ static void remove_old_file(struct sweep *sweep, const char *name, bool may_be_l
 {
     struct location *at = sweep->at;
     struct node node;
-    if (!litter_find(sweep, at->directory, name, &node) || S_ISDIR(node.mode))
+    AUTO(kept_release) struct kept kept = KEPT_INIT;
+    const int found =
+        litter_find(sweep, at->directory, name, &node) ? kept_find(&kept, at->directory, name) : -1;
+    if (found < 0)
         return;
-    if (may_be_last && node.links == 1) {
+    if (found && may_be_last && kept.node.links == 1) {
         sweep->saved_old =
-            save_entry(sweep->journal, (struct saving){at->directory, at->walk.name, "old"}, name);
+            save_entry(sweep->journal, (struct saving){at->directory, at->walk.name, "old"},
+                       kept.directory, kept.name);
         if (sweep->saved_old == NULL)
             return;
     }
     sweep->found = true;
-    if (RETRY(unlinkat(at->directory->fd, name, 0)) == 0 && location_is_file(at))
+    if (kept_remove(at->directory, name) == 0 && location_is_file(at))
         (void)!location_refresh(at); /* or else the write goes in place */
 }
 
@@ -111,7 +116,7 @@ static void remove_working_files(struct incident *incident, const struct member 
     struct node kept;
     if (kept_name[0] != '\0' && node_at(at->directory->fd, kept_name, &kept) == 0 &&
         could_rename(incident->journal->caller, member->author, at->directory, &kept))
-        (void)RETRY(unlinkat(at->directory->fd, kept_name, 0));
+        (void)!kept_remove(at->directory, kept_name);
     backup_clean_up(incident, member);
     struct sweep sweep = sweep_for(incident, member);
     litter_sweep(&sweep);

@@ -52,8 +52,11 @@ static int read_entry(int fd, const struct node *node, off_t largest, struct byt
     const size_t size = (size_t)(node->size <= largest ? node->size : LARGEST_MARKER);
     bytes->data = resize(NULL, size + 1, 1);
     const ssize_t count = fd_read_at(fd, bytes->data, size, 0);
-    bytes->size = count < 0 ? 0 : (size_t)count;
-    return count < 0 ? -1 : 0;
+    if (count < 0)
+        return -1;
+    bytes->size = (size_t)count;
+    record_unwrap(bytes);
+    return 0;
 }
 
 static int find_marker(struct journal *journal, struct location *at, struct undo_copy *copy,
@@ -235,6 +238,15 @@ int marker_find_home(struct journal *journal, const struct found_marker *marker,
     return 0;
 }
 
+/* A file system that picks owners may give the record another than the marker. */
+static bool has_markers_owner(const struct found_marker *marker, const struct directory *home,
+                              const struct node *node)
+{
+    return S_ISREG(node->mode) &&
+           (node->uid == marker->node.uid || may_impose_identity(&home->can) ||
+            may_impose_identity(&marker->entry.directory->can));
+}
+
 /*
  * A record outlives its markers, unless it was discarded or a power cut has reordered their
  * removal. Its absence is believed only in its own directory, or if neither that nor the marker has
@@ -250,26 +262,23 @@ static int judge_absence(struct journal *journal, const struct found_marker *mar
     struct directory *far = near == from ? from : dir_ref_open(journal, ref, DIR_ABSOLUTE, from);
     if (far == NULL && !dir_is_absent())
         return -1;
-    struct node flag;
+    found->state = RECORD_UNUSABLE;
     if (far == NULL || (near != from && !marker_is_original(marker)) ||
-        (near != far && ref.relative[0] != '\0'))
+        (near != far && ref.relative[0] != '\0')) {
         found->objection = dir_ref_explain(journal, ref, from);
-    else if (node_at(far->fd, record_flag_name(&marker->content).text, &flag) == 0 &&
-             node_at(far->fd, record_name(&marker->content).text, &flag) < 0)
-        found->objection = text_format("its record has been removed from %s", far->path);
-    else
-        found->home = far;
-    found->state = found->home != NULL ? RECORD_GONE : RECORD_UNUSABLE;
+        return 0;
+    }
+    found->home = far;
+    const struct temp_name name = record_flag_name(&marker->content);
+    struct node node;
+    if (node_at(far->fd, record_name(&marker->content).text, &node) == 0 ||
+        node_at(far->fd, name.text, &node) < 0 || !has_markers_owner(marker, far, &node)) {
+        found->state = RECORD_GONE;
+        return 0;
+    }
+    found->flag = (struct journal_file){far, copy_string(name.text)};
+    found->objection = text_format("its record has been removed from %s", far->path);
     return 0;
-}
-
-/* A file system that picks owners may give the record another than the marker. */
-static bool has_markers_owner(const struct found_marker *marker, const struct directory *home,
-                              const struct node *node)
-{
-    return S_ISREG(node->mode) &&
-           (node->uid == marker->node.uid || may_impose_identity(&home->can) ||
-            may_impose_identity(&marker->entry.directory->can));
 }
 
 int record_find(struct journal *journal, const struct found_marker *marker,

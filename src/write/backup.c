@@ -142,11 +142,11 @@ static bool save(struct update *update, struct walk *place)
     const struct temp_name name = backup_pending_name(&target->at, backup->directory, backup->name);
     if (backup->directory != target->at.directory) {
         struct sweep sweep = target_sweep(target);
-        const struct temp_name names[] = {name, backup_aside_name(name.text)};
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct temp_name aside = backup_aside_name(name.text);
+        const struct temp_name names[] = {name, temp_name_untilded(name.text), aside,
+                                          temp_name_untilded(aside.text)};
+        for (size_t i = 0; i < COUNT_OF(names); i++)
             litter_remove(&sweep, backup->directory, names[i].text);
-            litter_remove(&sweep, backup->directory, temp_name_untilded(names[i].text).text);
-        }
     }
     return (tempfile_create(&backup->file, backup->directory, name, TEMP_NAME_IF_NEEDED,
                             S_IRUSR | S_IWUSR) == 0 &&
@@ -218,7 +218,9 @@ bool backup_install(struct update *update)
     if (backup == NULL)
         return true;
     backup->swapped = tempfile_check_name(&backup->file) == 0;
-    if (!backup->swapped || backup_swap_in(names_of(backup)) < 0) {
+    if (!backup->swapped ||
+        backup_swap_in(names_of(backup),
+                       update->verified ? &update->target.context->syncer : NULL) < 0) {
         error_set_errno(&update->target.error, ERROR_IO, "cannot put it in place");
         return fail_backup(update);
     }

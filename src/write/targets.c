@@ -161,6 +161,11 @@ static int compare_places(const struct claim *a, const struct claim *b)
     return a->file != NULL ? -1 : b->file != NULL ? 1 : strcmp(a->path, b->path);
 }
 
+static int compare_by_place(const void *left, const void *right)
+{
+    return compare_places(left, right);
+}
+
 static int compare_names(const struct claim *a, const struct claim *b)
 {
     const struct location *first = &a->update->target.at;
@@ -222,6 +227,27 @@ static bool resolve_conflict(struct set *set, const struct claim *first, const s
     return true;
 }
 
+/* The claims are in order. A file that does not exist yet cannot also be made as a directory. */
+static bool check_none_below(struct set *set, const struct claim claims[], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct target *target = &claims[i].update->target;
+        if (claims[i].file != NULL || target->at.walk.end != WALK_PARENT_MISSING)
+            continue;
+        AUTO_FREE char *above = copy_string(claims[i].path);
+        const struct claim key = {.path = above};
+        for (char *slash; (slash = strrchr(above, '/')) != NULL;) {
+            *slash = '\0';
+            const struct claim *found = bsearch(&key, claims, count, sizeof key, compare_by_place);
+            if (found != NULL)
+                return fail(&set->error, ERROR_USAGE, 0,
+                            "'%s' lies below '%s', which is to be a file", target->path,
+                            found->update->target.path);
+        }
+    }
+    return true;
+}
+
 bool targets_check_distinct(struct set *set)
 {
     if (!set->context->several)
@@ -238,7 +264,7 @@ bool targets_check_distinct(struct set *set)
             claims[count++] = (struct claim){i, update, target_node(target), NULL, false};
     }
     qsort(claims, count, sizeof *claims, compare_claims);
-    bool distinct = true;
+    bool distinct = check_none_below(set, claims, count);
     for (size_t i = 1; i < count && distinct; i++)
         if (compare_places(&claims[i - 1], &claims[i]) == 0)
             distinct = resolve_conflict(set, &claims[i - 1], &claims[i]);

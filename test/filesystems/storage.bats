@@ -111,7 +111,7 @@ assert_only_control_on() {
         run traced "${as_remote[@]}" safewrite --json --filter f -- sed s/old/new/
         assert_warning local_lock
         run -137 traced -e inject=ftruncate:signal=KILL "${as_remote[@]}" safewrite --strategy=inplace f <<<x
-        assert_exists .safewrite-undo-0-*
+        assert_exists "$UNDO_OF_F"
         traced "${as_remote[@]}" safewrite -q --recover f
         assert_content f new
     done

@@ -156,7 +156,7 @@ close_unflushed() {
     else
         is_cifs
         assert_output --regexp 'may have removed it.*the new content is .*-rescued'
-        assert_content .safewrite-*-rescued new
+        assert_content .safewrite-*-rescued~ new
         safewrite -q --recover=force f
         assert_content f old
         rm .safewrite*-rescued
@@ -183,7 +183,7 @@ close_unflushed() {
     assert_content f old
     if is_cifs; then
         assert_failure 6
-        assert_content .safewrite-*-rescued new
+        assert_content .safewrite-*-rescued~ new
         safewrite -q --recover=force f
         assert_content f old
         rm .safewrite*-rescued

@@ -78,15 +78,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
     AUTO(bytes_release) struct bytes in = {copy_bytes(data, size), size, size};
+    record_unwrap(&in);
     try_record(&in);
     const bool valid = try_marker(&in);
-    if (size < sizeof checksum.hex)
+    if (in.size < sizeof checksum.hex)
         return 0;
 
-    const struct bytes checked = {in.data, size - sizeof checksum.hex, 0};
+    const struct bytes checked = {in.data, in.size - sizeof checksum.hex, 0};
     checksum = bytes_digest(&checked);
-    memcpy(in.data + checked.size, checksum.hex, sizeof checksum.hex);
-    if (memcmp(in.data, data, size) != 0) {
+    if (memcmp(in.data + checked.size, checksum.hex, sizeof checksum.hex) != 0) {
+        memcpy(in.data + checked.size, checksum.hex, sizeof checksum.hex);
         require(!valid);
         try_record(&in);
         (void)try_marker(&in);

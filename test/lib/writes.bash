@@ -60,7 +60,7 @@ temporary_name() {
     make_file "$probe/f"
     traced safewrite "$probe/f" <<<new || return
     prefix=$(grep -oE -m 1 '\.safewrite-[0-9a-f]{16}-' "$SCRATCH/trace") || return
-    echo "${prefix%%$'\n'*}$1"
+    echo "${prefix%%$'\n'*}$1~"
 }
 
 # kill_while_verifying COMMAND...: COMMAND is a write, which is killed with "new" in place.
@@ -68,3 +68,6 @@ kill_while_verifying() {
     run "$@" --verify='kill -KILL $PPID' <<<new
     assert_failure 137 && assert_litter
 }
+
+# The undo copy of f, when it lies beside f.
+export UNDO_OF_F=.safewrite-undo-252f10c83610ebca~

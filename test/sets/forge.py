@@ -8,10 +8,12 @@ import argparse
 import hashlib
 import os
 import struct
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
 from pathlib import Path
 
 KINDS = {"created": 1, "replaced": 2, "inplace": 3}
-VERSION = AWAITS_APPROVAL = 1
+NEEDS_COMMIT = 1
 HAS_BACKUP = 256
 
 
@@ -27,39 +29,55 @@ def stem(name: object) -> str:
     return hashlib.sha256(os.fsencode(str(name))).hexdigest()[:16]
 
 
+def sealed(content: bytes) -> bytes:
+    return content + string(hashlib.sha256(content).hexdigest())
+
+
 def binding(path: Path) -> bytes:
     return numbers(path.lstat().st_ino, 0, 0)
 
 
-def whereabouts(directory: Path) -> bytes:
-    return string(directory.resolve()) + binding(directory)
+@dataclass(frozen=True)
+class Format:
+    version: int
+    home: Path
 
+    @property
+    def tilde(self) -> str:
+        return "~" if self.version > 1 else ""
 
-def stamp(path: Path) -> bytes:
-    status = path.lstat()
-    return binding(path) + numbers(status.st_size, *divmod(status.st_mtime_ns, 10**9), 0)
+    def directory(self, path: Path, start: Path) -> bytes:
+        relative = string(os.path.relpath(path, start)) if self.version > 1 else b""
+        return relative + string(path.resolve()) + binding(path)
 
+    def stamp(self, path: Path) -> bytes:
+        status = (path / ".old~" if path.is_dir() else path).lstat()
+        fields = numbers(status.st_ino, 0, 0, status.st_size, *divmod(status.st_mtime_ns, 10**9), 0)
+        attributes = numbers(status.st_mode, status.st_uid, status.st_gid)
+        return fields + (attributes if self.version > 1 else b"")
 
-def member(description: str, made_depth: int, backup: Path | None) -> bytes:
-    kind, name, *kept = description.split(":")
-    path = Path(name)
-    fields = numbers(KINDS[kind] + (HAS_BACKUP if backup else 0))
-    fields += whereabouts(path.parent) + string(path.name)
-    fields += numbers(made_depth) + (stamp(path) if kind != "inplace" else b"")
-    if kind == "replaced":
-        old = stamp(path.parent / kept[0])
-        fields += old + string(kept[0]) + old
-    if backup:
-        pending = f".safewrite-{stem(Path(path.name, backup.name))}-bak"
-        fields += whereabouts(backup.parent) + string(backup.name) + string(pending) + stamp(backup)
-    return fields
+    def member(self, description: str, made_depth: int, backup: Path | None) -> bytes:
+        kind, name, *kept = description.split(":")
+        path = Path(name)
+        fields = numbers(KINDS[kind] + (HAS_BACKUP if backup else 0))
+        fields += self.directory(path.parent, self.home) + string(path.name) + numbers(made_depth)
+        old = self.stamp(path.parent / kept[0] if kept else path)
+        if self.version > 1:
+            fields += self.stamp(path) + old + string(kept[0] if kept else "")
+        elif kind != "inplace":
+            fields += self.stamp(path) + (old + string(kept[0]) + old if kept else b"")
+        if backup:
+            pending = f".safewrite-{stem(Path(path.name, backup.name))}-bak{self.tilde}"
+            fields += self.directory(backup.parent, self.home) + string(backup.name)
+            fields += string(pending) + self.stamp(backup)
+        return fields
 
-
-def leave(path: Path, content: bytes, owner: int) -> None:
-    path.unlink(missing_ok=True)
-    path.write_bytes(content)
-    path.chmod(0o600)
-    os.chown(path, owner, -1)
+    def leave(self, path: Path, content: bytes, owner: int) -> None:
+        is_wrapped = self.version > 1 and content
+        path.unlink(missing_ok=True)
+        path.write_bytes(b"# safewrite %s\n" % b64encode(content) if is_wrapped else content)
+        path.chmod(0o600)
+        os.chown(path, owner, -1)
 
 
 def main() -> None:
@@ -67,27 +85,34 @@ def main() -> None:
     parser.add_argument("owner", type=int)
     parser.add_argument("marked", type=Path, help="the file that gets a marker")
     parser.add_argument("members", nargs="*", metavar="KIND:PATH[:KEPT_NAME]")
+    parser.add_argument("--version", type=int, default=2)
     parser.add_argument("--made-depth", type=int, default=0)
     parser.add_argument("--backup", type=Path, help="say that this is each member's new backup")
     parser.add_argument("--record", type=Path, help="lead to this record, and write none")
     arguments = parser.parse_args()
+    marked, owner = arguments.marked, arguments.owner
 
     if arguments.record:
-        home, record = arguments.record.parent, arguments.record.read_bytes()
+        form = Format(2, arguments.record.parent)
+        record = b64decode(arguments.record.read_bytes().split()[2])
+        digits = arguments.record.name[-17:-1]
     else:
-        home = arguments.marked.parent
-        record = b"safewrite set\n\0\0" + numbers(VERSION, AWAITS_APPROVAL, 0)
-        record += b"".join(
-            member(text, arguments.made_depth, arguments.backup) for text in arguments.members
-        )
-    digest = hashlib.sha256(record).hexdigest()
-    if not arguments.record:
-        leave(home / f".safewrite-record-{digest[:32]}", record, arguments.owner)
+        form = Format(arguments.version, marked.parent)
+        record = b"safewrite set\n\0\0" + numbers(form.version, NEEDS_COMMIT, 0)
+        for text in arguments.members:
+            record += form.member(text, arguments.made_depth, arguments.backup)
+        digits = stem(marked.name) if form.version > 1 else hashlib.sha256(record).hexdigest()[:32]
+        if form.version > 1:
+            record = sealed(record)
+            form.leave(form.home / f".safewrite-pending-{digits}~", b"", owner)
+        form.leave(form.home / f".safewrite-record-{digits}{form.tilde}", record, owner)
 
-    marker = b"safewrite mark\n\0" + numbers(VERSION) + string(digest) + whereabouts(home)
-    marker += string(hashlib.sha256(marker).hexdigest())
-    name = f".safewrite-{stem(arguments.marked.name)}-set"
-    leave(arguments.marked.with_name(name), marker, arguments.owner)
+    marker = b"safewrite mark\n\0" + numbers(form.version)
+    marker += string(hashlib.sha256(record).hexdigest()) + form.directory(form.home, marked.parent)
+    if form.version > 1:
+        marker += string(digits) + numbers(0, 0, 0)
+    name = f".safewrite-{stem(marked.name)}-set{form.tilde}"
+    form.leave(marked.with_name(name), sealed(marker), owner)
 
 
 if __name__ == "__main__":

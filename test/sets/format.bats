@@ -3,7 +3,8 @@
 #
 # samples/v1.ext4.gz is a disk that was mounted at /mnt when three runs of version 1 were killed on
 # it, so its files have the inode numbers and birth times that the records name. Each of mixed/, new/
-# and unverified/ holds the set of set.bash, as interrupt_set leaves it. It must never change.
+# and unverified/ holds the set of set.bash, as interrupt_set leaves it. v2.tar.gz holds that
+# set as version 2 has left it, unverified. Neither must ever change.
 
 load ../lib/common
 load set
@@ -25,9 +26,22 @@ recover_sample() {
     expect_litter
 }
 
+# unwrapped FILE: the bytes that a record or a marker encodes.
+unwrapped() {
+    cut -d ' ' -f 3 "$1" | base64 -d
+}
+
+# alter FILE COMMAND...: COMMAND changes those bytes, which it finds in $SCRATCH/bytes.
+alter() {
+    unwrapped "$1" >"$SCRATCH/bytes"
+    "${@:2}"
+    echo "# safewrite $(base64 -w 0 "$SCRATCH/bytes")" >"$1"
+}
+
 # overwrite FILE OFFSET TEXT
 overwrite() {
-    printf '%b' "$3" | dd of="$1" bs=1 seek="$2" conv=notrunc status=none
+    printf '%b' "$3" >"$SCRATCH/text"
+    alter "$1" dd if="$SCRATCH/text" of="$SCRATCH/bytes" bs=1 seek="$2" conv=notrunc status=none
 }
 
 # assert_never_used REGEX MEMBER...: every way of asking stops, and changes nothing.
@@ -44,13 +58,13 @@ assert_never_used() {
 assert_flaws_refused() {
     local size length
     cp "$1" "$SCRATCH/sound"
-    size=$(stat -c %s "$1")
+    size=$(unwrapped "$1" | wc -c)
     for length in 0 20 $((size / 2)) $((size - 1)) $((size + 1)); do
-        truncate -s "$length" "$1"
+        alter "$1" truncate -s "$length" "$SCRATCH/bytes"
         assert_refused "$1 is damaged, cut short or edited" --recover "$2"
         cat "$SCRATCH/sound" >"$1"
     done
-    overwrite "$1" 16 '\02'
+    overwrite "$1" 16 '\03'
     assert_never_used "$1 was made by a newer version" "$2"
     overwrite "$1" 0 S
     assert_never_used "$1 is foreign" "$2"
@@ -76,13 +90,26 @@ assert_flaws_refused() {
     assert_all_old
 }
 
+@test "version 2 takes back a mix wherever it is unpacked, from any member" {
+    for member in "${MEMBERS[@]}"; do
+        rm -rf one two
+        tar -x --no-same-owner -p -f "$BATS_TEST_DIRNAME/samples/v2.tar.gz"
+        assert_equal "$(cat one/atomic two/link | xargs)" 'new new'
+        safewrite -q --recover "$member"
+        assert_equal "$(cat one/atomic two/link | xargs)" 'old old'
+        assert_not_exists two/made
+        assert_no_litter
+    done
+}
+
 @test "the record and the markers have the documented names, and are closed to others" {
     make_set
     with_umask 0 interrupt_set mixed
     find_record
-    assert_equal "$RECORD" "$PWD/one/.safewrite-record-$(sha256_of <"$RECORD" | head -c 32)"
-    for file in "$RECORD" "$(name_for one/atomic set)" "$(name_for two/made/created set)" \
-        "two/.safewrite-undo-$(stat -c %i two/linked)-set"; do
+    assert_equal "$RECORD" "$PWD/one/.safewrite-record-$(printf atomic | sha256_of | head -c 16)~"
+    for file in "$RECORD" "${RECORD/-record-/-pending-}" "$(name_for one/atomic set)" \
+        "$(name_for two/made/created set)" \
+        "two/.safewrite-undo-$(printf linked | sha256_of | head -c 16)-set~"; do
         assert_stat "$file" '%a %u' "600 $EUID"
     done
     assert_content "$(name_for one/atomic old)" old
@@ -105,7 +132,7 @@ assert_flaws_refused() {
     make_set
     interrupt_set unverified
     echo new >two/made/another
-    overwrite "$RECORD" "$(grep -abo created "$RECORD" | cut -d : -f 1)" another
+    overwrite "$RECORD" "$(unwrapped "$RECORD" | grep -abo created | cut -d : -f 1)" another
     assert_never_used 'record .* is damaged, cut short or edited' "${MEMBERS[@]}"
     expect_litter
 }
@@ -126,10 +153,18 @@ assert_flaws_refused() {
     assert_equal "$(cat one/atomic two/linked | xargs)" 'new new'
 }
 
-@test "markers without a record are litter, and take nothing back" {
+@test "a flag without its record stops every run, until it is discarded" {
+    make_set
+    interrupt_set mixed
+    rm "$RECORD"
+    assert_never_used 'its record has been removed' "${MEMBERS[@]}"
+    safewrite -q --recover=discard "${MEMBERS[@]}"
+}
+
+@test "markers without a record or a flag take nothing back" {
     make_set
     interrupt_set new
-    rm "$RECORD"
+    rm "$RECORD" "${RECORD/-record-/-pending-}"
     safewrite -q --recover "${MEMBERS[@]}"
     assert_all_new
 }

@@ -12,12 +12,12 @@ KILL='--verify=kill -KILL $PPID'
     run -137 safewrite "$KILL" f <<<unverified
     echo edit >>f
     run safewrite --json --validate=false f <<<new
-    assert_error validation_failed warnings.1.code=undo_left
+    assert_error validation_failed warnings.0.code=recovered
     assert_content f unverified edit
-    assert_content .safewrite-*-superseded old
+    assert_content .f.safewrite-old-*~ old
 }
 
-@test "content that supersedes an edit and stands leaves nothing behind" {
+@test "content that supersedes an edit and stands leaves only the old version" {
     make_file f
     run -137 safewrite "$KILL" f <<<unverified
     echo edit >>f
@@ -130,8 +130,9 @@ KILL='--verify=kill -KILL $PPID'
 @test "force keeps the backup of a member whose old file has been removed" {
     make_file f
     run -137 safewrite "$KILL" --backup f <<<new
-    rm "$(name_for ./f old)"
-    safewrite -q --recover=force f
+    rm -r "$(name_for ./f old)"
+    run -6 safewrite -q --recover=force f
+    safewrite -q --recover=discard f
     assert_content f new
     assert_content f~ old
     assert_entries f f~
@@ -140,10 +141,10 @@ KILL='--verify=kill -KILL $PPID'
 @test "force keeps that backup under another name if a sticky directory forbids its own" {
     mkdir -m 1777 d && make_file d/f
     kill_at renameat -P f.bak safewrite --backup-file=d/f.bak d/f <<<new
-    rm d/.safewrite-*-old
-    run -0 safewrite --recover=force d/f
-    kept=$(cd d && echo .safewrite-*-superseded)
-    assert_output --partial "is kept as $kept"
+    rm d/.safewrite-*-old~
+    run -6 safewrite --recover=force d/f
+    kept=$(cd d && echo .f.safewrite-backup-*~)
+    assert_output --partial "is kept as $PWD/d/$kept"
     safewrite d/f <<<newer
     assert_content "d/$kept" old
     rm "d/$kept"

@@ -66,7 +66,7 @@ assert_settles() {
 
 @test "a write to one member settles the whole set first" {
     interrupt_set mixed
-    run safewrite --json --append one/atomic <<<more
+    run safewrite --json --append --exec one/atomic -- echo more
     assert_warning recovered action=appended
     assert_content one/atomic old more
     assert_content two/linked old
@@ -75,7 +75,7 @@ assert_settles() {
 
 @test "a write to a member whose directory the recovery removes makes it again" {
     interrupt_set unverified
-    run safewrite --json --parents two/made/created <<<next
+    run safewrite --json --parents --exec two/made/created -- echo next
     assert_warning recovered action=created
     assert_equal "$(cat "${MEMBERS[@]}" | xargs)" 'old old next'
 }
@@ -119,8 +119,8 @@ assert_settles() {
 @test "a dry run announces the recovery and leaves it undone" {
     interrupt_set mixed
     before=$(snapshot)
-    run safewrite --json --dry-run one/atomic <<<next
-    assert_warning recovered
+    run safewrite --json --dry-run --from="$NEW" one/atomic
+    assert_error needs_recovery warnings.0.code=recovered
     assert_equal "$(snapshot)" "$before"
     expect_litter
 }
@@ -146,7 +146,7 @@ assert_settles() {
     before=$(snapshot out)
     run -137 safewrite --from=tree out --verify='kill -KILL $PPID'
     run -0 safewrite --recover out
-    assert_output --regexp 'in a set of 4 files, the old content is restored$'
+    assert_output --regexp 'write of 4 files, .*: the old content is restored; '
     assert_equal "$(snapshot out)" "$before"
 }
 
@@ -178,6 +178,10 @@ assert_settles() {
         assert_refused 'edited since.*--recover=discard.*--recover=force' --append one/atomic
         assert_refused 'edited since' --filter two/linked -- cat
         safewrite -q --recover=force one/atomic
+        saved=$(find . -name '.*.safewrite-edited-*~')
+        assert_content "$saved" edited
+        rm "$saved"
+        [[ $edited != two/made/created ]] || rmdir two/made
         assert_all_old
         assert_no_litter
     done

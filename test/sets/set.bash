@@ -56,13 +56,13 @@ find_record() {
 
 # name_for PATH ROLE: the file of that role, such as "set" or "old", which lies beside PATH.
 name_for() {
-    echo "${1%/*}/.safewrite-$(printf %s "${1##*/}" | sha256_of | head -c 16)-$2"
+    echo "${1%/*}/.safewrite-$(printf %s "${1##*/}" | sha256_of | head -c 16)-$2~"
 }
 
 # snapshot [DIRECTORY]...: every name below them but a lock's, with inode, mode, owner and content.
 # Fails if there is none.
 snapshot() {
-    find "${@:-.}" ! -name '.safewrite-*-lock' -printf '%p %i %M %U:%G\n' \
+    find "${@:-.}" ! -name '.safewrite-*-lock~' -printf '%p %i %M %U:%G\n' \
         -type f -exec sha256sum {} + | sort | grep -a ''
 }
 

@@ -3,7 +3,7 @@
 
 load ../lib/common
 
-STAGE_OF_A=.safewrite-ca978112ca1bbdca-new
+STAGE_OF_A=.safewrite-ca978112ca1bbdca-new~
 
 make_files() {
     echo first >a

@@ -16,7 +16,7 @@ setup() {
 }
 
 forge() {
-    "$BATS_TEST_DIRNAME/forge.py" "$@"
+    "$BATS_TEST_DIRNAME/forge.py" --version="${VERSION:-2}" "$@"
 }
 
 # kill_in_verify TARGET...: root's write of "new" to them all.
@@ -28,19 +28,21 @@ kill_in_verify() {
 # assert_spares PATH TARGET SET_UP...: however root comes to TARGET, all at PATH stays as it is.
 assert_spares() {
     local way before
-    for way in --recover --recover=force --recover=discard --append --no-sync; do
-        "${@:3}"
+    echo next >"$SCRATCH/next"
+    for way in {1,2}:{--recover,--recover=force,--recover=discard,--append,--no-sync}; do
+        VERSION=${way%:*} "${@:3}"
+        way=${way#*:}
         before=$(snapshot "$1")
-        run safewrite "$way" "$2" <<<next
+        run safewrite "$way" "$2" <"$SCRATCH/next"
         assert_equal "$(snapshot "$1")" "$before"
-        ((status == 0)) || assert_message 6 interrupted
+        ((status == 0)) || assert_equal "$status" 6
         refute grep -qs secret "$2"
     done
 }
 
 # forge_for_alice MEMBER...: a record of hers, which names her own file and these.
 forge_for_alice() {
-    rm -f alice/f alice/.safewrite*
+    rm -rf alice/f alice/.safewrite*
     make_file alice/f 644 "$ALICE:$ALICE"
     forge "$ALICE" alice/f created:alice/f "$@"
 }
@@ -107,7 +109,7 @@ forge_for_alice() {
     kill_in_verify shared/roots
     kept=$(name_for shared/roots old)
     claim_it() {
-        rm -f shared/f
+        rm -f shared/f "$(name_for shared/f set)" "$(name_for shared/f set | tr -d '~')"
         make_file shared/f 644 "$ALICE:$ALICE"
         forge "$ALICE" shared/f "replaced:shared/f:${kept##*/}"
     }
@@ -182,7 +184,7 @@ forge_for_alice() {
         as_alice ln -sf ../closed/secret "alice/$name"
     done
     run -6 safewrite --recover root-file
-    safewrite -q --recover=force root-file
+    run -6 safewrite -q --recover=force root-file
     assert_content root-file old
     assert_equal "$(snapshot closed)" "$before"
 }
@@ -208,18 +210,18 @@ forge_for_alice() {
 @test "a file that is named as another's temporary files are is never written or recovered" {
     kill_in_verify alice/f
     kept=$(name_for alice/f old)
-    as_alice touch "${kept%-old}"
+    as_alice touch "${kept%-old~}"
     for way in --no-sync --recover=force; do
-        run safewrite --json "$way" "${kept%-old}" <<<new
+        run safewrite --json "$way" "${kept%-old~}" <<<new
         assert_error not_regular
     done
-    assert_content "$kept" old
+    assert_content "$kept/.old~" old
 }
 
 @test "a file that a user plants in a shared directory does not vouch for a backup there" {
     make_directory shared 1777
     make_file shared/v 644 "$BOB:$BOB"
-    make_file "shared/.safewrite-$(printf f/v | sha256_of | head -c 16)-bak-earlier"
+    touch "shared/.safewrite-$(printf f/v | sha256_of | head -c 16)-bak-earlier"{,~}
     for owner in "$ALICE" 0; do
         forge_backup() {
             rm -f alice/f alice/.safewrite*

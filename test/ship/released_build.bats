@@ -12,16 +12,19 @@ has_history() {
     [[ -e $PROJECT/.git ]] && git -C "$PROJECT" cat-file -e "$RELEASED_COMMIT^{commit}" 2>/dev/null
 }
 
+# build_release COMMIT: prints the path of its program. It builds sooner without optimisation.
+build_release() {
+    local source=$BATS_FILE_TMPDIR/$1
+    git -C "$PROJECT" archive --prefix="$1/" "$1" | tar -x -C "$BATS_FILE_TMPDIR" &&
+        cmake -S "$source" -B "$source/build" -DCMAKE_BUILD_TYPE=Debug >&2 &&
+        cmake --build "$source/build" --parallel 2 >&2 &&
+        echo "$source/build/safewrite"
+}
+
 setup_file() {
     export RELEASED=
     has_history || return 0
-    local source=$BATS_FILE_TMPDIR/source
-    git -C "$PROJECT" archive --prefix=source/ --output="$source.tar" "$RELEASED_COMMIT"
-    tar -x -f "$source.tar" -C "$BATS_FILE_TMPDIR"
-    # It builds sooner without optimisation.
-    cmake -S "$source" -B "$source/build" -DCMAKE_BUILD_TYPE=Debug
-    cmake --build "$source/build" --parallel 2
-    RELEASED=$source/build/safewrite
+    RELEASED=$(build_release "$RELEASED_COMMIT")
 }
 
 setup() {
@@ -74,4 +77,22 @@ assert_recovered() {
         assert_equal "$(cat replaced link | xargs)" 'old old'
         assert_entries replaced linked link
     done
+}
+
+# assert_all_recovered PROGRAM SCENARIO...
+assert_all_recovered() {
+    run "$BATS_TEST_DIRNAME/../recover/travel.py" "$WORK" "$TMPDIR" --writer "$1" \
+        --journeys nothing --scenarios "${@:2}"
+    assert_success
+    echo "# ${lines[-1]}" >&3
+}
+
+@test "what the release leaves at any kill point is recovered" {
+    assert_all_recovered "$RELEASED" inplace append large backup set rejected
+}
+
+@test "so is what the first commit of each format version leaves" {
+    assert_all_recovered "$(build_release e3927c4)" inplace append
+    assert_all_recovered "$(build_release 74014f7)" large
+    assert_all_recovered "$(build_release 7f2efff)" backup set rejected
 }

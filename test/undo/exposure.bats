@@ -81,7 +81,7 @@ kill_in_place() {
     require_root
     chmod 1777 .
     make_file f 644 "$ALICE:$TEAM"
-    make_file ".safewrite-undo-$(stat -c %i f)" 600 "$BOB:$TEAM"
+    make_file "$UNDO_OF_F" 600 "$BOB:$TEAM"
     run as_alice safewrite --json --append f <<<more
     assert_ok
     expect_litter

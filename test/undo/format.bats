@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The undo copy as stored data. The files in samples/ were written by the first release, for
+# The undo copy as stored data. The files in samples/ were written by the first release of each version, for
 # `pattern old 3000` overwritten with, and extended by, `pattern new 5000`. They must never change.
 
 load ../lib/common
@@ -76,9 +76,24 @@ flip_byte() {
     cmp f <(head -c 10 "$OLD")
 }
 
-@test "the copy of a small file is written as version 1" {
+@test "version 3 restores an interrupted overwrite, and takes back half an append" {
+    for sample in v3-overwrite v3-append; do
+        make_versions 3000 5000
+        COPY=.safewrite-undo-$(printf f | sha256_of | head -c 16)~
+        install -m 600 "$UNDO_SAMPLES/$sample" "$COPY"
+        if [[ $sample == v3-append ]]; then
+            head -c 1234 "$NEW" >>f
+        else
+            dd if="$NEW" of=f bs=512 count=3 conv=notrunc status=none
+        fi
+        safewrite -q --recover f
+        cmp f "$OLD"
+    done
+}
+
+@test "a copy is written as version 3" {
     interrupt_write
-    cmp -n 24 .safewrite-undo-* "$BATS_TEST_DIRNAME/samples/v1-overwrite"
+    cmp -n 24 .safewrite-undo-* "$UNDO_SAMPLES/v3-overwrite"
     safewrite --quiet --recover f
 }
 
@@ -115,27 +130,29 @@ flip_byte() {
 
 @test "a copy of a newer version is never replayed" {
     adopt_with_mix
-    set-undo-field "$COPY" "${VERSION[@]}" 3
+    set-undo-field "$COPY" "${VERSION[@]}" 4
     assert_never_replayed 'newer version'
 }
 
-@test "a foreign copy is never replayed" {
-    adopt_with_mix
-    set-undo-field "$COPY" "${INODE[@]}" 1
-    assert_never_replayed 'is foreign: it was made for another file'
+@test "a file that is no undo copy is never replayed" {
     adopt_with_mix
     pattern other 9000 >"$COPY"
     assert_never_replayed 'is foreign'
 }
 
-@test "a copy from another life of the inode is never replayed, even if it would fit" {
-    require_root # for a file system that is known to keep both
+@test "version 1 with another birth time is replayed if it explains the file, and else is an orphan" {
     adopt_with_mix
-    set-undo-field "$COPY" "${BORN[@]}" 1
-    assert_never_replayed 'is foreign'
-    adopt_with_mix
-    set-undo-field "$COPY" "${GENERATION[@]}" 1
-    assert_never_replayed 'is foreign'
+    set-undo-field "$COPY" "${BORN[@]}" 1 "${GENERATION[@]}" 1
+    cp -p "$COPY" "$SCRATCH/copy"
+    safewrite -q --recover f
+    cmp f "$OLD"
+    cp -p "$SCRATCH/copy" "$COPY"
+    echo unrelated >f
+    run safewrite --json --append f <<<more
+    assert_ok
+    run safewrite --recover .
+    assert_message 6 "$COPY: this is left from an interrupted write"
+    safewrite -q --recover=discard .
 }
 
 @test "a copy that others could have written is never replayed" {

@@ -22,7 +22,7 @@ change_in_three_places() {
     truncate -s "$1" "$NEW"
     put_at "$NEW" $(($1 - 6)) <<<third
     cp "$OLD" f
-    COPY=.safewrite-undo-$(stat -c %i f)
+    COPY=$UNDO_OF_F
 }
 
 make_large_versions() {

@@ -184,8 +184,8 @@ setup() {
         assert_output --partial undo_left
         assert_content f old
         assert_content f~ other
-        assert_content .safewrite-*-superseded earlier
-        rm .safewrite-*-superseded
+        assert_content .f~.safewrite-backup-*~ earlier
+        rm .f~.safewrite-backup-*~
     done
 }
 

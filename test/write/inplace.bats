@@ -182,7 +182,7 @@ final_close() {
 }
 
 @test "a rollback never replays an undo copy that has lost pages" {
-    lose_page='copy=.safewrite-undo-$(stat -c %i f)
+    lose_page='copy=$UNDO_OF_F
         dd if=/dev/zero of="$copy" bs=1 count=512 seek=$(($(stat -c %s "$copy") - 512)) \
             conv=notrunc status=none
         false'

@@ -3,24 +3,10 @@
 # filesystems: ext4 tmpfs xfs btrfs
 
 load ../lib/common
-load ../undo/samples
 
 edit_by_hand() {
     printf 'edited by hand' | dd of=f bs=1 seek=5000 conv=notrunc status=none
     cp f "$SCRATCH/edited"
-}
-
-# reincarnate SOURCE: f becomes a new file with this content, and the old f's undo copy is left as
-# if the inode number had been used again. No file system can be made to do that on demand.
-reincarnate() {
-    local copy born
-    copy=$(litter) born=$(stat -c %w f)
-    born_later() {
-        rm f && cat "$1" >f && [[ $(stat -c %w f) != "$born" ]]
-    }
-    wait_until born_later "$1"
-    set-undo-field "$copy" "${INODE[@]}" "$(stat -c %i f)"
-    mv "$copy" moved && mv moved ".safewrite-undo-$(stat -c %i f)"
 }
 
 @test "--recover with nothing to do is unchanged" {
@@ -75,7 +61,7 @@ reincarnate() {
     assert_warning recovered
     cmp f "$OLD"
     interrupt_write
-    run safewrite --json --append f <<<more
+    run safewrite --json --append --exec f -- echo more
     assert_warning recovered
     cmp f <(cat "$OLD" && echo more)
     interrupt_write
@@ -156,15 +142,11 @@ reincarnate() {
     cmp f "$OLD"
 }
 
-@test "a new file with the inode number of the interrupted one is not rolled back" {
+@test "a file is known by its name and content, whatever its inode" {
     interrupt_write
-    cp f mix
-    reincarnate mix
-    run safewrite --json --recover f
-    assert_error needs_recovery
-    assert_output --partial 'is foreign'
-    cmp f mix
-    safewrite --recover=discard f
+    cp f mix && mv mix f
+    safewrite --recover f
+    cmp f "$OLD"
 }
 
 @test "a living writer's undo copy is not taken for a dead one's" {
@@ -214,11 +196,13 @@ reincarnate() {
     assert_stat f %a 600
 }
 
-@test "a copy that outlived its file does not get in a new file's way" {
+@test "a new file of the same name counts as an edit" {
     interrupt_write
-    make_file unrelated
-    reincarnate unrelated
+    rm f && make_file f
+    run safewrite --json --append f <<<more
+    assert_error needs_recovery
     run safewrite --json --strategy=inplace f <<<new
     assert_warning undo_dropped
     assert_content f new
+    cmp .f.safewrite-old-*~ "$OLD"
 }

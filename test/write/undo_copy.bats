@@ -29,10 +29,10 @@ assert_default_state() {
     cmp f "$OLD"
 }
 
-@test "the undo copy lies beside the target, private and named by the inode" {
+@test "the undo copy lies beside the target, private and named after it" {
     make_file f 666
     interrupt_write
-    assert_stat ".safewrite-undo-$(stat -c %i f)" %a 600
+    assert_stat "$UNDO_OF_F" %a 600
     expect_litter
 }
 
@@ -105,7 +105,7 @@ assert_default_state() {
 @test "a teammate's copy stops those who build on the content, until its maker recovers" {
     make_team_file
     interrupt_write "${AS_BOB_IN_TEAM[@]}"
-    assert_stat "$(litter)" %u:%g "$BOB:$TEAM"
+    assert_stat "$(litter)" %u "$BOB"
     run as_user "$ALICE" "$TEAM" safewrite --json --append f <<<more
     assert_error needs_recovery
     run safewrite --json --recover f
@@ -130,6 +130,9 @@ assert_default_state() {
     make_file f 644 "$ALICE:$ALICE"
     interrupt_write "${AS_ALICE[@]}"
     chown "$BOB:$BOB" "$(litter)"
+    run safewrite --recover=force f
+    assert_message 6 'is marked as half written'
+    setfattr -x user.safewrite f
     for user in 0 "$ALICE"; do
         run as_user "$user" '' safewrite --json --recover=force f
         assert_ok action=unchanged
@@ -142,7 +145,7 @@ assert_default_state() {
     require_root
     chmod 1777 .
     make_file f 644 "$ALICE:$ALICE" && make_file victim 666
-    name=.safewrite-undo-$(stat -c %i f)
+    name=$UNDO_OF_F
     for squat in 'touch' 'mkdir' 'mkfifo' 'ln -s victim'; do
         as_bob sh -c "$squat $name"
         interrupt_write "${AS_ALICE[@]}"
@@ -171,7 +174,7 @@ assert_default_state() {
     for strategy in inplace auto; do
         make_versions
         pause_after pwrite64 -P f "${AS_BOB_IN_TEAM[@]}" safewrite --no-lock f <"$NEW"
-        copy=.safewrite-undo-$(stat -c %i f)
+        copy=$UNDO_OF_F
         before=$(stat -c '%i %u' "$copy")
         run as_user "$ALICE" "$TEAM" safewrite --strategy="$strategy" f <<<whole
         assert_regex "$status" '^[03]$'

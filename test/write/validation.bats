@@ -43,7 +43,7 @@ load ../sets/set
     mkdir -p d/sub && make_file d/x.prom && echo one >d/.included && echo two >d/sub/included
     put d/x.prom <<<new --validate='echo "$1" >path; ls -A d | grep "\.prom$" >listed
         cd "${1%/*}" && cat ./*.prom .included sub/included >"$WORK/seen"'
-    assert_regex "$(<path)" "^$WORK/d/\.safewrite-[0-9a-f]{16}-check/x\.prom$"
+    assert_regex "$(<path)" "^$WORK/d/\.safewrite-[0-9a-f]{16}-check~/x\.prom$"
     assert_content listed x.prom
     assert_content seen new one two
     assert_content d/sub/included two

@@ -182,17 +182,15 @@ static bool restrict_access(struct target *target, const struct in_place *work)
                        "cannot set the owner");
 }
 
-/* The mark must reach the disk before any block does. An append shows only with its inode anyway.
- */
 static bool set_mark(struct update *update, struct in_place *work)
 {
     struct target *target = &update->target;
     if (update->recovery.supersedes)
         (void)!mark_read(target->at.fd, &work->earlier_mark);
-    work->marked = mark_set(work->fd, &work->undo.header, work->undo.path);
-    return !work->marked || target->request->append ||
-           sync_file(&target->context->syncer, work->fd) == 0 ||
-           fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
+    const int marked = undo_mark_file(&target->context->syncer, &work->undo, work->fd,
+                                      update->plan.obstacles.mounted);
+    work->marked = marked != 0;
+    return marked >= 0 || fail_writing(target, ERROR_INPLACE_WRITE_FAILED, "sync it");
 }
 
 /* For a file that is whole and on disk. */

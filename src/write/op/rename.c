@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "journal/kept.h"
 #include "journal/saved.h"
 #include "write/backup.h"
 #include "write/lock.h"
@@ -18,6 +19,7 @@
 
 enum keeping {
     KEPT_BY_LINK,
+    KEPT_ENCLOSED,    /* by a link in a directory of its own: see journal/kept.h */
     KEPT_BY_EXCHANGE, /* until it is applied, the new file has the name */
     KEPT_BY_COPY,
 };
@@ -58,9 +60,12 @@ static int link_or_copy_old(struct update *update, struct new_file *made)
     struct location *at = &target->at;
     struct kept_file *kept = made->kept;
     const struct temp_name name = kept->name;
-    if (tempfile_alias(&kept->file, at->directory, name, at->walk.name) == 0) {
+    const bool encloses = update->verified && !at->directory->node.append_only;
+    if ((encloses ? kept_enclose(&target->context->syncer, at->directory, at->walk.name, name.text,
+                                 false)
+                  : tempfile_alias(&kept->file, at->directory, name, at->walk.name)) == 0) {
         target->links_may_differ = true;
-        kept->how = KEPT_BY_LINK;
+        kept->how = encloses ? KEPT_ENCLOSED : KEPT_BY_LINK;
         return 0;
     }
     if (!errno_is_refusal(errno) && errno != EOPNOTSUPP && errno != ENOSYS && errno != EXDEV &&
@@ -111,7 +116,8 @@ static bool keep_old(struct update *update)
     if (link_or_copy_old(update, made) < 0)
         return fail_keeping(target);
     sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
-    return strcmp(kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name,
+    return kept->how == KEPT_ENCLOSED ||
+           strcmp(kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name,
                   kept->name.text) == 0 ||
            target_moved(target, "another file has taken the name for our way back");
 }
@@ -120,7 +126,8 @@ static bool confirm(struct update *update)
 {
     const struct kept_file *kept = ((const struct new_file *)update->plan.work)->kept;
     if (!update_confirm_plan(update) ||
-        (kept != NULL && !update_confirm_kept(update, kept->file.directory, kept->file.name)))
+        (kept != NULL &&
+         !update_confirm_kept(update, update->target.at.directory, kept->name.text)))
         return false;
     /* Our own descriptor would turn the rename into two, or into a removal. */
     if (update->target.at.can.remote)
@@ -257,6 +264,15 @@ static bool remove_created(struct update *update)
     return finish_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
 }
 
+static int move_back(const struct location *at, const char *name)
+{
+    AUTO(kept_release) struct kept kept = KEPT_INIT;
+    const int found = kept_find(&kept, at->directory, name);
+    if (found == 0)
+        errno = ENOENT;
+    return found > 0 ? kept_move_back(&kept, at->walk.name) : -1;
+}
+
 static bool restore_old_file(struct update *update)
 {
     struct target *target = &update->target;
@@ -264,10 +280,12 @@ static bool restore_old_file(struct update *update)
     if (!update->report.touched || update->report.obstruction != NULL)
         return !update->report.touched;
     const struct attributes before = attributes_of(target_node(target));
-    if (!finish_rollback(update, tempfile_rename(&kept->file, target->at.walk.name, true))) {
+    if (!finish_rollback(update, kept->how == KEPT_ENCLOSED
+                                     ? move_back(&target->at, kept->name.text)
+                                     : tempfile_rename(&kept->file, target->at.walk.name, true))) {
         update->report.advice =
-            text_format("run safewrite --recover on it; the old file is %s in %s", kept->file.name,
-                        kept->file.directory->path);
+            text_format("run safewrite --recover on it; the old file is %s in %s", kept->name.text,
+                        target->at.directory->path);
         return false;
     }
     if (kept->how == KEPT_BY_COPY)
@@ -282,6 +300,9 @@ static void remove_old_file(struct update *update)
         return;
     kept->file.named &= !update->recovery.keeps_evidence;
     tempfile_discard(&kept->file);
+    if (kept->how == KEPT_ENCLOSED && !update->recovery.keeps_evidence &&
+        kept_remove(update->target.at.directory, kept->name.text) == 0)
+        kept->how = KEPT_BY_LINK;
 }
 
 static void finish(struct update *update)
@@ -330,28 +351,32 @@ static int classify_created(struct incident *incident, struct member *member)
 
 /* Returns whether there is a file at the kept name, other than the member itself. */
 static int find_kept_file(const struct incident *incident, const struct member *member,
-                          struct node *node)
+                          struct kept *kept)
 {
     const struct location *at = member->at;
-    if (node_at(at->directory->fd, member->entry->kept_name, node) < 0)
-        return errno == ENOENT ? false : -1;
-    return could_rename(incident->journal->caller, member->author, at->directory, node) &&
-           !(at->walk.end == WALK_FOUND && node_same(node, location_node(at)));
+    const int found = kept_find(kept, at->directory, member->entry->kept_name);
+    if (found <= 0)
+        return found;
+    /* The owner of an enclosure can swap what is in it at any moment. */
+    return could_rename(incident->journal->caller, member->author, at->directory, &kept->node) &&
+           (kept->enclosure < 0 || kept->enclosure_owner == member->author ||
+            !(at->directory->node.mode & S_ISVTX)) &&
+           !(at->walk.end == WALK_FOUND && node_same(&kept->node, location_node(at)));
 }
 
 /* The same inode is still the old file if it was written since, through a descriptor or a link. */
 static int old_file_is_kept(const struct incident *incident, const struct member *member)
 {
-    const struct directory *directory = member->at->directory;
     const struct stamp *stamp = &member->entry->kept;
-    struct node node;
-    const int found = find_kept_file(incident, member, &node);
-    if (found <= 0 || stamp_is_inode(stamp, &node))
+    AUTO(kept_release) struct kept kept = KEPT_INIT;
+    const int found = find_kept_file(incident, member, &kept);
+    if (found <= 0 || stamp_is_inode(stamp, &kept.node))
         return found;
     /* In a shared directory, a stranger could leave a file of their own with the same content. */
-    if ((directory->node.mode & S_ISVTX) && node.uid != member->author && node.uid != stamp->uid)
+    if ((member->at->directory->node.mode & S_ISVTX) && kept.node.uid != member->author &&
+        kept.node.uid != stamp->uid)
         return false;
-    return stamp_matches_at(stamp, directory->fd, member->entry->kept_name);
+    return stamp_matches_at(stamp, kept.directory, kept.name);
 }
 
 /* For a write that has left the content as it was. */
@@ -407,8 +432,7 @@ static int undo_replacement(struct incident *incident, struct member *member)
     struct location *at = member->at;
     (void)keep_name(incident, member);
     location_close(at);
-    return RETRY(
-        renameat(at->directory->fd, member->entry->kept_name, at->directory->fd, at->walk.name));
+    return move_back(at, member->entry->kept_name);
 }
 
 static int save_edit(struct incident *incident, struct member *member)
@@ -416,8 +440,9 @@ static int save_edit(struct incident *incident, struct member *member)
     const struct location *at = member->at;
     if (at->walk.end != WALK_FOUND)
         return 0;
-    member->saved_edit = save_entry(
-        incident->journal, (struct saving){at->directory, at->walk.name, "edited"}, at->walk.name);
+    member->saved_edit =
+        save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "edited"},
+                   at->directory->fd, at->walk.name);
     return member->saved_edit != NULL ? 0 : -1;
 }
 
@@ -425,14 +450,14 @@ static int save_edit(struct incident *incident, struct member *member)
 static int save_old(struct incident *incident, struct member *member)
 {
     const struct location *at = member->at;
-    struct node node;
+    AUTO(kept_release) struct kept kept = KEPT_INIT;
     const int found =
-        member->entry->kind == MEMBER_REPLACED ? find_kept_file(incident, member, &node) : false;
+        member->entry->kind == MEMBER_REPLACED ? find_kept_file(incident, member, &kept) : false;
     if (found <= 0)
         return found;
     member->saved_old =
         save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "old"},
-                   member->entry->kept_name);
+                   kept.directory, kept.name);
     return member->saved_old != NULL ? 0 : -1;
 }
 
