@@ -92,6 +92,12 @@ void mark_clear(int fd)
     (void)RETRY(fremovexattr(fd, MARK_ATTRIBUTE));
 }
 
+void mark_clear_at(struct location *at)
+{
+    if (at->fd >= 0 && RETRY(fremovexattr(at->fd, MARK_ATTRIBUTE)) == 0)
+        (void)!location_refresh(at); /* or else the run takes the file for changed */
+}
+
 /* A log may have been truncated since an append, or have grown behind a whole one. */
 int mark_shows_whole(const struct mark *mark, int fd)
 {

@@ -7,7 +7,8 @@
  */
 #pragma once
 
-#include "journal/undo_format.h"
+#include "fs/location.h"
+#include "journal/undo_header.h"
 
 struct mark {
     char *path;   /* of the undo copy, or empty; NULL if there is no mark */
@@ -26,6 +27,8 @@ bool mark_write(int fd, const struct mark *mark);
 bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t author);
 /* If this fails, a whole file keeps a mark, which does no harm. */
 void mark_clear(int fd);
+/* The same for a file whose facts are held, since it changes its change time. */
+void mark_clear_at(struct location *at);
 /* Whether the file, open for reading, is wholly old or wholly new. */
 MUST_USE int mark_shows_whole(const struct mark *mark, int fd);
 void mark_release(struct mark *mark);

@@ -1,5 +1,6 @@
 /* Judging a file against its undo copy. */
 #include "base/fd.h"
+#include "journal/undo_format.h"
 #include "journal/undo_layout.h"
 
 #include <endian.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/copy.h"
-#include "journal/undo_format.h"
+#include "journal/undo_header.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/signals.h"
 #include "fs/flusher.h"
+#include "journal/undo_format.h"
 #include "journal/undo_layout.h"
 
 #include <endian.h>

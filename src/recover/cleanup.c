@@ -100,7 +100,8 @@ void litter_sweep(struct sweep *sweep)
     /* The old file is kept only once there is a marker. Without one, it is unknown which is right.
      */
     const struct temp_name old = temp_name(stem.text, ROLE_OLD);
-    remove_old_file(sweep, old.text, !sweep->vouched);
+    if (!sweep->leaves_old)
+        remove_old_file(sweep, old.text, !sweep->vouched);
     remove_old_file(sweep, temp_name_untilded(old.text).text, false);
 }
 
@@ -134,8 +135,8 @@ static bool clean_up_member(struct incident *incident, struct member *member)
         return false;
     if (member->state->step != RECOVERY_STEP_KEEP && !step_changes_file(member->state->step))
         return true;
-    if (member->entry->kind == MEMBER_IN_PLACE && member->at->fd >= 0)
-        mark_clear(member->at->fd);
+    if (member->entry->kind == MEMBER_IN_PLACE)
+        mark_clear_at(member->at);
     if (undo_remove(incident->journal, &member->copy) < 0)
         incident_note(incident, "cannot remove the undo copy %s: %s", member->copy.path,
                       strerror(errno));

@@ -12,6 +12,7 @@ struct sweep {
     struct location *at;
     uid_t new_owner; /* whom this run is to give the file to, as a dead one may have; or NO_UID */
     bool vouched;    /* a marker has shown that a write left these names, whoever owns them */
+    bool leaves_old; /* an old file stays, since nobody would be told where it is saved */
     bool unlocked;   /* we do not hold the lock, so a directory may be in use */
 
     bool found;      /* out: there was litter */

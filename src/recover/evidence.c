@@ -143,11 +143,8 @@ static int sift_copies(struct journal *journal, struct location *at, struct evid
     return whole < 0 ? -1 : 0;
 }
 
-int evidence_find(struct journal *journal, struct location *at, struct evidence *evidence)
+int evidence_find_by_name(struct journal *journal, struct location *at, struct evidence *evidence)
 {
-    evidence_release(evidence);
-    if (location_is_file(at)) /* a mark that cannot be read is as none, which proves nothing */
-        (void)!mark_read(location_handle(at), &evidence->mark);
     if (undo_find(journal, at, &evidence->mark, &evidence->undo) < 0 ||
         ((evidence->undo.count > 0 || evidence->mark.path != NULL) &&
          sift_copies(journal, at, evidence) < 0))
@@ -159,6 +156,14 @@ int evidence_find(struct journal *journal, struct location *at, struct evidence 
     return evidence->marker.entry.name != NULL || at->walk.nameless
                ? 0
                : find_marker(journal, at, NULL, evidence);
+}
+
+int evidence_find(struct journal *journal, struct location *at, struct evidence *evidence)
+{
+    evidence_release(evidence);
+    if (location_is_file(at)) /* a mark that cannot be read is as none, which proves nothing */
+        (void)!mark_read(location_handle(at), &evidence->mark);
+    return evidence_find_by_name(journal, at, evidence);
 }
 
 bool evidence_any(const struct evidence *evidence)

@@ -34,7 +34,7 @@ static bool fail_stale(struct target *target)
 {
     error_set(
         &target->error, ERROR_TARGET_CHANGED, 0,
-        "it has just been recovered, and the input may have been made from what it held before");
+        "it was torn and has just been restored, and the input may have been made from the mix");
     error_hint(&target->error, "run the command again; with --if-match it would go ahead");
     return false;
 }

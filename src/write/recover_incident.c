@@ -255,7 +255,7 @@ static void report(const struct attempt *attempt)
         if (member->has_wanted)
             warn_of_attributes(target, incident->count > 1 ? member->path : NULL, member->wanted,
                                attributes_of(location_node(member->at)));
-        if (restored && attempt->updates[i] != NULL)
+        if (restored && member->state->condition == CONDITION_TORN && attempt->updates[i] != NULL)
             attempt->updates[i]->input.may_be_stale =
                 source_may_have_read_target(attempt->updates[i]);
     }

@@ -96,7 +96,7 @@ static bool recover_file(const struct recovery_run *run, const char *path, enum 
     target->recovered |= succeeded && logged != LOGGED_NOT;
     if (succeeded && is_news)
         commit_finish(&set);
-    if (role != FOUND && target->at.directory != NULL)
+    if (succeeded && role != FOUND && target->at.directory != NULL)
         context_note_litter(context, target->at.directory);
     update_unlock(update);
     (void)!sync_directories(&context->syncer); /* nothing that was promised hangs on it */

@@ -55,12 +55,15 @@ static bool has_a_place(const struct target *target)
     return target->kind != TARGET_STREAM && target->at.walk.end != WALK_PARENT_MISSING;
 }
 
+/* A command has yet to start, so only for it is the mark worth an early look. */
 static bool shows_evidence(struct target *target)
 {
     AUTO(evidence_release) struct evidence evidence = {0};
-    const bool any = has_a_place(target) &&
-                     (evidence_find(&target->context->journal, &target->at, &evidence) < 0 ||
-                      evidence_any(&evidence));
+    int (*const find)(struct journal *, struct location *, struct evidence *) =
+        target->request->input == INPUT_EXEC ? evidence_find : evidence_find_by_name;
+    const bool any =
+        has_a_place(target) &&
+        (find(&target->context->journal, &target->at, &evidence) < 0 || evidence_any(&evidence));
     if (target->context->several || target->at.can.remote)
         location_close(&target->at);
     return any;
@@ -238,7 +241,7 @@ static enum progress clear(struct hold *hold, struct update *update)
     /* The mark of a whole file would make its next edit look like a tear. */
     if (may_change && evidence.mark.path != NULL && evidence.undo.count == 0 &&
         !evidence.undo.any_live && !target->request->no_lock && target->at.readable)
-        mark_clear(target->at.fd);
+        mark_clear_at(&target->at);
     return CLEARED;
 }
 
@@ -337,8 +340,8 @@ void recovery_retire_superseded(struct update *update)
     const struct undo_list *obsolete = &update->recovery.obsolete;
     if (!update->recovery.supersedes || target->context->read_only)
         return;
-    if (update->state == UPDATE_UNCHANGED && target->at.fd >= 0)
-        mark_clear(target->at.fd);
+    if (update->state == UPDATE_UNCHANGED)
+        mark_clear_at(&target->at);
     for (size_t i = 0; i < obsolete->count; i++) {
         struct undo_copy *copy = &obsolete->copies[i];
         AUTO_FREE char *saved = NULL;

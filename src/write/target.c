@@ -76,6 +76,7 @@ char *target_explain_missing(const struct target *target)
 struct sweep target_sweep(struct target *target)
 {
     return (struct sweep){&target->context->journal, &target->at, target->request->owner.uid,
+                          .leaves_old = target->request->recovery == RECOVERY_OF_LITTER,
                           .unlocked = target->request->no_lock};
 }
 

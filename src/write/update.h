@@ -52,7 +52,7 @@ struct input {
     bool spoilt;          /* part of it has been taken, and it has not passed its checks */
     bool vouched;         /* a command has exited 0, or a regular file has ended */
     bool blank;           /* one newline, which is what echo makes of nothing */
-    bool may_be_stale;    /* its producer may have read the target before recovery changed that */
+    bool may_be_stale;    /* its producer may have read the target while that was torn */
     bool accepted;        /* it has passed its checks */
     bool identical;       /* the target has this content, mode and owner already */
 };

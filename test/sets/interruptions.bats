@@ -23,7 +23,7 @@ KILL='--verify=kill -KILL $PPID'
     echo edit >>f
     run safewrite --json f <<<new
     assert_warning recovered
-    assert_entries f
+    assert_content .f.safewrite-old-*~ old
 }
 
 @test "--if-missing does not count a file that the same run's recovery removes" {
@@ -59,10 +59,11 @@ KILL='--verify=kill -KILL $PPID'
     kill_at renameat -P b safewrite --filter a b -- echo new
     echo edit >>b
     run safewrite --recover=force a
-    assert_success
-    assert_output --partial 'but for what has no way back'
+    assert_failure 6
+    assert_output --partial 'b has been edited since, and its old version is gone'
     assert_content a old
     assert_content b old edit
+    safewrite -q --recover=discard a
 }
 
 @test "a new file that gets a dead member's inode number can be written" {
@@ -75,7 +76,7 @@ KILL='--verify=kill -KILL $PPID'
     rm a && make_file other
     assert_stat other %i "$inode"
     run safewrite --json other <<<new
-    assert_warning undo_dropped
+    assert_ok
 }
 
 @test "a run whose way back is swept by one without the lock starts again" {

@@ -66,7 +66,7 @@ assert_settles() {
 
 @test "a write to one member settles the whole set first" {
     interrupt_set mixed
-    run safewrite --json --append --exec one/atomic -- echo more
+    run safewrite --json --append one/atomic <<<more
     assert_warning recovered action=appended
     assert_content one/atomic old more
     assert_content two/linked old
@@ -75,7 +75,7 @@ assert_settles() {
 
 @test "a write to a member whose directory the recovery removes makes it again" {
     interrupt_set unverified
-    run safewrite --json --parents --exec two/made/created -- echo next
+    run safewrite --json --parents two/made/created <<<next
     assert_warning recovered action=created
     assert_equal "$(cat "${MEMBERS[@]}" | xargs)" 'old old next'
 }

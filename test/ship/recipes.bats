@@ -378,6 +378,19 @@ assert_counts() {
     assert_content counter 10
 }
 
+# bats test_tags=all-only
+@test "In a git repository" {
+    git init -q .
+    recipe 1
+    make_file f && git add .
+    run -137 safewrite --verify='kill -KILL $PPID' f <<<new
+    echo edit >>f
+    assert_equal "$(git ls-files --others --exclude-standard)" ''
+    safewrite -q --recover=force .
+    assert_equal "$(git ls-files --others | wc -l)" 1
+    assert_equal "$(git ls-files --others --exclude-standard)" ''
+}
+
 @test "From Python" {
     assert_counts python3 -c "$(block 1)"
 }

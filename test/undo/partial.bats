@@ -110,7 +110,7 @@ version_of_copy() {
     put_at f $((5 * MIB)) <<<edit
     cp f "$SCRATCH/edited"
     run safewrite --recover=force f
-    assert_message 6 'only the blocks that the write changed'
+    assert_message 6 'in blocks that its undo copy leaves out'
     cmp f "$SCRATCH/edited"
     run safewrite --json --strategy=inplace f <"$NEW"
     assert_warning undo_dropped

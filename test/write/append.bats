@@ -113,7 +113,7 @@ setup() {
 @test "a killed append is taken back by the next" {
     kill_at write:when=2 -P f safewrite -a f < <(pattern new 3000000)
     assert [ "$(stat -c %s f)" -gt 4 ]
-    run safewrite --json -a f <<<next
+    run safewrite --json -a --exec f -- echo next
     assert_warning recovered action=appended
     assert_content f old next
 }
@@ -183,6 +183,7 @@ setup() {
         assert_content f old new theirs
         safewrite --recover="${choice%:*}" f
         assert_equal "$(xargs <f)" "${choice#*:}"
+        [[ $choice != force:* ]] || rm .f.safewrite-edited-*~
         assert_entries f
     done
 }

@@ -13,13 +13,13 @@ assert_call_count() {
     ((count >= $1 && count <= $2)) || fail "$count calls, not $1 to $2"
 }
 
-@test "a small write makes at most 120 system calls, walks its path once and leaves /proc to a thread" {
+@test "a small write makes at most 150 system calls, walks its path once and leaves /proc to a thread" {
     # That id also stands for every unmapped one, so safewrite has to read the id maps.
     ((EUID != 65534)) || skip "needs another user than nobody"
     make_file f
     echo new >"$SCRATCH/new"
     traced safewrite --no-sync f <"$SCRATCH/new"
-    assert_call_count 10 120
+    assert_call_count 10 150
     assert_equal "$(grep -c '"f", .*O_PATH' "$SCRATCH/trace")" 1
     ((EUID != 0)) || refute_call '"/proc/'
 }

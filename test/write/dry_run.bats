@@ -72,7 +72,7 @@ assert_predicted() {
     assert_success
     assert_fields action=recovered dry_run=true
     run safewrite --json --dry-run f <<<new
-    assert_warning recovered
+    assert_error needs_recovery
     safewrite --dry-run --recover=discard f
     assert_equal "$(snapshot)" "$before"
     expect_litter

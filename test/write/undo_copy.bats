@@ -203,6 +203,10 @@ assert_default_state() {
         interrupt_write "${AS_BOB_IN_TEAM[@]}"
         # shellcheck disable=SC2086
         set-undo-field "$(litter)" $forgery
+        # He may write the file, so he can make its mark name the forged copy.
+        mark=$(getfattr -e hex -n user.safewrite f | sed -n 's/^user.safewrite=0x//p')
+        id=$(od -An -tx1 -j 112 -N 8 "$(litter)" | tr -d ' ')
+        as_bob_in_team setfattr -n user.safewrite -v "0x${mark:0:16}$id${mark:32}" f
         safewrite --recover=force f
         cmp f "$OLD"
         assert_identity f "$before"

@@ -151,7 +151,7 @@ EDITS=('echo edited >f')
     run safewrite checkperm --need=save f
     assert_fields checks.0.code=needs_recovery
     run put --dry-run f <<<newer
-    assert_warning recovered
+    assert_error needs_recovery warnings.0.code=recovered
     assert_content f new
     safewrite --recover f
     assert_content f old
@@ -198,6 +198,7 @@ EDITS=('echo edited >f')
         sh -c "$edit"
         put f <<<whole
         assert_content f whole
+        rm .f.safewrite-old-*~
         assert_entries f
     done
 }

@@ -364,12 +364,17 @@ static int find_kept_file(const struct incident *incident, const struct member *
            !(at->walk.end == WALK_FOUND && node_same(&kept->node, location_node(at)));
 }
 
-/* The same inode is still the old file if it was written since, through a descriptor or a link. */
-static int old_file_is_kept(const struct incident *incident, const struct member *member)
+/*
+ * The same inode is still the old file if it was written since, through a descriptor or a link.
+ * `*has_left` says that it is that inode, so that whatever has the name is not the old file.
+ */
+static int old_file_is_kept(const struct incident *incident, const struct member *member,
+                            bool *has_left)
 {
     const struct stamp *stamp = &member->entry->kept;
     AUTO(kept_release) struct kept kept = KEPT_INIT;
     const int found = find_kept_file(incident, member, &kept);
+    *has_left = found > 0 && stamp_is_inode(&member->entry->old, &kept.node);
     if (found <= 0 || stamp_is_inode(stamp, &kept.node))
         return found;
     /* In a shared directory, a stranger could leave a file of their own with the same content. */
@@ -397,12 +402,13 @@ static int classify_replaced(struct incident *incident, struct member *member)
     int is_old = matches(at, &entry->old);
     if (is_old == 0 && entry->kept.checksum == 0)
         is_old = matches(at, &entry->kept);
-    const int is_kept = old_file_is_kept(incident, member);
+    bool has_left = false;
+    const int is_kept = old_file_is_kept(incident, member, &has_left);
     if (is_new < 0 || is_old < 0 || is_kept < 0)
         return -1;
     member->state->condition =
         is_new && (!is_old || is_rather_new(entry, location_node(at), is_kept)) ? CONDITION_NEW
-        : is_old                                                                ? CONDITION_OLD
+        : is_old && !has_left                                                   ? CONDITION_OLD
                                                                                 : CONDITION_EDITED;
     member->state->can_restore = is_kept;
     if (!is_kept)
