@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "fs/copy.h"
 #include "fs/identity.h"
 
 #include <endian.h>

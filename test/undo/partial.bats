@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The undo copy of a large file holds only the blocks that change: version 2 of the format.
+# The undo copy of a large file holds only the blocks that change.
 # samples/v2-overwrite.gz was written for the two versions that make_sparse_versions makes, and must
 # never change.
 
@@ -45,8 +45,8 @@ interrupt_large_write() {
     run -1 cmp -s f "$NEW"
 }
 
-version_of_copy() {
-    od -An -tu4 -j "${VERSION[0]}" -N "${VERSION[1]}" "$COPY" | tr -d ' '
+kind_of_copy() {
+    od -An -tu4 -j "${KIND[0]}" -N "${KIND[1]}" "$COPY" | tr -d ' '
 }
 
 @test "only the blocks that change are written, whether the file keeps its size, shrinks or grows" {
@@ -60,11 +60,11 @@ version_of_copy() {
     done
 }
 
-@test "a killed write leaves a small copy of version 2, which restores the old content" {
+@test "a killed write leaves a small, partial copy, which restores the old content" {
     for size in $((17 * MIB + 700)) $((16 * MIB + 1)) $((18 * MIB)); do
         make_large_versions "$size"
         interrupt_large_write
-        assert_equal "$(version_of_copy)" 2
+        assert_equal "$(kind_of_copy)" 3
         assert [ "$(du -k "$COPY" | cut -f1)" -lt 2048 ]
         run safewrite --json --recover f
         assert_warning recovered
