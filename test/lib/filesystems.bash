@@ -65,7 +65,7 @@ mount_again() {
     elif [[ $1 == bindfs ]]; then
         bindfs "$BACKING" "$2"
     elif [[ $1 == fuse-writeback ]]; then
-        passthrough_ll -o "writeback,source=$BACKING" "$2"
+        passthrough_ll -o "writeback,xattr,source=$BACKING" "$2"
     elif [[ $1 == sshfs ]]; then
         # The server is a child of the client, with no ssh and no socket of the network between.
         printf '#!/bin/sh\nexec /usr/lib/openssh/sftp-server\n' | install /dev/stdin "$BACKING.ssh"
