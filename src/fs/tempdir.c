@@ -15,33 +15,39 @@ enum {
     RIGHTS_OF_OTHERS = S_IRWXG | S_IRWXO,
 };
 
-/* What cannot be removed stays. So does a mount, and what is in another user's directory. */
+/*
+ * Returns whether all has gone. What cannot be removed stays, and so does a mount, and what is in
+ * another user's directory.
+ */
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it */
-static void remove_contents(int fd, const struct node *top, const char *spared, unsigned depth)
+static bool remove_contents(int fd, const struct node *top, const char *spared, unsigned depth)
 {
     AUTO(dir_release) DIR *listing = dir_open(fd, ".");
-    for (const char *name; (name = dir_next_name(listing)) != NULL;) {
+    bool all_gone = listing != NULL;
+    for (;;) {
+        errno = 0;
+        const char *name = dir_next_name(listing);
+        if (name == NULL)
+            return all_gone && errno == 0;
         if (strcmp(name, spared) == 0 || RETRY(unlinkat(fd, name, 0)) == 0)
             continue;
         AUTO_CLOSE int below = fd_open(fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
         struct node node;
         if (below >= 0 && depth < DEEPEST && node_of(below, &node) == 0 && node.uid == top->uid &&
             !node_crosses_mount(&node, top))
-            remove_contents(below, top, "", depth + 1);
-        (void)RETRY(unlinkat(fd, name, AT_REMOVEDIR));
+            (void)remove_contents(below, top, "", depth + 1);
+        all_gone &= RETRY(unlinkat(fd, name, AT_REMOVEDIR)) == 0 || errno == ENOENT;
     }
 }
 
-/* The marker goes last, so that the next run can finish the job after a kill. */
+/* The marker goes last, so that the next run can finish the job after a kill or a failure. */
 void tempdir_discard(struct tempdir *dir)
 {
     const int errnum = errno;
     const char *name = dir->name.text;
     struct node node;
-    if (dir->fd >= 0 && node_of(dir->fd, &node) == 0) {
-        remove_contents(dir->fd, &node, name, 0);
+    if (dir->fd >= 0 && node_of(dir->fd, &node) == 0 && remove_contents(dir->fd, &node, name, 0))
         (void)RETRY(unlinkat(dir->fd, name, 0));
-    }
     fd_release(&dir->fd);
     if (dir->parent != NULL)
         (void)RETRY(unlinkat(dir->parent->fd, name, AT_REMOVEDIR));

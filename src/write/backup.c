@@ -10,6 +10,7 @@
 #include "write/remarks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Fills `file` with the old content under `identity`, or as much of that as exposes nothing. */
 static int replicate(struct target *target, struct identity *identity, unsigned forgo,
@@ -247,7 +248,12 @@ bool backup_take_back(struct update *update)
         return true;
     sync_directory_later(&update->target.context->syncer, backup->directory, backup->file.hold);
     const struct stamp copy = stamp_of(backup);
-    return backup_restore_earlier(&update->target, names_of(backup), &copy) == 0;
+    if (backup_restore_earlier(&update->target, names_of(backup), &copy) == 0)
+        return true;
+    add_warning(&update->target, WARNING_UNDO_LEFT,
+                "cannot take the backup %s back: %s; the next run does", update->backup_path,
+                strerror(errno));
+    return false;
 }
 
 void backup_release(struct update *update)

@@ -145,7 +145,8 @@ static int create_file(struct validation_copy *copy, const struct target *target
     const char *name = last_name(resolved != NULL ? resolved : target->path);
     AUTO_FREE char *place = path_join(directory->parent->path, directory->name.text);
     copy->path = path_join(place, name);
-    if (unlink_namesakes(copy, name) < 0)
+    copy->is_stuck = unlink_namesakes(copy, name) < 0;
+    if (copy->is_stuck)
         return -1;
 
     const mode_t mask = umask(0);
@@ -194,6 +195,8 @@ static int create(struct validation_copy **copy, struct target *target,
                  ? create_file(*copy, target)
                  : -1;
     for (enum place_kind kind = PLACE_BESIDE; kind < PLACE_MEMORY && fd < 0; kind++) {
+        if (*copy != NULL && (*copy)->is_stuck)
+            break;
         destroy(copy);
         fresh.is_beside = kind == PLACE_BESIDE;
         *copy = copy_bytes(&fresh, sizeof fresh);

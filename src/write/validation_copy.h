@@ -20,6 +20,7 @@ struct validation_copy {
     const struct directory *home; /* whose names are linked in it, or NULL */
     bool is_beside;
     bool must_hide; /* it was made for a copy that would let too many in */
+    bool is_stuck;  /* a link could not be removed, so trying elsewhere would only leave more */
     char **siblings;
     size_t sibling_count;
     int watcher; /* an inotify descriptor, or -1 */

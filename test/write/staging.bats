@@ -138,6 +138,9 @@ assert_staged_in() {
     make_file_in_closed_directory
     assert_staged_in "$SAFEWRITE_STATE_DIR/"
     chmod 755 "$SAFEWRITE_STATE_DIR"
+    # The content of a file on tmpfs goes by preference to the state directory in memory.
+    [[ $TEST_FILESYSTEM != tmpfs ]] || assert_staged_in "/dev/shm/safewrite-$ALICE/"
+    [[ $TEST_FILESYSTEM != tmpfs ]] || return 0
     assert_staged_in "$TMPDIR/"
     chmod 755 "$TMPDIR"
     assert_staged_in /memfd:

@@ -5,6 +5,7 @@
 load ../lib/common
 
 @test "the content is old or new as the exit status says, whichever call fails" {
+    require_root
     run "$BATS_TEST_DIRNAME/sweep.py" "$(command -v safewrite)"
     assert_success
     echo "# ${lines[-1]}" >&3

@@ -5,7 +5,7 @@ Each scenario is traced once to learn its calls. It is then run afresh for each 
 fault: EIO, ENOSPC and EINTR, once and from then on; every disk call failing from then on; and
 SIGKILL. After each run the content must be old or new as the exit status says, the identity
 must be kept, and the next write must succeed and leave nothing behind. After --recover, content
-that --verify has not passed must be gone, and the backup must fit the content.
+that --verify has not passed must be gone, and the backup must fit the content. It needs root.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import Any
 
 ALICE, TEAM = 4101, 4200
-KILLED = -signal.SIGKILL
+KILLED = 128 + signal.SIGKILL
 HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
@@ -35,6 +35,8 @@ INFALLIBLE = set(
 )
 # How often these are made depends on when a child writes and ends, so a late one may never come.
 WAITING_CALLS = "poll ppoll read wait4".split()
+# safewrite looks at every process before a write in place, so others would shift its calls.
+ALONE = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
 DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
     openat pread64 pwrite64 renameat renameat2 unlinkat write""".split()
 
@@ -65,7 +67,7 @@ class Scenario:
     new: bytes | None = NEW
     in_place: bool = False
     usual_status: int = 0
-    # Run by a user who can make no entry beside the target; needs root to set up.
+    # Run by a user who can make no entry beside the target.
     closed_directory: bool = False
     earlier_backup: bytes | None = None
     # Starts from what this scenario leaves when these options of strace, or its --verify, kill it.
@@ -188,8 +190,7 @@ class Trial:
             self.target.write_bytes(scenario.old)
             self.target.chmod(0o640)
             os.setxattr(self.target, "user.note", b"kept")
-            if os.geteuid() == 0:
-                os.chown(self.target, ALICE, TEAM)
+            os.chown(self.target, ALICE, TEAM)
         if scenario.earlier_backup is not None:
             self.backup.write_bytes(scenario.earlier_backup)
         self.original_identity = self.identity()
@@ -203,15 +204,19 @@ class Trial:
             if kill and earlier.has_option("--backup"):
                 require(content_of(self.backup) == earlier.old, "the kill left no backup")
 
-    def run(self, arguments: Sequence[str | Path], stdin: bytes = b"") -> tuple[int, str]:
+    def run(
+        self, arguments: Sequence[str | Path], stdin: bytes = b"", alone: bool = False
+    ) -> tuple[int, str]:
         """Returns the exit status and stderr."""
-        user = ALICE if self.scenario.closed_directory else None
+        if self.scenario.closed_directory:
+            user = f"--reuid={ALICE}", f"--regid={ALICE}", "--clear-groups"
+            arguments = ("setpriv", *user, *arguments)
         # A file, unlike a pipe, is read in the same pieces every time.
         with tempfile.TemporaryFile(dir=self.folder) as source:
             source.write(stdin)
             source.seek(0)
             with subprocess.Popen(
-                arguments,
+                (*ALONE, *arguments) if alone else arguments,
                 stdin=source,
                 stderr=subprocess.PIPE,
                 cwd=self.work,
@@ -220,8 +225,6 @@ class Trial:
                     "SAFEWRITE_STATE_DIR": str(self.state),
                     "TMPDIR": str(self.state),
                 },
-                user=user,
-                group=user,
                 start_new_session=True,
             ) as process:
                 try:
@@ -234,7 +237,7 @@ class Trial:
     def write(self, scenario: Scenario, tracing: Sequence[str]) -> tuple[int, str]:
         strace = ("strace", "-o", str(self.folder / "trace"), *tracing)
         write = (str(self.program), *scenario.options, scenario.target, *scenario.command)
-        return self.run((*strace, *write), scenario.input)
+        return self.run((*strace, *write), scenario.input, alone=True)
 
     def content(self) -> bytes | None:
         return content_of(self.target)
@@ -247,7 +250,7 @@ class Trial:
         inode = status.st_ino if self.scenario.in_place else None
         return status.st_mode, status.st_uid, status.st_gid, attributes, inode
 
-    def check_content(self, status: int) -> None:
+    def check_content(self, status: int, messages: str) -> None:
         scenario = self.scenario
         old, new = scenario.old, scenario.new
         require(status == KILLED or 0 <= status <= 6, "an undocumented exit status")
@@ -257,7 +260,8 @@ class Trial:
             self.check_backup()
         elif status not in (KILLED, 6) and not scenario.after_kill:
             require(self.content() == old, "the content is not old")
-            self.check_backup()
+            if "cannot take the backup" not in messages:
+                self.check_backup()
         elif not scenario.in_place:
             require(self.content() in (old, new), "the content is a mix")
 
@@ -310,7 +314,8 @@ def faults_of(program: Path, scenario: Scenario, parent: str) -> Iterator[Fault]
         yield Fault(line, (f"{name}:signal=KILL:when={seen[name]}",))
         if name in DISK_CALLS:
             yield Fault(line, dead_disk)
-        if name in INFALLIBLE or number in pipe_closes:
+        # pthread_create(3) takes for granted that it can block every signal.
+        if name in INFALLIBLE or number in pipe_closes or "(SIG_BLOCK, ~[]" in line:
             continue
         spares_pipes = name != "close" or number > max(pipe_closes, default=0)
         for errno in ("EIO",) if scenario.brief else ("EIO", "ENOSPC", "EINTR"):
@@ -331,7 +336,7 @@ def try_fault(program: Path, scenario: Scenario, parent: str, fault: Fault) -> s
             injected = status == KILLED or "(INJECTED)" in Path(folder, "trace").read_text()
             may_miss = scenario.has_child and calls in WAITING_CALLS
             require(injected or may_miss, "the call was never made")
-            trial.check_content(status)
+            trial.check_content(status, messages)
             if scenario.may_need_recovery:
                 trial.check_recovery(status, forewarned="a kill or power cut" in messages)
             require(trial.identity() == trial.original_identity, "the identity changed")
@@ -358,9 +363,6 @@ def main() -> int:
         os.chmod(parent, 0o755)
 
         for scenario in (by_name[name] for name in arguments.only or by_name):
-            if scenario.closed_directory and os.geteuid() != 0:
-                print(f"{scenario.name}: skipped, needs root")
-                continue
             faults = list(faults_of(program, scenario, parent))
             attempt = partial(try_fault, program, scenario, parent)
             for complaint in filter(None, pool.map(attempt, faults, chunksize=16)):

@@ -25,7 +25,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from sweep import ALICE, DISK_CALLS, HANG_SECONDS, INFALLIBLE, KILLED, NEW, OLD, TEAM
+from sweep import ALICE, ALONE, DISK_CALLS, HANG_SECONDS, INFALLIBLE, KILLED, NEW, OLD, TEAM
 from sweep import Fault, Violation, require
 
 MEMBERS = ("one/atomic", "two/linked", "two/made/created")
@@ -111,7 +111,7 @@ class Trial:
     def traced(self, tracing: Sequence[str], arguments: Sequence[str]) -> tuple[int, str]:
         # An injected failure of close leaves a lock held, for which the run itself may then wait.
         program = self.program, "--lock-timeout=0.2"
-        return self.run("strace", "-o", self.trace, *tracing, *program, *arguments)
+        return self.run(*ALONE, "strace", "-o", self.trace, *tracing, *program, *arguments)
 
     def contents(self) -> tuple[bytes | None, ...]:
         return tuple(path.read_bytes() if path.exists() else None for path in self.members)
@@ -178,7 +178,7 @@ def faults_of(bench: Bench, scenario: Scenario, full: bool) -> Iterator[Fault]:
         if name in DISK_CALLS and (full or CHANGES_DISK.match(line)):
             yield Fault(line, dead_disk)
         # A real close lets go even when it fails. An injected one does not, so a pipe never ends.
-        if name in INFALLIBLE or re.match(r"close\(\d+<pipe:", line):
+        if name in INFALLIBLE or re.match(r"close\(\d+<pipe:|.*\(SIG_BLOCK, ~\[\]", line):
             continue
         for errno in ("EIO", "ENOSPC", "EINTR") if full else ("EIO",):
             for onwards in ("", "+") if full and name != "close" else ("",):
