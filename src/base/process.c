@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The fields of /proc/PID/stat, numbered as in proc(5), and two of its flags. */
+/* The fields of /proc/PID/stat, numbered as in proc(5), and three of its flags. */
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
@@ -22,6 +22,7 @@ enum {
     FIELD_EXIT_CODE = 52,
     FLAG_EXITING = 0x4,
     FLAG_FORKED_NO_EXEC = 0x40,
+    FLAG_KERNEL_THREAD = 0x200000,
 };
 
 enum {
@@ -65,6 +66,7 @@ bool process_read(int proc, struct process *process)
         .parent = (pid_t)strtol(fields[FIELD_PARENT], NULL, 10),
         .state = fields[FIELD_STATE][0],
         .forked = flags & FLAG_FORKED_NO_EXEC,
+        .of_kernel = flags & FLAG_KERNEL_THREAD,
         .catches_sigint = strtoul(fields[FIELD_CAUGHT_SIGNALS], NULL, 10) & 1U << (SIGINT - 1),
         .exiting = flags & FLAG_EXITING,
         .status = flags & FLAG_EXITING ? (int)strtol(fields[FIELD_EXIT_CODE], NULL, 10) : 0,
@@ -138,11 +140,6 @@ static struct pid_list list_numbers(int directory, const char *name)
     return list;
 }
 
-struct pid_list process_list_all(void)
-{
-    return proc_is_ours() ? list_numbers(AT_FDCWD, "/proc") : (struct pid_list){0};
-}
-
 /* Fails if the kernel was built without these lists. */
 static bool add_children_of_thread(int proc, pid_t thread, struct pid_list *children)
 {
@@ -155,6 +152,28 @@ static bool add_children_of_thread(int proc, pid_t thread, struct pid_list *chil
         pid_list_add(children, (pid_t)strtol(word, NULL, 10));
     (void)fclose(file);
     return true;
+}
+
+/* On an idle machine, most processes are the kernel's own threads. */
+struct pid_list process_list_all(void)
+{
+    enum {
+        KTHREADD = 2
+    };
+    if (!proc_is_ours())
+        return (struct pid_list){0};
+    AUTO(pid_list_release) struct pid_list of_kernel = {0};
+    AUTO_CLOSE int proc = process_open(KTHREADD);
+    struct process second;
+    if (proc >= 0 && process_read(proc, &second) && second.of_kernel)
+        (void)add_children_of_thread(proc, KTHREADD, &of_kernel);
+
+    AUTO(pid_list_release) struct pid_list all = list_numbers(AT_FDCWD, "/proc");
+    struct pid_list list = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!pid_list_has(&of_kernel, all.pids[i]))
+            pid_list_add(&list, all.pids[i]);
+    return list;
 }
 
 struct pid_list process_list_children(pid_t parent)

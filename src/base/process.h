@@ -15,6 +15,7 @@ struct process {
     char name[64];
     char state;  /* R, S, D, Z and so on, as ps(1) shows it */
     bool forked; /* and has not run a program of its own since */
+    bool of_kernel;
     bool catches_sigint;
     bool exiting; /* or has exited */
     int status;   /* then as from wait(2), but 0 may also mean that it is hidden */
@@ -41,6 +42,7 @@ bool program_is_shell(const char *program);
 bool process_is_busy(const struct process *process);
 bool process_is_ancestor(pid_t pid);
 
+/* Leaves out the kernel's threads, and the helpers that it runs. */
 struct pid_list process_list_all(void);
 /* Oldest first. */
 struct pid_list process_list_children(pid_t parent);
