@@ -9,6 +9,7 @@
 #include "write/warnings.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Fills `file` with the old content under `identity`, or as much of that as exposes nothing. */
 static int replicate(struct target *target, struct identity *identity, unsigned forgo,
@@ -239,6 +240,9 @@ bool backup_rollback(struct update *update)
                                         &backup->stamp, &saved);
     if (saved != NULL)
         add_warning(&update->target, WARNING_UNDO_LEFT, EARLIER_BACKUP_SAVED, backup->name, saved);
+    if (result < 0)
+        add_warning(&update->target, WARNING_UNDO_LEFT, "cannot take the backup %s back: %s; the next run does",
+                    update->report.backup_path, strerror(errno));
     return result == 0;
 }
 
