@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/xattr.h>
+#include <unistd.h>
 
 enum {
     VERSION = 1
@@ -99,6 +100,17 @@ void mark_clear_at(struct location *at)
         (void)!location_refresh(at); /* or else the run takes the file for changed */
 }
 
+/* They could set a mark of their own to have guesses at the content tested. */
+static bool has_blind_writer(int fd, mode_t mode)
+{
+    AUTO(acl_release) struct acl acl = acl_read(fd, ACL_ACCESS_ATTRIBUTE);
+    bool any = (mode & (S_IRGRP | S_IWGRP)) == S_IWGRP || (mode & (S_IROTH | S_IWOTH)) == S_IWOTH;
+    for (size_t i = 0; i < acl.count; i++)
+        any |=
+            acl.entries[i].tag != ACL_USER_OBJ && (acl.entries[i].rights & (R_OK | W_OK)) == W_OK;
+    return any;
+}
+
 /* A log may have been truncated since an append, or have grown behind a whole one. */
 int mark_shows_whole(const struct mark *mark, int fd)
 {
@@ -106,7 +118,7 @@ int mark_shows_whole(const struct mark *mark, int fd)
     uint64_t checksum = 0;
     if (node_of(fd, &node) < 0)
         return -1;
-    if (mark->id == 0)
+    if (mark->id == 0 || has_blind_writer(fd, node.mode))
         return false;
     if (mark->appends) {
         if (node.size < mark->new_size || node.size <= mark->old_size)

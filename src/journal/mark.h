@@ -29,6 +29,6 @@ bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t 
 void mark_clear(int fd);
 /* The same for a file whose facts are held, since it changes its change time. */
 void mark_clear_at(struct location *at);
-/* Whether the file, open for reading, is wholly old or wholly new. */
+/* Whether the file, open for reading, is known to be wholly old or wholly new. */
 MUST_USE int mark_shows_whole(const struct mark *mark, int fd);
 void mark_release(struct mark *mark);

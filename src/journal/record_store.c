@@ -164,7 +164,10 @@ int record_raise_flag(struct journal *journal, struct record_writer *writer)
         return -1;
     writer->flag = (struct journal_file){writer->home, copy_string(name.text)};
     sync_directory_later(journal->syncer, writer->home, writer->lock);
-    return sync_file(journal->syncer, fd) < 0 ? -1 : fd_close(&fd);
+    static const char text[] = "# safewrite\n"; /* an empty file is what people tidy away */
+    return fd_write_at(fd, text, strlen(text), 0) < 0 || sync_file(journal->syncer, fd) < 0
+               ? -1
+               : fd_close(&fd);
 }
 
 void record_writer_release(struct record_writer *writer)

@@ -135,29 +135,31 @@ static struct saving saving_for(const struct location *at, const struct undo_cop
     return (struct saving){copy->directory, is_named ? copy->target_name : at->walk.name, kind};
 }
 
-char *replay_save_old(struct journal *journal, const struct location *at, struct undo_copy *copy)
+static char *save_as_plain_file(struct journal *journal, const struct location *at,
+                                struct undo_copy *copy)
 {
     const struct undo_header *header = &copy->header;
     if (!copy->usable || copy->validity != UNDO_VALID || copy->claim == CLAIM_BORROWED ||
         header->kind != UNDO_OVERWRITE || header->partial || undo_reopen(copy) < 0 ||
         undo_check_body(copy->fd, header) != UNDO_VALID)
         return NULL;
-    const bool has_same_owner =
-        at->walk.end == WALK_FOUND && location_node(at)->uid == header->before.uid;
+    /* Whoever chose the bytes must own them, or they could pass them off as evidence of root's. */
+    const bool has_same_owner = copy->trust != COPY_OF_FELLOW && at->walk.end == WALK_FOUND &&
+                                location_node(at)->uid == header->before.uid;
     const off_t start = undo_content_offset(header);
     return save_content(journal, saving_for(at, copy, "old"), copy->fd,
                         (struct extent){start, start + header->old_size},
                         has_same_owner ? header->before.uid : copy->node.uid, copy->node.mode);
 }
 
-int replay_retire(struct journal *journal, const struct location *at, struct undo_copy *copy,
-                  char **saved)
+int replay_save_old(struct journal *journal, const struct location *at, struct undo_copy *copy,
+                    bool in_any_form, char **saved)
 {
-    if (copy->claim == CLAIM_BORROWED ||
+    if (copy->path == NULL || copy->claim == CLAIM_BORROWED ||
         (copy->validity == UNDO_VALID && copy->header.kind == UNDO_APPEND))
-        return undo_remove(journal, copy);
-    *saved = replay_save_old(journal, at, copy);
-    if (*saved == NULL)
+        return 0;
+    *saved = save_as_plain_file(journal, at, copy);
+    if (*saved == NULL && in_any_form)
         *saved = save_entry(journal, saving_for(at, copy, "undo"), copy->directory->fd, copy->name);
-    return *saved != NULL ? undo_remove(journal, copy) : -1;
+    return *saved == NULL && in_any_form ? -1 : 0;
 }

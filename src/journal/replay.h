@@ -28,10 +28,9 @@ enum replay_goal {
  */
 MUST_USE int replay(struct journal *journal, struct location *at, struct undo_copy *copy,
                     enum replay_goal goal, struct attributes *wanted);
-/* Saves the old content as a plain file, and returns its path; or NULL, if the copy lacks any. */
-MUST_USE char *replay_save_old(struct journal *journal, const struct location *at,
-                               struct undo_copy *copy);
-/* Removes a copy that was not replayed. `*saved` gets the path of what it held of the old content.
+/*
+ * Saves what the copy holds of the old content as a plain file, and sets `*saved` to its path.
+ * Where that cannot be done, the copy itself is saved if `in_any_form`, and otherwise nothing is.
  */
-MUST_USE int replay_retire(struct journal *journal, const struct location *at,
-                           struct undo_copy *copy, char **saved);
+MUST_USE int replay_save_old(struct journal *journal, const struct location *at,
+                             struct undo_copy *copy, bool in_any_form, char **saved);

@@ -21,6 +21,11 @@ bool is_ours_alone(const struct user *caller, const struct node *node)
     return (node->uid == caller->uid || node->uid == 0) && !(node->mode & (S_IWGRP | S_IWOTH));
 }
 
+bool is_shared_directory(const struct directory *directory)
+{
+    return (directory->node.mode & S_ISVTX) && (directory->node.mode & (S_IWGRP | S_IWOTH));
+}
+
 /* The target then has the same, so a file with these rights tells nobody anything new. */
 mode_t imposed_rights(const struct location *at)
 {
@@ -119,7 +124,7 @@ void limit_attributes(const struct user *caller, enum copy_trust trust, struct a
     header->before.mode &= ~forbidden;
     header->after.mode &= ~forbidden;
     if (trust != COPY_AUTHENTIC &&
-        (trust == COPY_OF_FELLOW || header->kind == UNDO_APPEND ||
+        (trust < COPY_TRUSTED || header->kind == UNDO_APPEND ||
          header->before.uid != header->after.uid || header->before.gid != header->after.gid ||
          header->before.uid != now.uid || header->before.gid != now.gid))
         header->before = header->after = now;

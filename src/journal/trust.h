@@ -16,6 +16,11 @@ bool trusts_marker(const struct user *caller, const struct location *at, bool in
                    uid_t owner);
 /* Whether nobody but root and the caller could have changed a file, or a directory's entries. */
 bool is_ours_alone(const struct user *caller, const struct node *node);
+/*
+ * Whether others can add names to a directory, and yet not replace its files. They could move
+ * somebody's evidence there, so a name and content are not enough to tie that to a file.
+ */
+bool is_shared_directory(const struct directory *directory);
 /* The rights that a file of the journal may give others: none, unless the mount imposes them. */
 mode_t imposed_rights(const struct location *at);
 /* Whether the accounts database shows that `uid` may write the regular file at `at`. */
@@ -36,8 +41,9 @@ bool admits_new_reader(const struct user *caller, const struct undo_header *head
 /* How far the mode and owner in an undo copy are believed. */
 enum copy_trust {
     COPY_OF_FELLOW, /* not at all: it belongs to another user who may write the file */
-    COPY_TRUSTED,   /* it belongs to the caller, root or the file's owner */
-    COPY_AUTHENTIC, /* and only root or the caller can have put it where it is */
+    COPY_ELSEWHERE, /* nor here: it belongs to the caller, root or the file's owner, */
+    COPY_TRUSTED,   /* and lies where the file's copies do, */
+    COPY_AUTHENTIC, /* and only root or the caller can have put it there */
 };
 
 /* Removes from `header` the attributes that this copy may not give a file that now has `now`. */

@@ -77,6 +77,12 @@ static bool names_file(const struct undo_copy *copy, const struct location *at)
     return location_is_file(at) && node_same(&named, location_node(at));
 }
 
+static bool may_be_for_inode(const struct undo_copy *copy, const struct location *at)
+{
+    return copy->validity != UNDO_VALID || !location_is_file(at) || at->can.unstable_inodes ||
+           binding_matches(copy->header.binding, binding_of(at->fd, location_node(at)));
+}
+
 static enum copy_claim claim_of(const struct undo_copy *copy, struct location *at)
 {
     const struct undo_header *header = &copy->header;
@@ -169,9 +175,14 @@ static int add_if_found(const struct search *search, const struct place *place,
     const bool beside = copy.beside = place != NULL && place->kind == PLACE_BESIDE;
     const bool trusted = trusts_owner(caller, at, copy.node.uid);
     /* Anybody who can read the mark can make a file with its id, but not one with its author. */
-    if (!(is_marked(search->mark, &copy) && (trusted || copy.node.uid == search->mark->author)) &&
-        (copy.by_mark || (!trusted && !(beside && location_is_file(at) &&
-                                        is_fellow_writer(caller, at, copy.node.uid)))))
+    const bool marked = is_marked(search->mark, &copy);
+    const bool is_marks_author = marked && copy.node.uid == search->mark->author &&
+                                 (location_node(at)->mode & (S_IWGRP | S_IWOTH));
+    if ((copy.by_mark && !marked) ||
+        (!trusted && !is_marks_author &&
+         !(beside && location_is_file(at) && is_fellow_writer(caller, at, copy.node.uid))))
+        return 0;
+    if (beside && is_shared_directory(directory) && !marked && !may_be_for_inode(&copy, at))
         return 0;
     copy.claim = claim_of(&copy, at);
     if (copy.claim != CLAIM_BORROWED &&
@@ -185,11 +196,11 @@ static int add_if_found(const struct search *search, const struct place *place,
     const bool placed =
         !copy.by_mark || (copy.target_name != NULL && strchr(copy.target_name, '/') == NULL &&
                           names_file(&copy, at));
-    copy.trust =
-        !trusted ? COPY_OF_FELLOW
-        : placed && is_ours_alone(caller, &copy.node) && is_ours_alone(caller, &directory->node)
-            ? COPY_AUTHENTIC
-            : COPY_TRUSTED;
+    copy.trust = !trusted  ? COPY_OF_FELLOW
+                 : !placed ? COPY_ELSEWHERE
+                 : is_ours_alone(caller, &copy.node) && is_ours_alone(caller, &directory->node)
+                     ? COPY_AUTHENTIC
+                     : COPY_TRUSTED;
     const mode_t imposed =
         may_impose_identity(&directory->can) && (beside || copy.by_mark) ? imposed_rights(at) : 0;
     copy.usable = copy.fd >= 0 && !(copy.node.mode & (S_IRWXG | S_IRWXO) & ~imposed);

@@ -57,6 +57,8 @@ void incident_decide(struct incident *incident)
 static int take_step(struct incident *incident, struct member *member)
 {
     const struct member_ops *ops = incident->ops[member->entry->kind];
+    if (incident->decision == DECISION_CLEAN_UP)
+        return member->state->step == RECOVERY_STEP_RETIRE ? ops->save_old(incident, member) : 0;
     if (incident->decision != DECISION_KEEP_NEW && backup_undo(incident, member) < 0)
         return -1;
     switch (member->state->step) {
@@ -88,9 +90,8 @@ int incident_resolve(struct incident *incident)
 {
     struct journal *journal = incident->journal;
     const enum decision decision = incident->decision;
-    const bool touches_files = decision != DECISION_CLEAN_UP && decision != DECISION_DISCARD;
     lock_record(&incident->record);
-    for (size_t i = incident->count; touches_files && i-- > 0;) {
+    for (size_t i = incident->count; decision != DECISION_DISCARD && i-- > 0;) {
         struct member *member = &incident->members[i];
         if (member->enrolled && take_step(incident, member) < 0)
             return fail_on(incident, member->path, "put back");

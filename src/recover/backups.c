@@ -87,6 +87,9 @@ int backup_undo(struct incident *incident, const struct member *member)
     const struct record_backup *backup = &member->entry->backup;
     const bool is_lost = member->state->condition != CONDITION_OLD && !member->state->can_restore;
     struct directory *directory = backup_directory(incident, member);
+    if (directory == NULL && backup->name != NULL && member->state->condition != CONDITION_OLD)
+        incident_note(incident, "the backup %s of %s is left as the interrupted write left it",
+                      backup->name, member->path);
     if (directory == NULL)
         return is_lost && backup->name != NULL ? save_pending(incident, member) : 0;
     sync_directory_later(incident->journal->syncer, directory, -1);

@@ -133,7 +133,8 @@ static bool clean_up_member(struct incident *incident, struct member *member)
         remove_working_files(incident, member);
     if (journal_file_remove(incident->journal, &member->marker) < 0)
         return false;
-    if (member->state->step != RECOVERY_STEP_KEEP && !step_changes_file(member->state->step))
+    const enum recovery_step step = member->state->step;
+    if (step != RECOVERY_STEP_KEEP && step != RECOVERY_STEP_RETIRE && !step_changes_file(step))
         return true;
     if (member->entry->kind == MEMBER_IN_PLACE)
         mark_clear_at(member->at);

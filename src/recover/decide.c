@@ -19,15 +19,24 @@ static enum recovery_step step_back(enum recovery_mode mode, struct member_state
     return member.can_restore ? RECOVERY_STEP_DISPLACE : RECOVERY_STEP_ABANDON;
 }
 
-static enum recovery_step step_for(enum decision decision, enum recovery_mode mode,
+/* A file that is torn keeps its undo copy, and is then recovered alone. */
+static enum recovery_step step_after_end(bool in_doubt, enum condition condition)
+{
+    if (condition == CONDITION_TORN)
+        return RECOVERY_STEP_LEAVE;
+    if (condition == CONDITION_OLD || (is_new(condition) && !in_doubt))
+        return RECOVERY_STEP_KEEP;
+    return condition == CONDITION_UNKNOWN && !in_doubt ? RECOVERY_STEP_LEAVE : RECOVERY_STEP_RETIRE;
+}
+
+static enum recovery_step step_for(enum decision decision, struct situation situation,
                                    struct member_state member)
 {
     switch (decision) {
     case DECISION_ROLL_BACK:
-        return step_back(mode, member);
+        return step_back(situation.mode, member);
     case DECISION_CLEAN_UP:
-        return member.condition == CONDITION_OLD || is_new(member.condition) ? RECOVERY_STEP_KEEP
-                                                                             : RECOVERY_STEP_LEAVE;
+        return step_after_end(situation.in_doubt, member.condition);
     case DECISION_REFUSE:
         return RECOVERY_STEP_LEAVE;
     default:
@@ -38,8 +47,12 @@ static enum recovery_step step_for(enum decision decision, enum recovery_mode mo
 enum decision decide(struct situation situation, struct member_state members[], size_t count)
 {
     bool all_new = !situation.needs_commit;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         all_new &= is_new(members[i].condition);
+        /* A write that is over has left no mix, unless somebody has removed its flag. */
+        situation.in_doubt |=
+            members[i].condition == CONDITION_OLD || members[i].condition == CONDITION_TORN;
+    }
     const enum decision aim = situation.mode == RECOVERY_MODE_DISCARD ? DECISION_DISCARD
                               : !situation.pending                    ? DECISION_CLEAN_UP
                               : situation.incomplete                  ? DECISION_REFUSE
@@ -48,7 +61,7 @@ enum decision decide(struct situation situation, struct member_state members[], 
     bool blocked = false;
     bool abandoned = false;
     for (size_t i = 0; i < count; i++) {
-        members[i].step = step_for(aim, situation.mode, members[i]);
+        members[i].step = step_for(aim, situation, members[i]);
         blocked |= members[i].step == RECOVERY_STEP_BLOCK;
         abandoned |= members[i].step == RECOVERY_STEP_ABANDON;
     }

@@ -19,6 +19,7 @@ struct situation {
     enum recovery_mode mode;
     bool pending;      /* the write had begun, and was neither committed nor rolled back */
     bool needs_commit; /* it had yet to pass --verify, or to name its backups */
+    bool in_doubt;     /* that it is not pending is known only from a record that is missing */
     bool incomplete;   /* its record, or a directory that this names, cannot be used */
 };
 
@@ -32,8 +33,9 @@ enum condition {
 };
 
 enum recovery_step {
-    RECOVERY_STEP_LEAVE, /* nothing is done to the file, and its undo copy stays */
-    RECOVERY_STEP_KEEP,  /* the file stays as it is, and the way back goes */
+    RECOVERY_STEP_LEAVE,  /* nothing is done to the file, and its undo copy stays */
+    RECOVERY_STEP_KEEP,   /* the file stays as it is, and the way back goes */
+    RECOVERY_STEP_RETIRE, /* the file stays as it is, and the way back is saved */
     RECOVERY_STEP_RESTORE,
     RECOVERY_STEP_DISPLACE,  /* what the file holds is saved, and then it is restored */
     RECOVERY_STEP_SUPERSEDE, /* it is left for the caller's new content, and the old is saved */

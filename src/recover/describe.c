@@ -75,6 +75,8 @@ char *incident_describe_outcome(const struct incident *incident)
         const struct member *member = &incident->members[i];
         if (member->resolved && step_changes_file(member->state->step))
             say(&out, "; %s is %s", member->path, change_of(member));
+        if (member->attributes_changed)
+            say(&out, "; the mode and owner of %s are restored", member->path);
         if (member->saved_edit != NULL)
             say(&out, "; the later edit of %s is kept as %s", member->path, member->saved_edit);
         if (member->saved_old != NULL)
@@ -96,6 +98,7 @@ char *incident_describe_plan(const struct incident *incident)
     static const char *const steps[] = {
         [RECOVERY_STEP_LEAVE] = "would stay",
         [RECOVERY_STEP_KEEP] = "would stay",
+        [RECOVERY_STEP_RETIRE] = "would stay",
         [RECOVERY_STEP_RESTORE] = "would be ",
         [RECOVERY_STEP_DISPLACE] = "would be saved, and then ",
         [RECOVERY_STEP_SUPERSEDE] = "would get the new content",

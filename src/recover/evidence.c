@@ -190,7 +190,14 @@ void evidence_release(struct evidence *evidence)
 bool marker_is_original(const struct found_marker *marker)
 {
     const struct binding self = marker->content.self;
-    return self.inode == 0 || binding_matches(self, binding_of(-1, &marker->node));
+    const struct timespec born = marker->node.born;
+    const struct timespec modified = marker->node.modified;
+    if (self.inode != 0)
+        return binding_matches(self, binding_of(-1, &marker->node));
+    /* A copy that keeps the time of its content is born after that. */
+    return marker->content.digits[0] != '\0' || marker->entry.directory->can.remote ||
+           marker->entry.directory->can.no_modes || born.tv_sec < modified.tv_sec ||
+           (born.tv_sec == modified.tv_sec && born.tv_nsec <= modified.tv_nsec);
 }
 
 struct directory *dir_ref_open(struct journal *journal, struct dir_ref ref, enum dir_way way,

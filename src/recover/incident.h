@@ -32,6 +32,7 @@ struct member {
     bool resolved;
     struct attributes wanted; /* if `has_wanted`: what it should now have */
     bool has_wanted;
+    bool attributes_changed;      /* though its content has stayed */
     char *saved_edit, *saved_old; /* paths, or NULL */
 };
 
@@ -43,8 +44,9 @@ struct incident {
     struct found_marker start; /* from which it was found; none for a file that was written alone */
     struct found_record record;
     struct record_member only; /* the entry of the start, where no record gives one */
-    const char *noun;          /* "record", "marker", "undo copy" or "mark" */
-    char *path;                /* of that */
+    struct temp_name only_kept_name;
+    const char *noun; /* "record", "marker", "undo copy" or "mark" */
+    char *path;       /* of that */
     uid_t author;
     time_t when;
 

@@ -92,6 +92,18 @@ static int leads_to_record(const struct incident *incident, const struct member 
                : home != NULL && node_same(&home->node, &incident->record.home->node);
 }
 
+/* Somebody may have moved another user's record and markers into a shared directory. */
+static bool was_recorded_here(const struct incident *incident, const struct member *member,
+                              const struct location *at)
+{
+    const struct record_member *entry = member->entry;
+    return !is_shared_directory(at->directory) || entry == &incident->only ||
+           entry->kind == MEMBER_IN_PLACE || at->walk.end != WALK_FOUND ||
+           binding_holds(entry->directory.binding, &at->directory->node, &at->directory->can) ||
+           stamp_is_inode(&entry->old, location_node(at)) ||
+           stamp_is_inode(&entry->new, location_node(at));
+}
+
 static int enrol_at(struct incident *incident, struct member *member, struct location *at)
 {
     AUTO(evidence_release) struct evidence evidence = {0};
@@ -100,8 +112,8 @@ static int enrol_at(struct incident *incident, struct member *member, struct loc
     const int leads = evidence_find(incident->journal, at, &evidence) < 0
                           ? -1
                           : leads_to_record(incident, member, &evidence);
-    member->enrolled = leads > 0;
-    if (leads <= 0)
+    member->enrolled = leads > 0 && was_recorded_here(incident, member, at);
+    if (!member->enrolled)
         return leads < 0 && errno != ESTALE ? -1 : 0;
     member->marker = evidence.marker.entry;
     evidence.marker.entry = (struct journal_file){0};
@@ -174,11 +186,20 @@ static int add_recorded_members(struct incident *incident, const struct location
         take_start(incident, at);
         return true;
     }
+    /* A partial copy has many markers that are not led back to, so the likely member goes first. */
     bool leads_back = false;
-    for (size_t i = 0; i < incident->count; i++) {
-        if (locate(incident, &incident->members[i], at) < 0)
-            return -1;
-        leads_back |= is_start_marker(incident, &incident->members[i].marker);
+    for (unsigned round = 0, likely = 0; round < 2 && (likely == 0 || leads_back); round++) {
+        for (size_t i = 0; i < incident->count; i++) {
+            struct member *member = &incident->members[i];
+            const struct temp_name stem = temp_name(member->entry->name, NULL);
+            if ((strstr(incident->start.entry.name, stem.text + strlen(TEMP_PREFIX)) == NULL) !=
+                round)
+                continue;
+            if (locate(incident, member, at) < 0)
+                return -1;
+            likely++;
+            leads_back |= is_start_marker(incident, &member->marker);
+        }
     }
     return leads_back;
 }
@@ -225,6 +246,11 @@ int incident_of_marker(struct incident *incident, const struct location *at,
         journal_file_release(&found->flag);
     }
     add_only_member(incident, at, in_place ? MEMBER_IN_PLACE : MEMBER_REPLACED);
+    /* Version 1 removes its record first of all. Version 2 has lost it by some accident. */
+    incident->situation.in_doubt = incident->start.content.digits[0] != '\0';
+    incident->only_kept_name = temp_name(at->walk.name, ROLE_OLD);
+    if (!in_place && incident->situation.in_doubt)
+        incident->only.kept_name = incident->only_kept_name.text;
     name_after(incident, "marker", path_join(marker->directory->path, marker->name),
                &incident->start.node);
     incident->situation.pending = incident->situation.incomplete = found->state == RECORD_UNUSABLE;

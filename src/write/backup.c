@@ -4,6 +4,8 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/copy.h"
+#include "journal/kept.h"
+#include "journal/saved.h"
 #include "write/examine.h"
 #include "write/permission.h"
 #include "write/warnings.h"
@@ -40,7 +42,9 @@ static int replicate(struct target *target, struct identity *identity, unsigned 
         return -1;
     sync_file_later(&target->context->syncer, (struct unsynced){fd_take(&file->fd), &target->error,
                                                                 code, "the copy of the old file"});
-    if (target->context->several || file->directory->can.remote)
+    /* In another directory, nothing but this lock keeps a sweep away from it. */
+    if ((target->context->several && file->directory == target->at.directory) ||
+        file->directory->can.remote)
         fd_release(&file->hold);
     return 0;
 }
@@ -117,6 +121,29 @@ static bool find_place(struct target *target, const char *path, struct walk *pla
     return true;
 }
 
+/* No marker leads to another directory, so an earlier backup may still be waiting there. */
+static int clear_names(struct target *target, const struct backup *backup, const char *pending)
+{
+    struct sweep sweep = target_sweep(target);
+    const struct temp_name aside = backup_aside_name(pending);
+    AUTO(kept_release) struct kept earlier = KEPT_INIT;
+    struct node node;
+    litter_remove(&sweep, backup->directory, pending);
+    const int found = litter_find(&sweep, backup->directory, aside.text, &node)
+                          ? kept_find(&earlier, backup->directory, aside.text)
+                          : false;
+    if (found <= 0)
+        return found;
+    AUTO_FREE char *saved =
+        save_entry(sweep.journal, (struct saving){backup->directory, backup->name, "backup"},
+                   earlier.directory, earlier.name);
+    if (saved == NULL)
+        return -1;
+    add_warning(target, WARNING_UNDO_LEFT,
+                "an interrupted write had moved an earlier backup aside; it is kept as %s", saved);
+    return kept_remove(backup->directory, aside.text);
+}
+
 static bool save(struct update *update, struct walk *place)
 {
     struct target *target = &update->target;
@@ -141,14 +168,11 @@ static bool save(struct update *update, struct walk *place)
         (identity.uid != next->uid ? ASPECT_OWNER : 0U) | (keeps_acl_on ? 0U : ASPECT_ACL);
 
     const struct temp_name name = backup_pending_name(&target->at, backup->directory, backup->name);
-    if (backup->directory != target->at.directory) {
-        struct sweep sweep = target_sweep(target);
-        const struct temp_name aside = backup_aside_name(name.text);
-        const struct temp_name names[] = {name, temp_name_untilded(name.text), aside,
-                                          temp_name_untilded(aside.text)};
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            litter_remove(&sweep, backup->directory, names[i].text);
-    }
+    if (backup->directory != target->at.directory &&
+        (clear_names(target, backup, name.text) < 0 ||
+         clear_names(target, backup, temp_name_untilded(name.text).text) < 0))
+        return fail_errno(&target->error, ERROR_IO,
+                          "cannot save what an interrupted write has left there");
     return (tempfile_create(&backup->file, backup->directory, name, TEMP_NAME_IF_NEEDED,
                             S_IRUSR | S_IWUSR) == 0 &&
             replicate(target, &identity, forgo, &backup->file, ERROR_BACKUP_FAILED) == 0 &&
@@ -241,7 +265,8 @@ bool backup_rollback(struct update *update)
     if (saved != NULL)
         add_warning(&update->target, WARNING_UNDO_LEFT, EARLIER_BACKUP_SAVED, backup->name, saved);
     if (result < 0)
-        add_warning(&update->target, WARNING_UNDO_LEFT, "cannot take the backup %s back: %s; the next run does",
+        add_warning(&update->target, WARNING_UNDO_LEFT,
+                    "cannot take the backup %s back: %s; the next run does",
                     update->report.backup_path, strerror(errno));
     return result == 0;
 }

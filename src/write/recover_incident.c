@@ -181,6 +181,16 @@ static struct update *update_at(const struct location *at)
     return (struct update *)((uintptr_t)at - offsetof(struct update, target.at));
 }
 
+/* A torn file that cannot be restored may be what a producer or a command makes its content from.
+ */
+static bool supersedes(const struct update *update, const struct member *member)
+{
+    const struct write_request *request = update->target.request;
+    return request_replaces_whole(request) &&
+           (member->state->condition != CONDITION_TORN || digest_present(&request->if_match) ||
+            (request->input != INPUT_EXEC && !source_may_have_read_target(update)));
+}
+
 /* Finds the updates of ours for each member, and whether they bring whole new content for it. */
 static void match_updates(struct attempt *attempt)
 {
@@ -210,8 +220,7 @@ static void match_updates(struct attempt *attempt)
                 ? bsearch(&key, ours, count, sizeof(struct location *), by_name)
                 : NULL;
         attempt->updates[i] = found != NULL ? update_at(*found) : NULL;
-        member->state->has_successor =
-            found != NULL && request_replaces_whole(attempt->updates[i]->target.request);
+        member->state->has_successor = found != NULL && supersedes(attempt->updates[i], member);
     }
 }
 
@@ -251,7 +260,8 @@ static void report(const struct attempt *attempt)
     for (size_t i = 0; i < incident->count; i++) {
         const struct member *member = &incident->members[i];
         const bool restored = member->resolved && step_changes_file(member->state->step);
-        changed |= restored || member->saved_edit != NULL || member->saved_old != NULL;
+        changed |= restored || member->attributes_changed || member->saved_edit != NULL ||
+                   member->saved_old != NULL;
         if (member->has_wanted)
             warn_of_attributes(target, incident->count > 1 ? member->path : NULL, member->wanted,
                                attributes_of(location_node(member->at)));

@@ -112,7 +112,9 @@ static void deal_with_orphan(const struct recovery_run *run, const char *path, i
 {
     struct context *context = run->context;
     const bool is_idle = leftover_is_idle_record(orphan, directory);
-    const bool goes = is_idle || run->request->recovery == RECOVERY_DISCARD;
+    /* Without the locks, a living run's evidence may look the same. */
+    const bool goes =
+        !run->request->no_lock && (is_idle || run->request->recovery == RECOVERY_DISCARD);
     struct target target = target_new(path, run->request, context);
     AUTO_FREE char *owner = user_label(orphan->node.uid);
     if (!goes) {
@@ -175,9 +177,7 @@ static int recover_directory(const struct recovery_run *run, int fd, const char 
      */
     if (recover_files(run, path, &leftovers, false))
         (void)recover_files(run, path, &leftovers, true);
-    /* Without the locks, a living run's evidence would look the same. */
-    const bool finds_orphans =
-        !run->request->no_lock && run->request->recovery != RECOVERY_OF_LITTER;
+    const bool finds_orphans = run->request->recovery != RECOVERY_OF_LITTER;
     for (size_t i = 0; finds_orphans && i < leftovers.count && signals_pending() == 0; i++) {
         const struct leftover *item = &leftovers.items[i];
         if (!leftover_is_orphan(item, fd, &can) ||

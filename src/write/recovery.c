@@ -345,10 +345,14 @@ void recovery_retire_superseded(struct update *update)
     for (size_t i = 0; i < obsolete->count; i++) {
         struct undo_copy *copy = &obsolete->copies[i];
         AUTO_FREE char *saved = NULL;
-        if (copy->path == NULL)
+        if (copy->path == NULL) {
+            add_warning(target, WARNING_UNDO_DROPPED,
+                        "the new content replaces a file that was marked as half written");
             continue;
+        }
         /* If the removal does not last, a later run stops and asks, which loses nothing. */
-        if (replay_retire(&target->context->journal, &target->at, copy, &saved) < 0) {
+        if (replay_save_old(&target->context->journal, &target->at, copy, true, &saved) < 0 ||
+            undo_remove(&target->context->journal, copy) < 0) {
             add_warning(target, WARNING_UNDO_LEFT, "cannot remove the undo copy %s: %s", copy->path,
                         strerror(errno));
             continue;

@@ -120,3 +120,38 @@ load crash
     safewrite -q --recover secret
     assert_old secret
 }
+
+@test "a copy that a mark leads to gives no mode, and is saved as its author's" {
+    require_root
+    make_directory "$SANDBOX/hers" 700 "$ALICE"
+    cp "$OLD" f && chmod 666 f
+    SAFEWRITE_STATE_DIR=$SANDBOX/hers tear f "${AS_ALICE[@]}"
+    echo edit >>f
+    safewrite -q --from="$NEW" f
+    assert_stat "$SANDBOX"/hers/.f.safewrite-old-*~ %u "$ALICE"
+
+    mkdir a && cp "$OLD" a/f && chmod 644 a/f && cp "$OLD" g
+    kill_at ftruncate -P a/f safewrite --strategy=inplace --mode=600 a/f <"$NEW"
+    mv a/f g
+    run safewrite --json --recover g
+    assert_fields warnings.0.code=identity_changed
+    assert_stat g %a 600
+}
+
+@test "a mark counts for nothing once its author may no longer write the file" {
+    make_team_file
+    cat "$OLD" >f && tear f "${AS_BOB_IN_TEAM[@]}"
+    chmod 600 f
+    run safewrite --recover=force f
+    assert_message 6 'is marked as half written'
+    assert_torn f
+    safewrite -q --recover=discard .
+}
+
+@test "no checksum is tested for somebody who may write a file and not read it" {
+    cp "$OLD" f && tear f
+    rm "$UNDO_OF_F" && cat "$OLD" >f && chmod 622 f
+    run -6 safewrite --recover f
+    chmod 644 f
+    safewrite --recover f
+}

@@ -293,3 +293,69 @@ assert_reported() {
         assert_entries
     done
 }
+
+@test "a torn file that cannot be restored is not superseded by what may be its own mix" {
+    cp "$OLD" f && tear f
+    cp -a f g && safewrite -q --recover f
+    run safewrite g < <(cat g)
+    assert_message 6 'is marked as half written'
+    run -6 safewrite --exec g -- cat g
+    run safewrite --json --from="$NEW" g
+    assert_warning undo_dropped
+}
+
+@test "the undo copy of a new member is saved if a wider mode keeps it from going back" {
+    pattern old 17000000 >f && chmod 600 f && cp "$OLD" g
+    { echo changed && tail -c +9 f; } >large
+    kill_at ftruncate -P g safewrite --strategy=inplace --from=large f --and --from="$NEW" g
+    chmod 644 f
+    run -4 safewrite --validate=false f <"$NEW"
+    assert_old g
+    assert_exists .f.safewrite-undo-*~
+}
+
+@test "the old files are saved if a set's flag or record has been taken away" {
+    for removed in 'p/a/.safewrite-pending-*' 'p/a/.safewrite-pending-* p/a/.safewrite-record-*'; do
+        rm -rf p && split_set p
+        assert_equal "$(find p -type f -name '*pending*' -empty)" ''
+        # shellcheck disable=SC2086  # Patterns.
+        rm $removed
+        run -0 safewrite -q --recover p
+        assert_output --partial 'is kept as'
+        assert_old p/a/.x.safewrite-old-*~ p/b/.y.safewrite-old-*~
+    done
+}
+
+@test "an edit after the commit does not let force split the set" {
+    cp "$OLD" f && cp "$OLD" g
+    kill_at fremovexattr safewrite --strategy=inplace --from="$NEW" f --and --from="$NEW" g
+    echo edit >>f
+    safewrite -q --recover g
+    safewrite -q --recover=force .
+    cmp f <(cat "$NEW" - <<<edit)
+}
+
+@test "an earlier backup that a moved tree has left behind is named, and later saved" {
+    mkdir p backups && cp "$OLD" p/f && echo earlier >backups/f
+    run -137 safewrite "$KILL" --backup-file=backups/f p/f <"$NEW"
+    mv p q
+    run -0 safewrite -q --recover q
+    assert_output --partial 'is left as the interrupted write left it'
+    run -4 safewrite --backup-file=backups/f --verify=false q/f <"$NEW"
+    assert_content backups/.f.safewrite-backup-*~ earlier
+}
+
+@test "--recover leaves the backup that a living set is making in another directory" {
+    mkdir p backups && cp "$OLD" p/f && cp "$OLD" p/g
+    pause_after renameat safewrite --from="$NEW" --backup-file=backups/f p/f --and --from="$NEW" p/g
+    safewrite --recover backups
+    resume
+    assert_success
+    assert_old backups/f
+}
+
+@test "--no-lock reports an orphan, and does not remove it" {
+    mkdir d && make_file d/.safewrite-undo-1 600
+    run -6 safewrite --no-lock --recover=discard d
+    safewrite -q --recover=discard d
+}

@@ -137,7 +137,9 @@ class Remount(Journey):
     """An overlay without an index or xino, as a rootless one is, gives other inode numbers."""
 
     def mount(self) -> None:
-        layers = f"lowerdir={self.elsewhere},upperdir={self.folder}/upper,workdir={self.folder}/work"
+        layers = (
+            f"lowerdir={self.elsewhere},upperdir={self.folder}/upper,workdir={self.folder}/work"
+        )
         run("mount", "-t", "overlay", "-o", f"userxattr,xino=off,{layers}", "overlay", self.tree)
 
     def set_up(self, scenario: Scenario) -> None:
@@ -208,7 +210,9 @@ class Trial:
 
         def contents() -> Contents:
             paths = {name: tree / name for name in scenario.old}
-            return {name: path.read_bytes() if path.exists() else None for name, path in paths.items()}
+            return {
+                name: path.read_bytes() if path.exists() else None for name, path in paths.items()
+            }
 
         if (tree / start).parent.exists():
             run("safewrite", "--recover", tree / start)

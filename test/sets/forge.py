@@ -52,7 +52,9 @@ class Format:
 
     def stamp(self, path: Path) -> bytes:
         status = (path / ".old~" if path.is_dir() else path).lstat()
-        fields = numbers(status.st_ino, 0, 0, status.st_size, *divmod(status.st_mtime_ns, 10**9), 0)
+        fields = numbers(
+            status.st_ino, 0, 0, status.st_size, *divmod(status.st_mtime_ns, 10**9), 0
+        )
         attributes = numbers(status.st_mode, status.st_uid, status.st_gid)
         return fields + (attributes if self.version > 1 else b"")
 

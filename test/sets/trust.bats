@@ -231,3 +231,18 @@ forge_for_alice() {
         assert_spares shared alice/f forge_backup
     done
 }
+
+@test "root's own evidence, moved to a shared directory, reaches no file there" {
+    make_directory shared 1777
+    for name in f created; do
+        echo new >"shared/$name"
+        run -137 safewrite --backup --verify='kill -KILL $PPID' "alice/$name" <<<new
+        # Only root can move the private directory, so this gives her more than she could do.
+        mv alice/.safewrite-* shared
+        before=$(snapshot shared)
+        run -6 safewrite --recover "shared/$name"
+        run -6 safewrite --recover=force "shared/$name"
+        assert_equal "$(snapshot shared)" "$before"
+        rm -r shared/.safewrite-*
+    done
+}

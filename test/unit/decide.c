@@ -75,7 +75,27 @@ static const struct row {
      {RECOVERY_MODE_FORCE, .needs_commit = true},
      {NEW, EDITED},
      DECISION_CLEAN_UP,
-     STEPS(KEEP, LEAVE)},
+     STEPS(KEEP, RETIRE)},
+    {"over",
+     {RECOVERY_MODE_PLAIN, .needs_commit = true},
+     {NEW, NEW},
+     DECISION_CLEAN_UP,
+     STEPS(KEEP, KEEP)},
+    {"over, it seems, with a mix",
+     {RECOVERY_MODE_PLAIN, .pending = false},
+     {NEW, OLD},
+     DECISION_CLEAN_UP,
+     STEPS(RETIRE, KEEP)},
+    {"over, it seems, and torn",
+     {RECOVERY_MODE_PLAIN, .pending = false},
+     {NEW, TORN},
+     DECISION_CLEAN_UP,
+     STEPS(RETIRE, LEAVE)},
+    {"over, for want of a record",
+     {RECOVERY_MODE_PLAIN, .in_doubt = true},
+     {NEW, UNKNOWN},
+     DECISION_CLEAN_UP,
+     STEPS(RETIRE, RETIRE)},
 };
 
 static void check_row(const void *data)
@@ -121,11 +141,11 @@ static void check_promises(const void *data)
     enum {
         STATES = (CONDITION_EDITED + 1) * 4
     };
-    for (unsigned n = 0; n < 8 * STATES * STATES; n++) {
+    for (unsigned n = 0; n < 16 * STATES * STATES; n++) {
         const struct situation situation = {((const struct mode_row *)data)->mode, n & 1, n & 2,
-                                            n & 4};
+                                            n & 4, n & 8};
         struct member_state members[MEMBERS];
-        for (unsigned i = 0, rest = n / 8; i < MEMBERS; i++, rest /= STATES)
+        for (unsigned i = 0, rest = n / 16; i < MEMBERS; i++, rest /= STATES)
             members[i] = (struct member_state){(enum condition)(rest % STATES / 4), rest & 1,
                                                .has_successor = rest & 2};
         const enum decision decision = decide(situation, members, MEMBERS);

@@ -600,8 +600,11 @@ static int classify(struct incident *incident, struct member *member)
 static int keep_content(struct incident *incident, struct member *member)
 {
     const bool is_old = member->state->condition == CONDITION_OLD;
+    const struct attributes before = attributes_of(location_node(member->at));
     member->has_wanted = replay(incident->journal, member->at, &member->copy,
                                 is_old ? REPLAY_KEEP_OLD : REPLAY_KEEP_NEW, &member->wanted) == 0;
+    member->attributes_changed =
+        !attributes_equal(before, attributes_of(location_node(member->at)));
     return member->has_wanted ? 0 : -1;
 }
 
@@ -623,27 +626,31 @@ static int undo_write_in_place(struct incident *incident, struct member *member)
 static int save_edit(struct incident *incident, struct member *member)
 {
     const struct location *at = member->at;
-    const struct undo_copy *copy = &member->copy;
+    const struct undo_header *header = &member->copy.header;
     const struct node *file = location_node(at);
-    const struct extent edit = {copy->header.kind == UNDO_APPEND ? copy->header.old_size : 0,
-                                file->size};
-    member->saved_edit =
-        save_content(incident->journal, (struct saving){copy->directory, at->walk.name, "edited"},
-                     at->fd, edit, file->uid, imposed_rights(at));
+    const struct extent edit = {header->kind == UNDO_APPEND ? header->old_size : 0, file->size};
+    for (enum place_kind kind = PLACE_BESIDE;
+         kind <= PLACE_MEMORY_STATE && member->saved_edit == NULL; kind++) {
+        struct place place;
+        if (place_open_for_content(&place, incident->journal, kind, at, true) == 0)
+            member->saved_edit = save_content(
+                incident->journal, (struct saving){place.directory, at->walk.name, "edited"},
+                at->fd, edit, file->uid, kind == PLACE_BESIDE ? imposed_rights(at) : 0);
+    }
     return member->saved_edit != NULL ? 0 : -1;
 }
 
 /*
- * The undo copy stays, so failing to make a plain file of it loses nothing. The write that
+ * A copy that is abandoned stays, so it need not be saved in its own form. The write that
  * supersedes a file saves the copy itself, unless the file is new, and so would be kept without it.
  */
 static int save_old(struct incident *incident, struct member *member)
 {
-    const bool is_new = member->state->condition == CONDITION_NEW;
-    if (member->state->step == RECOVERY_STEP_SUPERSEDE && !is_new)
-        return 0;
-    member->saved_old = replay_save_old(incident->journal, member->at, &member->copy);
-    return 0;
+    const enum recovery_step step = member->state->step;
+    return step == RECOVERY_STEP_SUPERSEDE && member->state->condition != CONDITION_NEW
+               ? 0
+               : replay_save_old(incident->journal, member->at, &member->copy,
+                                 step != RECOVERY_STEP_ABANDON, &member->saved_old);
 }
 
 const struct op op_in_place = {
