@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,9 @@ void memory_set_exit_status(int status)
 void memory_exhausted(void)
 {
     static const char message[] = "safewrite: out of memory\n";
+    static atomic_flag is_ending = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&is_ending)) /* another thread is about to end the process */
+        pause();
     const ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
     (void)written; /* there is nowhere else to say it */
     _exit(exit_status);

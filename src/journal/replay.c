@@ -80,7 +80,12 @@ int replay_examine(const struct user *caller, const struct location *at,
     if (verdict < 0)
         return -1;
     finding->verdict = (enum undo_verdict)verdict;
-    return copy->header.kind == UNDO_APPEND ? 0 : find_obstacle(caller, at, copy, finding);
+    if (copy->claim == CLAIM_UNPROVEN)
+        finding->obstacle = "is half written, but lies in a shared directory and is not the file "
+                            "that its undo copy was made for";
+    return copy->header.kind == UNDO_APPEND || finding->obstacle != NULL
+               ? 0
+               : find_obstacle(caller, at, copy, finding);
 }
 
 /* The check is made again on what the file has really been given, since a chown can be refused. */

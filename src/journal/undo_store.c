@@ -182,10 +182,10 @@ static int add_if_found(const struct search *search, const struct place *place,
         (!trusted && !is_marks_author &&
          !(beside && location_is_file(at) && is_fellow_writer(caller, at, copy.node.uid))))
         return 0;
-    if (beside && is_shared_directory(directory) && !marked && !may_be_for_inode(&copy, at))
-        return 0;
-    copy.claim = claim_of(&copy, at);
-    if (copy.claim != CLAIM_BORROWED &&
+    copy.claim = beside && is_shared_directory(directory) && !marked && !may_be_for_inode(&copy, at)
+                     ? CLAIM_UNPROVEN
+                     : claim_of(&copy, at);
+    if (copy.claim < CLAIM_BORROWED &&
         (copy.fd >= 0 ? lock_is_held(copy.fd, lock_kind_for(&directory->can))
                       : lock_holder(&copy.node) != 0)) {
         list->any_live = true;

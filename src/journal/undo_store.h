@@ -18,6 +18,7 @@ enum copy_claim {
     CLAIM_OWN,
     CLAIM_BY_CONTENT, /* only the inode number agrees, so it is the file's if it explains it */
     CLAIM_BORROWED,   /* it is the original's, and this is a copy or snapshot: it is only read */
+    CLAIM_UNPROVEN, /* somebody may have moved it into this shared directory: it is not replayed */
 };
 
 struct undo_copy {

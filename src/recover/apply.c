@@ -58,7 +58,7 @@ static int take_step(struct incident *incident, struct member *member)
 {
     const struct member_ops *ops = incident->ops[member->entry->kind];
     if (incident->decision == DECISION_CLEAN_UP)
-        return member->state->step == RECOVERY_STEP_RETIRE ? ops->save_old(incident, member) : 0;
+        return member->state->step != RECOVERY_STEP_KEEP ? ops->save_old(incident, member) : 0;
     if (incident->decision != DECISION_KEEP_NEW && backup_undo(incident, member) < 0)
         return -1;
     switch (member->state->step) {

@@ -63,23 +63,31 @@ static struct directory *backup_directory(const struct incident *incident,
     return NULL;
 }
 
-/* It may be the last copy of the old content, and would go with the member's other working files.
- */
-static int save_pending(struct incident *incident, const struct member *member)
+/* It may be the last copy of a version, and would go with the member's other working files. */
+static bool save_backup(struct incident *incident, const struct member *member, int directory,
+                        const char *name, const struct node *node)
 {
     const struct location *at = member->at;
-    const char *pending = member->entry->backup.pending_name;
-    struct node node;
-    if (node_at(at->directory->fd, pending, &node) < 0 ||
-        !could_rename(incident->journal->caller, member->author, at->directory, &node))
-        return 0;
+    if (!could_rename(incident->journal->caller, member->author, at->directory, node))
+        return true;
     AUTO_FREE char *saved =
         save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "backup"},
-                   at->directory->fd, pending);
+                   directory, name);
     if (saved != NULL)
-        incident_note(incident, "the backup of %s cannot be given its name, and is kept as %s",
+        incident_note(incident, "a backup of %s cannot be given its name, and is kept as %s",
                       member->path, saved);
-    return saved != NULL ? 0 : -1;
+    return saved != NULL;
+}
+
+static int save_pending(struct incident *incident, const struct member *member)
+{
+    const int directory = member->at->directory->fd;
+    const char *pending = member->entry->backup.pending_name;
+    struct node node;
+    return node_at(directory, pending, &node) < 0 ||
+                   save_backup(incident, member, directory, pending, &node)
+               ? 0
+               : -1;
 }
 
 int backup_undo(struct incident *incident, const struct member *member)
@@ -116,6 +124,11 @@ void backup_clean_up(struct incident *incident, const struct member *member)
     /* Without a record, only the usual name is known. */
     const struct location *at = member->at;
     const struct temp_name aside = backup_aside_name(temp_name(at->walk.name, ROLE_BACKUP).text);
+    AUTO(kept_release) struct kept earlier = KEPT_INIT;
+    if (incident->decision == DECISION_CLEAN_UP && incident->situation.in_doubt &&
+        kept_find(&earlier, at->directory, aside.text) > 0 &&
+        !save_backup(incident, member, earlier.directory, earlier.name, &earlier.node))
+        return;
     (void)!kept_remove(at->directory, aside.text);
     (void)!kept_remove(at->directory, temp_name_untilded(aside.text).text);
 }

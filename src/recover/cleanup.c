@@ -155,7 +155,9 @@ int incident_clean_up(struct incident *incident)
             all_gone &= clean_up_member(incident, &incident->members[i]);
     if (sync_directories(journal->syncer) < 0)
         return -1;
-    fd_release(&incident->record.fd);
+    /* An unlocked record is litter, whose name another run may take before we remove it. */
+    if (incident->record.home != NULL && incident->record.home->can.remote)
+        fd_release(&incident->record.fd); /* the members' queues hold the others off there */
     if (all_gone)
         (void)!journal_file_remove(journal, &incident->record.entry);
     return sync_directories(journal->syncer);

@@ -1,5 +1,11 @@
 #include "recover/decide.h"
 
+/* What the members show of a write that is not pending. */
+struct ending {
+    bool any_new;
+    bool in_doubt;
+};
+
 static bool is_new(enum condition condition)
 {
     return condition == CONDITION_NEW || condition == CONDITION_EXTENDED;
@@ -19,24 +25,24 @@ static enum recovery_step step_back(enum recovery_mode mode, struct member_state
     return member.can_restore ? RECOVERY_STEP_DISPLACE : RECOVERY_STEP_ABANDON;
 }
 
-/* A file that is torn keeps its undo copy, and is then recovered alone. */
-static enum recovery_step step_after_end(bool in_doubt, enum condition condition)
+/* A file that may be torn keeps its undo copy, and is then recovered alone. */
+static enum recovery_step step_after_end(struct ending ending, enum condition condition)
 {
-    if (condition == CONDITION_TORN)
-        return RECOVERY_STEP_LEAVE;
-    if (condition == CONDITION_OLD || (is_new(condition) && !in_doubt))
-        return RECOVERY_STEP_KEEP;
-    return condition == CONDITION_UNKNOWN && !in_doubt ? RECOVERY_STEP_LEAVE : RECOVERY_STEP_RETIRE;
+    if (condition == CONDITION_OLD || is_new(condition))
+        return ending.in_doubt && is_new(condition) ? RECOVERY_STEP_RETIRE : RECOVERY_STEP_KEEP;
+    return condition == CONDITION_EDITED && ending.any_new && !ending.in_doubt
+               ? RECOVERY_STEP_RETIRE
+               : RECOVERY_STEP_LEAVE;
 }
 
-static enum recovery_step step_for(enum decision decision, struct situation situation,
-                                   struct member_state member)
+static enum recovery_step step_for(enum decision decision, enum recovery_mode mode,
+                                   struct ending ending, struct member_state member)
 {
     switch (decision) {
     case DECISION_ROLL_BACK:
-        return step_back(situation.mode, member);
+        return step_back(mode, member);
     case DECISION_CLEAN_UP:
-        return step_after_end(situation.in_doubt, member.condition);
+        return step_after_end(ending, member.condition);
     case DECISION_REFUSE:
         return RECOVERY_STEP_LEAVE;
     default:
@@ -47,10 +53,12 @@ static enum recovery_step step_for(enum decision decision, struct situation situ
 enum decision decide(struct situation situation, struct member_state members[], size_t count)
 {
     bool all_new = !situation.needs_commit;
+    struct ending ending = {.in_doubt = situation.in_doubt};
     for (size_t i = 0; i < count; i++) {
         all_new &= is_new(members[i].condition);
+        ending.any_new |= is_new(members[i].condition);
         /* A write that is over has left no mix, unless somebody has removed its flag. */
-        situation.in_doubt |=
+        ending.in_doubt |=
             members[i].condition == CONDITION_OLD || members[i].condition == CONDITION_TORN;
     }
     const enum decision aim = situation.mode == RECOVERY_MODE_DISCARD ? DECISION_DISCARD
@@ -61,7 +69,7 @@ enum decision decide(struct situation situation, struct member_state members[], 
     bool blocked = false;
     bool abandoned = false;
     for (size_t i = 0; i < count; i++) {
-        members[i].step = step_for(aim, situation, members[i]);
+        members[i].step = step_for(aim, situation.mode, ending, members[i]);
         blocked |= members[i].step == RECOVERY_STEP_BLOCK;
         abandoned |= members[i].step == RECOVERY_STEP_ABANDON;
     }

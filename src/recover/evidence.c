@@ -117,8 +117,8 @@ static int concerns_file(const struct user *caller, const struct location *at,
     if (replay_examine(caller, at, copy, false, &finding) < 0)
         return -1;
     return finding.flaw == NULL &&
-           (copy->claim == CLAIM_BORROWED ? finding.verdict == FILE_IS_MIXED
-                                          : finding.verdict != FILE_IS_EDITED);
+           (copy->claim == CLAIM_BY_CONTENT ? finding.verdict != FILE_IS_EDITED
+                                            : finding.verdict == FILE_IS_MIXED);
 }
 
 static int sift_copies(struct journal *journal, struct location *at, struct evidence *evidence)
@@ -150,7 +150,7 @@ int evidence_find_by_name(struct journal *journal, struct location *at, struct e
          sift_copies(journal, at, evidence) < 0))
         return -1;
     for (size_t i = 0; i < evidence->undo.count && evidence->marker.entry.name == NULL; i++)
-        if (evidence->undo.copies[i].claim != CLAIM_BORROWED &&
+        if (evidence->undo.copies[i].claim < CLAIM_BORROWED &&
             find_marker(journal, at, &evidence->undo.copies[i], evidence) < 0)
             return -1;
     return evidence->marker.entry.name != NULL || at->walk.nameless
@@ -185,6 +185,20 @@ void evidence_release(struct evidence *evidence)
     mark_release(&evidence->mark);
     found_marker_release(&evidence->marker);
     *evidence = (struct evidence){0};
+}
+
+bool marker_is_unchanged(const struct found_marker *marker)
+{
+    struct node node;
+    AUTO(bytes_release) struct bytes now = {0};
+    if (node_at(marker->entry.directory->fd, marker->entry.name, &node) < 0)
+        return errno != ENOENT && errno != ESTALE;
+    if (marker->objection != NULL)
+        return true;
+    AUTO_CLOSE int fd = S_ISREG(node.mode) ? open_entry(&marker->entry, &node) : -1;
+    if (fd < 0 || read_entry(fd, &node, LARGEST_MARKER, &now) < 0)
+        return S_ISREG(node.mode) && errno != ENOENT && errno != ESTALE;
+    return now.size == marker->bytes.size && memcmp(now.data, marker->bytes.data, now.size) == 0;
 }
 
 bool marker_is_original(const struct found_marker *marker)

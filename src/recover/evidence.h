@@ -28,9 +28,10 @@ MUST_USE int evidence_find_by_name(struct journal *journal, struct location *at,
 bool evidence_any(const struct evidence *evidence);
 void evidence_release(struct evidence *evidence);
 void found_marker_release(struct found_marker *marker);
-/* Whether it is the file that its run made, as opposed to a copy.
- */
+/* Whether it is the file that its run made, as opposed to a copy. */
 bool marker_is_original(const struct found_marker *marker);
+/* Whether its name still holds these bytes. A later write of the member uses the same name. */
+bool marker_is_unchanged(const struct found_marker *marker);
 
 enum dir_way {
     DIR_RELATIVE,

@@ -2,8 +2,10 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "fs/lock.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -265,12 +267,27 @@ static bool exists(const struct directory *directory, const char *name)
     return node_at(directory->fd, name, &node) == 0 || (errno != ENOENT && errno != ESTALE);
 }
 
+/* A recovery that has renamed a file back has lost its lock on that, but holds the record. */
+static bool is_being_recovered(const struct found_record *found)
+{
+    AUTO_CLOSE int fd =
+        fd_open(found->home->fd, found->entry.name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);
+    return fd >= 0 && lock_is_held(fd, lock_kind_for(&found->home->can));
+}
+
 bool incident_is_current(const struct incident *incident)
 {
-    const struct journal_file *entries[] = {&incident->start.entry, &incident->record.entry,
-                                            &incident->record.flag};
-    for (size_t i = 0; i < COUNT_OF(entries); i++)
-        if (entries[i]->name != NULL && !exists(entries[i]->directory, entries[i]->name))
-            return false;
-    return true;
+    const struct found_record *found = &incident->record;
+    const struct temp_name flag = record_flag_name(&incident->start.content);
+    if (incident->start.entry.name == NULL)
+        return true;
+    if ((found->entry.name != NULL &&
+         (is_being_recovered(found) || !exists(found->home, found->entry.name))) ||
+        !marker_is_unchanged(&incident->start))
+        return false;
+    struct node node;
+    return found->flag.name != NULL
+               ? exists(found->home, found->flag.name)
+               : found->state != RECORD_IDLE || node_at(found->home->fd, flag.text, &node) < 0 ||
+                     node.uid != found->node.uid;
 }

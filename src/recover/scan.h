@@ -16,5 +16,5 @@ MUST_USE int incident_of_marker(struct incident *incident, const struct location
 void incident_of_file(struct incident *incident, struct location *at, struct undo_copy *copy);
 /* Looks at the member's marker again, now that it is locked. */
 MUST_USE int member_enrol(struct incident *incident, struct member *member);
-/* Whether no other run has dealt with it since it was found. */
+/* Whether no other run has dealt with it since it was found, or is doing so. */
 bool incident_is_current(const struct incident *incident);

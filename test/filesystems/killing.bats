@@ -25,7 +25,7 @@ load mounted
     make_versions 20000 30000
     kill_at fsync,fdatasync -P f safewrite --append f <"$NEW"
     truncate -s 32768 f
-    run safewrite --json --append f <<<more
+    run safewrite --json --append --exec f -- echo more
     assert_reports 0 code=recovered
     echo more >>"$OLD"
     assert_stored f "$OLD"

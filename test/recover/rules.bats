@@ -359,3 +359,36 @@ assert_reported() {
     run -6 safewrite --no-lock --recover=discard d
     safewrite -q --recover=discard d
 }
+
+@test "a torn file in a copy of a shared directory stops the next run, and is not replayed" {
+    mkdir -m 1777 d && cp "$OLD" d/f && tear d/f
+    tar -cf - d | tar -xpf - --transform='s/^d/e/'
+    cp e/f torn
+    run -6 safewrite --filter e/f -- cat
+    assert_output --partial 'lies in a shared directory'
+    run -6 safewrite --recover=force e/f
+    cmp e/f torn
+    assert_old e/.f.safewrite-old-*~
+    safewrite -q --recover=discard d e
+}
+
+@test "an earlier backup is saved if the record has been taken away" {
+    cp "$OLD" f && echo earlier >f~
+    run -137 safewrite "$KILL" --backup f <"$NEW"
+    rm .safewrite-record-* .safewrite-pending-*
+    safewrite -q --recover f
+    assert_content .f.safewrite-backup-*~ earlier
+}
+
+@test "a recovery that was overtaken does not take a later write for the one that it found" {
+    cp "$OLD" f && cp "$OLD" g
+    kill_at fremovexattr safewrite --strategy=inplace --from="$NEW" f --and --from="$NEW" g
+    # It has read the record and let go of f, and has yet to lock the members.
+    pause_after openat:when=3 -P g -P "$PWD/g" safewrite -q --recover f
+    echo later >later
+    run -137 safewrite "$KILL" --strategy=inplace --from=later f --and --from=later g
+    resume
+    assert_success
+    cmp f "$NEW" && cmp g "$NEW"
+    assert_no_litter
+}

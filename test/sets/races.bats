@@ -58,7 +58,12 @@ finish_all() {
     start killed repeat 15 doomed 137 'kill -KILL $PPID'
     start pair count_up a b
     start single count_up c
-    finish_all rejected killed pair single
+    finish_all rejected killed
+    for job in pair single; do
+        finish "$job"
+        assert_success
+        assert_equal "$(grep -v 'warning: dealt with an interrupted write' <<<"$output")" ''
+    done
     safewrite -q --recover a b c
     assert_equal "$(cat a b c | xargs)" '15 15 15'
 }

@@ -164,7 +164,7 @@ PICKY=(sh -c 'case $SAFEWRITE_TARGET in bad*) exit 7 ;; esac; echo new')
     make_set
     run inject fsync:error=EIO:when=2 -P "$PWD/two/made" safewrite --json "${SET[@]}"
     assert_outcomes 5 sync_failed sync_failed sync_failed
-    assert_all_new
+    assert_equal "$(cat one/atomic two/link two/made/created | xargs)" 'new new new'
     safewrite -q --recover one/atomic
     assert_all_new
 }

@@ -67,7 +67,7 @@ assert_fits_its_limit() {
     make_files 60 tree new && make_files 60 out
     run -137 safewrite --from=tree out --verify='kill -KILL $PPID'
     run prlimit --nofile=40 safewrite --recover out/1
-    assert_message 1 'cannot recover.*open files'
+    assert_message 6 'Too many open files.*ulimit -n'
     prlimit --nofile=40:1000 safewrite -q --recover out/1
     assert_equal "$(sort -u out/*)" old
 }

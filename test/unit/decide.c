@@ -95,7 +95,12 @@ static const struct row {
      {RECOVERY_MODE_PLAIN, .in_doubt = true},
      {NEW, UNKNOWN},
      DECISION_CLEAN_UP,
-     STEPS(RETIRE, RETIRE)},
+     STEPS(RETIRE, LEAVE)},
+    {"over, it seems, and perhaps torn",
+     {RECOVERY_MODE_PLAIN, .pending = false},
+     {OLD, EDITED},
+     DECISION_CLEAN_UP,
+     STEPS(KEEP, LEAVE)},
 };
 
 static void check_row(const void *data)

@@ -72,13 +72,14 @@ assert_nothing_exposed() {
     done
 }
 
-@test "what a killed run leaves is removed by the next, without listing the directory" {
+@test "what a killed run leaves is removed by the next, and a clean directory is not listed" {
     make_file f
     kill_at renameat,renameat2 safewrite f <<<new
     assert_content f old
-    traced safewrite f <<<newer
-    refute_call '^getdents'
+    safewrite f <<<newer
     assert_entries f
+    traced safewrite f <<<newest
+    refute_call '^getdents'
 }
 
 @test "the next run removes a killed run's named staging file, and its validator's copy" {

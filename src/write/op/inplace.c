@@ -629,7 +629,9 @@ static int save_edit(struct incident *incident, struct member *member)
     const struct undo_header *header = &member->copy.header;
     const struct node *file = location_node(at);
     const struct extent edit = {header->kind == UNDO_APPEND ? header->old_size : 0, file->size};
-    for (enum place_kind kind = PLACE_BESIDE;
+    /* A file that is mounted into a container outlasts its directory there. */
+    const bool is_mounted = node_crosses_mount(&at->directory->node, file);
+    for (enum place_kind kind = is_mounted ? PLACE_STATE : PLACE_BESIDE;
          kind <= PLACE_MEMORY_STATE && member->saved_edit == NULL; kind++) {
         struct place place;
         if (place_open_for_content(&place, incident->journal, kind, at, true) == 0)
@@ -647,7 +649,8 @@ static int save_edit(struct incident *incident, struct member *member)
 static int save_old(struct incident *incident, struct member *member)
 {
     const enum recovery_step step = member->state->step;
-    return step == RECOVERY_STEP_SUPERSEDE && member->state->condition != CONDITION_NEW
+    return step == RECOVERY_STEP_LEAVE ||
+                   (step == RECOVERY_STEP_SUPERSEDE && member->state->condition != CONDITION_NEW)
                ? 0
                : replay_save_old(incident->journal, member->at, &member->copy,
                                  step != RECOVERY_STEP_ABANDON, &member->saved_old);

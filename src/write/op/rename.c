@@ -458,7 +458,7 @@ static int save_old(struct incident *incident, struct member *member)
     const struct location *at = member->at;
     AUTO(kept_release) struct kept kept = KEPT_INIT;
     const int found =
-        member->entry->kind == MEMBER_REPLACED ? find_kept_file(incident, member, &kept) : false;
+        member->entry->kept_name[0] != '\0' ? find_kept_file(incident, member, &kept) : false;
     if (found <= 0)
         return found;
     member->saved_old =
