@@ -16,7 +16,9 @@ static const char *const flaws[] = {
     [UNDO_DAMAGED] = "is damaged",
 };
 
-/* The older formats do not say what ACL the file had. On the same inode it is taken to have stayed.
+/*
+ * The older formats do not say what ACL the file had. On the same inode it is taken to have
+ * stayed.
  */
 static bool would_expose(const struct user *caller, const struct location *at,
                          const struct undo_copy *copy, struct attributes attributes)

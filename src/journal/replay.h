@@ -11,7 +11,9 @@ struct finding {
     bool would_expose; /* that is the obstacle */
 };
 
-/* The file is open, and so is the copy if it can be. With `forcing`, a fellow writer's is used too.
+/*
+ * The file is open, and so is the copy if it can be. With `forcing`, a fellow writer's is used
+ * too.
  */
 MUST_USE int replay_examine(const struct user *caller, const struct location *at,
                             const struct undo_copy *copy, bool forcing, struct finding *finding);

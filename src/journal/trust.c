@@ -52,7 +52,9 @@ static struct user user_from_database(const struct user *caller, uid_t uid)
     return user_of_id(&(struct user){.accounts = caller->accounts}, uid, NO_GID);
 }
 
-/* The group of a file that they have left proves nothing: a setgid directory gives it to anybody.
+/*
+ * The group of a file that they have left proves nothing: a setgid directory gives it to
+ * anybody.
  */
 bool is_fellow_writer(const struct user *caller, struct location *at, uid_t uid)
 {

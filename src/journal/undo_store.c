@@ -147,7 +147,9 @@ static bool is_listed(const struct undo_list *list, const struct undo_copy *copy
     return false;
 }
 
-/* The marker is named after the copy's first name, so a copy that is found by its alias takes that.
+/*
+ * The marker is named after the copy's first name, so a copy that is found by its alias takes
+ * that.
  */
 static void take_first_name(struct undo_copy *copy)
 {

@@ -47,7 +47,9 @@ struct undo_list {
     bool any_live;
 };
 
-/* Finds the copies for the name at `at`, which has `mark`, but for any that a stranger has planted.
+/*
+ * Finds the copies for the name at `at`, which has `mark`, but for any that a stranger has
+ * planted.
  */
 MUST_USE int undo_find(struct journal *journal, struct location *at, const struct mark *mark,
                        struct undo_list *list);

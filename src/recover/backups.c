@@ -43,7 +43,9 @@ static bool is_still_at(struct journal *journal, const struct directory *directo
     return path[0] == '\0' || directory_open(journal->directories, path, 0) == directory;
 }
 
-/* No marker there leads back, so a directory that a copied tree has left behind is the original's.
+/*
+ * No marker there leads back, so a directory that a copied tree has left behind is the
+ * original's.
  */
 static struct directory *backup_directory(const struct incident *incident,
                                           const struct member *member)

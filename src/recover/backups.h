@@ -3,7 +3,9 @@
 
 #include "recover/incident.h"
 
-/* Brings the earlier backup back. If the member cannot go back, the new one takes its name instead.
+/*
+ * Brings the earlier backup back. If the member cannot go back, the new one takes its name
+ * instead.
  */
 MUST_USE int backup_undo(struct incident *incident, const struct member *member);
 /* Removes whichever of the two still has a temporary name. */

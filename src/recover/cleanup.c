@@ -97,7 +97,9 @@ void litter_sweep(struct sweep *sweep)
         litter_remove(sweep, directory, name.text);
         litter_remove(sweep, directory, temp_name_untilded(name.text).text);
     }
-    /* The old file is kept only once there is a marker. Without one, it is unknown which is right.
+    /*
+     * The old file is kept only once there is a marker. Without one, it is unknown which is
+     * right.
      */
     const struct temp_name old = temp_name(stem.text, ROLE_OLD);
     if (!sweep->leaves_old)

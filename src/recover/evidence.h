@@ -19,7 +19,9 @@ struct evidence {
     struct undo_copy *copy; /* in `undo`: the one that the marker lies beside, or NULL */
 };
 
-/* `at` is at a name in a directory that exists, and may be opened. `evidence` starts as all zeros.
+/*
+ * `at` is at a name in a directory that exists, and may be opened. `evidence` starts as all
+ * zeros.
  */
 MUST_USE int evidence_find(struct journal *journal, struct location *at, struct evidence *evidence);
 /* The same without a look at the mark, which costs more while the file is not open. */

@@ -63,7 +63,9 @@ static void sort(struct leftovers *leftovers)
         qsort(leftovers->items, leftovers->count, sizeof *leftovers->items, by_file);
 }
 
-/* Lists each key by which a working file may name the regular file `name`, with that as its `name`.
+/*
+ * Lists each key by which a working file may name the regular file `name`, with that as its
+ * `name`.
  */
 static void add_keys(struct leftovers *keys, const char *name, const struct node *node,
                      bool ignores_case)

@@ -113,7 +113,9 @@ bool commit_finalize(struct set *set)
                               set->record.flag.name != NULL;
     if (!keeps_record && recording_lower_flag(set) < 0)
         return fail_errno(&set->error, ERROR_IO, "cannot remove the record of the write");
-    /* Unless the flag's removal is on disk, a power cut could bring it back, so the way back stays.
+    /*
+     * Unless the flag's removal is on disk, a power cut could bring it back, so the way back
+     * stays.
      */
     const bool lasts = !keeps_record && sync_late(set, "the removal of the record");
     for (size_t i = 0; i < set->count; i++) {

@@ -7,7 +7,6 @@
 #include "recover/describe.h"
 #include "recover/scan.h"
 #include "write/content/source.h"
-
 #include "write/examine.h"
 #include "write/lock.h"
 #include "write/op/op.h"
@@ -15,7 +14,6 @@
 
 #include <errno.h>
 #include <search.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,21 +166,27 @@ static bool lock_members(struct attempt *attempt)
     return failed == NULL || !incident_is_current(incident) || fail_because_of(attempt, failed);
 }
 
+static int name_order(const struct directory *directory, const char *name,
+                      const struct update *update)
+{
+    const struct location *at = &update->target.at;
+    const int order = node_order(&directory->node, &at->directory->node);
+    return order != 0 ? order : strcmp(name, at->walk.name);
+}
+
 static int by_name(const void *left, const void *right)
 {
-    const struct location *a = *(const struct location *const *)left;
-    const struct location *b = *(const struct location *const *)right;
-    const int order = node_order(&a->directory->node, &b->directory->node);
-    return order != 0 ? order : strcmp(a->walk.name, b->walk.name);
+    const struct location *at = &(*(struct update *const *)left)->target.at;
+    return name_order(at->directory, at->walk.name, *(struct update *const *)right);
 }
 
-static struct update *update_at(const struct location *at)
+static int by_member_name(const void *key, const void *update)
 {
-    return (struct update *)((uintptr_t)at - offsetof(struct update, target.at));
+    const struct member *member = key;
+    return name_order(member->directory, member->entry->name, *(struct update *const *)update);
 }
 
-/* A torn file that cannot be restored may be what a producer or a command makes its content from.
- */
+/* A producer or a command may have made its content from a torn file. */
 static bool supersedes(const struct update *update, const struct member *member)
 {
     const struct write_request *request = update->target.request;
@@ -198,28 +202,26 @@ static void match_updates(struct attempt *attempt)
     const struct incident *incident = attempt->incident;
     const struct location *start = &attempt->start->target.at;
     const size_t most = incident->is_local ? 0 : set->count;
-    AUTO_FREE const struct location **ours = resize(NULL, most + 1, sizeof(struct location *));
+    AUTO_FREE struct update **ours = resize(NULL, most + 1, sizeof(struct update *));
     size_t count = 0;
     for (size_t i = 0; i < most; i++)
         if (update_is_active(set->updates[i]) && set->updates[i]->target.at.directory != NULL)
-            ours[count++] = &set->updates[i]->target.at;
-    qsort(ours, count, sizeof(struct location *), by_name);
+            ours[count++] = set->updates[i];
+    qsort(ours, count, sizeof(struct update *), by_name);
 
     attempt->updates = resize(NULL, incident->count, sizeof(struct update *));
     for (size_t i = 0; i < incident->count; i++) {
         const struct member *member = &incident->members[i];
-        struct location named = {.directory = member->directory};
-        (void)snprintf(named.walk.name, sizeof named.walk.name, "%s", member->entry->name);
-        const struct location *key = &named;
-        const struct location *const *found =
+        const bool is_start =
             incident->is_local || (member->enrolled && member->entry->kind == MEMBER_IN_PLACE &&
                                    start->walk.end == WALK_FOUND &&
-                                   node_same(location_node(member->at), location_node(start)))
-                ? &start
+                                   node_same(location_node(member->at), location_node(start)));
+        struct update *const *found =
+            is_start ? &attempt->start
             : member->directory != NULL
-                ? bsearch(&key, ours, count, sizeof(struct location *), by_name)
+                ? bsearch(member, ours, count, sizeof(struct update *), by_member_name)
                 : NULL;
-        attempt->updates[i] = found != NULL ? update_at(*found) : NULL;
+        attempt->updates[i] = found != NULL ? *found : NULL;
         member->state->has_successor = found != NULL && supersedes(attempt->updates[i], member);
     }
 }

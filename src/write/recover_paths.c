@@ -173,7 +173,9 @@ static int recover_directory(const struct recovery_run *run, int fd, const char 
     AUTO(leftovers_release) struct leftovers leftovers = {0};
     if (leftovers_list(fd, &can, run->all_files, &leftovers) < 0)
         return -1;
-    /* A set may own litter that has no file's name, so that goes last, and only if nothing is left.
+    /*
+     * A set may own litter that has no file's name, so that goes last, and only if nothing is
+     * left.
      */
     if (recover_files(run, path, &leftovers, false))
         (void)recover_files(run, path, &leftovers, true);
@@ -194,7 +196,9 @@ struct queue {
     size_t count;
 };
 
-/* Returns whether the directory holds a working file. No entry is examined if its type is listed.
+/*
+ * Returns whether the directory holds a working file. No entry is examined if its type is
+ * listed.
  */
 static int list_directory(int fd, const char *relative, struct queue *queue)
 {

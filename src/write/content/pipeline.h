@@ -31,7 +31,9 @@ struct pipeline {
     bool partial; /* the last of them reads a pipe whose writer was not found */
 };
 
-/* While the pipeline holds their readers, producers do not notice that their real reader is gone.
+/*
+ * While the pipeline holds their readers, producers do not notice that their real reader is
+ * gone.
  */
 void pipeline_find(struct pipeline *pipeline, int input);
 void pipeline_release(struct pipeline *pipeline);

@@ -10,7 +10,9 @@
 
 #include "base/error.h"
 
-/* Call it early: a producer that has ended cannot be found. NULL unless it is a pipe or a socket.
+/*
+ * Call it early: a producer that has ended cannot be found. NULL unless it is a pipe or a
+ * socket.
  */
 MUST_USE struct producers *producers_watch(int input);
 /* If the producer may not have had the pipe yet, waits for the first bytes and looks again. */
