@@ -15,20 +15,21 @@ static const struct {
     unsigned from;
     bool is_locked, has_content, has_plan;
 } states[] __attribute__((unused)) = {
-    [UPDATE_NAMED] = {~(FROM(COMMITTED) | FROM(DROPPED))},
-    [UPDATE_EXAMINED] = {FROM(NAMED)},
-    [UPDATE_LOCKED] = {FROM(EXAMINED), .is_locked = true},
-    [UPDATE_STAGED] = {FROM(LOCKED) | FROM(PREPARED) | FROM(ROLLED_BACK), .has_content = true},
-    [UPDATE_PREPARED] = {FROM(STAGED), .has_content = true, .has_plan = true},
-    [UPDATE_APPLYING] = {FROM(PREPARED), .has_content = true, .has_plan = true},
-    [UPDATE_APPLIED] = {FROM(APPLYING), .has_plan = true},
-    [UPDATE_COMMITTED] = {FROM(APPLIED), .has_plan = true},
-    [UPDATE_UNCHANGED] = {FROM(NAMED) | FROM(EXAMINED) | FROM(LOCKED) | FROM(STAGED)},
-    [UPDATE_PREDICTED] = {FROM(STAGED), .has_content = true},
-    [UPDATE_REPEATED] = {FROM(EXAMINED)},
-    [UPDATE_DROPPED] = {~(FROM(APPLYING) | FROM(APPLIED) | FROM(COMMITTED))},
-    [UPDATE_ROLLED_BACK] = {FROM(APPLYING) | FROM(APPLIED), .has_plan = true},
-    [UPDATE_STUCK] = {FROM(APPLYING) | FROM(APPLIED) | FROM(ROLLED_BACK), .has_plan = true},
+    [UPDATE_NAMED] = {.from = ~(FROM(COMMITTED) | FROM(DROPPED))},
+    [UPDATE_EXAMINED] = {.from = FROM(NAMED)},
+    [UPDATE_LOCKED] = {.from = FROM(EXAMINED), .is_locked = true},
+    [UPDATE_STAGED] = {.from = FROM(LOCKED) | FROM(PREPARED) | FROM(ROLLED_BACK),
+                       .has_content = true},
+    [UPDATE_PREPARED] = {.from = FROM(STAGED), .has_content = true, .has_plan = true},
+    [UPDATE_APPLYING] = {.from = FROM(PREPARED), .has_content = true, .has_plan = true},
+    [UPDATE_APPLIED] = {.from = FROM(APPLYING), .has_plan = true},
+    [UPDATE_COMMITTED] = {.from = FROM(APPLIED), .has_plan = true},
+    [UPDATE_UNCHANGED] = {.from = FROM(NAMED) | FROM(EXAMINED) | FROM(LOCKED) | FROM(STAGED)},
+    [UPDATE_PREDICTED] = {.from = FROM(STAGED), .has_content = true},
+    [UPDATE_REPEATED] = {.from = FROM(EXAMINED)},
+    [UPDATE_DROPPED] = {.from = ~(FROM(APPLYING) | FROM(APPLIED) | FROM(COMMITTED))},
+    [UPDATE_ROLLED_BACK] = {.from = FROM(APPLYING) | FROM(APPLIED), .has_plan = true},
+    [UPDATE_STUCK] = {.from = FROM(APPLYING) | FROM(APPLIED) | FROM(ROLLED_BACK), .has_plan = true},
 };
 
 void update_enter(struct update *update, enum update_state state)
