@@ -397,16 +397,19 @@ int tempfile_exchange(struct tempfile *file, const char *name)
     return RETRY(renameat2(directory, file->name, directory, name, RENAME_EXCHANGE));
 }
 
-void tempfile_discard(struct tempfile *file)
+bool tempfile_discard(struct tempfile *file)
 {
     const int saved = errno;
+    bool gone =
+        !file->named || RETRY(unlinkat(file->directory->fd, file->name, 0)) == 0 || errno == ENOENT;
     /* A sticky directory holds on to a file that was given away, unless we take it back. */
-    if (file->named && RETRY(unlinkat(file->directory->fd, file->name, 0)) < 0 && errno == EPERM &&
-        tempfile_unpark(file, false) == 0 && RETRY(fchown(file->hold, geteuid(), (gid_t)-1)) == 0)
-        (void)RETRY(unlinkat(file->directory->fd, file->name, 0));
+    if (!gone && errno == EPERM && tempfile_unpark(file, false) == 0 &&
+        RETRY(fchown(file->hold, geteuid(), (gid_t)-1)) == 0)
+        gone = RETRY(unlinkat(file->directory->fd, file->name, 0)) == 0;
     fd_release(&file->fd);
     fd_release(&file->hold);
     free(file->name);
     *file = TEMPFILE_INIT;
     errno = saved;
+    return gone;
 }

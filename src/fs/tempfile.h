@@ -95,7 +95,8 @@ MUST_USE int tempfile_check_name(struct tempfile *file);
 MUST_USE int tempfile_rename(struct tempfile *file, const char *name, bool replace);
 /* Swaps the file with what `name` holds, where the file system can. */
 MUST_USE int tempfile_exchange(struct tempfile *file, const char *name);
-void tempfile_discard(struct tempfile *file);
+/* Returns false if the name could not be removed. */
+bool tempfile_discard(struct tempfile *file);
 
 /* Removes the regular file `name` if `owner` has it and no run has it open. */
 void tempfile_sweep(const struct directory *directory, const char *name, uid_t owner);

@@ -180,16 +180,22 @@ int recording_lower_flag(struct set *set)
 
 void recording_clean_up(struct set *set)
 {
+    const struct directory *home = set->record.record.directory;
     bool is_needed = false;
+    bool spreads = false;
     markers_close(&set->record);
     for (size_t i = 0; i < set->count; i++) {
+        const struct directory *directory = set->updates[i]->recovery.marker.directory;
+        spreads |= directory != NULL && directory != home;
         if (set->updates[i] != set->host)
             update_forget_plan(set->updates[i]);
         is_needed |= set->updates[i]->recovery.keeps_evidence;
     }
     if (set->host != NULL)
         update_forget_plan(set->host);
-    if (set->record.record.directory != NULL && set->record.record.directory->can.remote)
+    /* Otherwise a power cut could bring back a marker whose record is gone. */
+    is_needed |= spreads && sync_directories(&set->context->syncer) < 0;
+    if (home != NULL && home->can.remote)
         fd_release(&set->record.lock); /* or it would linger under another name */
     if (!is_needed && (set->host == NULL || !set->host->recovery.keeps_evidence))
         (void)!journal_file_remove(&set->context->journal,

@@ -159,7 +159,7 @@ close_unflushed() {
         assert_content .safewrite-*-rescued~ new
         safewrite -q --recover=force f
         assert_content f old
-        rm .safewrite*-rescued
+        rm .safewrite*-rescued~
     fi
 }
 
@@ -174,7 +174,7 @@ close_unflushed() {
     remount
     safewrite -q --recover=force f
     assert_content f "$expected"
-    rm -f .safewrite*-rescued
+    rm -f .safewrite*-rescued~
 }
 
 @test "a rename that fails leaves the old file, or on CIFS keeps both contents, whatever the error" {
@@ -186,7 +186,7 @@ close_unflushed() {
         assert_content .safewrite-*-rescued~ new
         safewrite -q --recover=force f
         assert_content f old
-        rm .safewrite*-rescued
+        rm .safewrite*-rescued~
     else
         assert_failure 3
     fi

@@ -198,7 +198,9 @@ def try_fault(bench: Bench, scenario: Scenario, point: tuple[Fault, str]) -> str
             injected = status == KILLED or "(INJECTED)" in trial.trace.read_text()
             require(injected, "the call was never made")
             trial.check_exit(status)
-            trial.check_recovery(status, start)
+            # A mark that could not be removed goes only with a run on its own file.
+            mark_stays = status != KILLED and "fremovexattr" in fault.injections[0]
+            trial.check_recovery(status, "two/linked" if mark_stays else start)
     except (Violation, OSError) as violation:
         what = fault.injections[0] if len(fault.injections) == 1 else "a dead disk"
         return f"{scenario.name}: {violation}\n    {what} at {fault.call}\n    {outcome}"

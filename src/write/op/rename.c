@@ -27,6 +27,7 @@ enum keeping {
 struct kept_file {
     enum keeping how;
     struct tempfile file;
+    const struct directory *directory; /* the target may lose its own in a rollback */
     struct temp_name name;
     struct stamp old;
 };
@@ -94,6 +95,7 @@ static bool prepare_replacement(struct update *update)
         return new_file_seal(update, made);
 
     const struct kept_file nothing = {.file = TEMPFILE_INIT,
+                                      .directory = at->directory,
                                       .name = temp_name(at->walk.name, ROLE_OLD)};
     struct kept_file *kept = made->kept = copy_bytes(&nothing, sizeof nothing);
     if (!update_confirm_plan(update))
@@ -293,16 +295,19 @@ static bool restore_old_file(struct update *update)
     return true;
 }
 
+/* An old file that stays keeps its marker, or the next run could not tell that it is litter. */
 static void remove_old_file(struct update *update)
 {
     struct kept_file *kept = ((struct new_file *)update->plan.work)->kept;
+    bool *keeps = &update->recovery.keeps_evidence;
     if (kept == NULL)
         return;
-    kept->file.named &= !update->recovery.keeps_evidence;
-    tempfile_discard(&kept->file);
-    if (kept->how == KEPT_ENCLOSED && !update->recovery.keeps_evidence &&
-        kept_remove(update->target.at.directory, kept->name.text) == 0)
+    kept->file.named &= !*keeps;
+    *keeps |= !tempfile_discard(&kept->file);
+    if (kept->how == KEPT_ENCLOSED && !*keeps) {
+        *keeps = kept_remove(kept->directory, kept->name.text) < 0;
         kept->how = KEPT_BY_LINK;
+    }
 }
 
 static void finish(struct update *update)
