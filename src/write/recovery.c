@@ -222,15 +222,18 @@ static enum progress clear(struct hold *hold, struct update *update)
         return CLEARED;
     if (!find_evidence(target, &evidence))
         return STOPPED;
+    const bool may_change = !target->context->read_only;
     if (evidence.marker.entry.name != NULL) {
         const enum progress progress = follow_marker(hold, update, &evidence);
         if (progress != CLEARED || update->recovery.deferred)
             return progress;
         if (!find_evidence(target, &evidence))
             return STOPPED;
+        /* A marker that could not be removed would never be found again once its copy has gone. */
+        if (may_change && evidence.copy != NULL)
+            (void)!journal_file_remove(&target->context->journal, &evidence.marker.entry);
     }
 
-    const bool may_change = !target->context->read_only;
     if (may_change && evidence.marker.entry.name == NULL)
         sweep_litter(target);
     for (size_t i = 0; i < evidence.undo.count; i++)
