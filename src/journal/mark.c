@@ -89,15 +89,17 @@ bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t 
     return header->version == UNDO_VERSION && mark_write(fd, &mark);
 }
 
-void mark_clear(int fd)
+bool mark_clear(int fd)
 {
-    (void)RETRY(fremovexattr(fd, MARK_ATTRIBUTE));
+    return RETRY(fremovexattr(fd, MARK_ATTRIBUTE)) == 0;
 }
 
-void mark_clear_at(struct location *at)
+bool mark_clear_at(struct location *at)
 {
-    if (at->fd >= 0 && RETRY(fremovexattr(at->fd, MARK_ATTRIBUTE)) == 0)
-        (void)!location_refresh(at); /* or else the run takes the file for changed */
+    if (at->fd < 0 || !mark_clear(at->fd))
+        return false;
+    (void)!location_refresh(at); /* or else the run takes the file for changed */
+    return true;
 }
 
 /* They could set a mark of their own to have guesses at the content tested. */

@@ -25,10 +25,13 @@ MUST_USE int mark_read(int fd, struct mark *mark);
 bool mark_write(int fd, const struct mark *mark);
 /* The same, for the copy at `path`, which may be NULL. The older formats have no mark. */
 bool mark_set(int fd, const struct undo_header *header, const char *path, uid_t author);
-/* If this fails, a whole file keeps a mark, which does no harm. */
-void mark_clear(int fd);
+/*
+ * Returns whether a mark was removed. Sync that before the undo copy goes: on btrfs a power cut
+ * would otherwise bring back the mark alone, and the file's next edit would look like a tear.
+ */
+bool mark_clear(int fd);
 /* The same for a file whose facts are held, since it changes its change time. */
-void mark_clear_at(struct location *at);
+bool mark_clear_at(struct location *at);
 /* Whether the file, open for reading, is known to be wholly old or wholly new. */
 MUST_USE int mark_shows_whole(const struct mark *mark, int fd);
 void mark_release(struct mark *mark);

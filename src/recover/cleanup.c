@@ -138,8 +138,8 @@ static bool clean_up_member(struct incident *incident, struct member *member)
     const enum recovery_step step = member->state->step;
     if (step != RECOVERY_STEP_KEEP && step != RECOVERY_STEP_RETIRE && !step_changes_file(step))
         return true;
-    if (member->entry->kind == MEMBER_IN_PLACE)
-        mark_clear_at(member->at);
+    if (member->entry->kind == MEMBER_IN_PLACE && mark_clear_at(member->at))
+        (void)!sync_file(incident->journal->syncer, member->at->fd); /* the content is on disk */
     if (undo_remove(incident->journal, &member->copy) < 0)
         incident_note(incident, "cannot remove the undo copy %s: %s", member->copy.path,
                       strerror(errno));

@@ -194,9 +194,12 @@ static bool walk_to_target(struct target *target, struct walk *walk)
     if (!target_walk(target, target->path, PATH_OF_TARGET, walk))
         return false;
     struct object *found = &walk->target;
-    /* The walk's size and link count may have come from a cache. */
+    /*
+     * The walk's size and link count may have come from a cache. If another run has just
+     * replaced the file, the look under the lock shows that.
+     */
     if (walk->end == WALK_FOUND && S_ISREG(found->node.mode) && found->mount.kind == MOUNT_REMOTE &&
-        node_of(walk->fd, &found->node) < 0)
+        node_of(walk->fd, &found->node) < 0 && errno != ENOENT && errno != ESTALE)
         return fail_errno(&target->error, ERROR_IO, "cannot examine it");
     if (target->context->several)
         walk_forget_route(walk);

@@ -49,6 +49,7 @@ assert_survives() {
         mount -o loop "$image" "$WORK"
         cd "$WORK" || return
         [[ $image != *-exit ]] || assert holds "$2"
+        [[ $image != *-exit ]] || refute getfattr -n user.safewrite "$TARGET"
         [[ ! -e $TARGET ]] || safewrite --recover "$TARGET"
         holds "$1" || assert holds "$2"
         [[ $image != *-exit ]] || assert holds "$2"

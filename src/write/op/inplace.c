@@ -33,7 +33,8 @@ struct in_place {
     struct appendix appended;
     struct mark earlier_mark; /* of a torn file that this write supersedes */
     bool marked;
-    bool begun; /* the attributes, at least, may have changed */
+    bool unmarked; /* and that may not be on disk yet */
+    bool begun;    /* the attributes, at least, may have changed */
 };
 
 static bool open_for_writing(struct target *target, struct in_place *work)
@@ -197,7 +198,7 @@ static bool set_mark(struct update *update, struct in_place *work)
 static void clear_mark(struct in_place *work, int fd)
 {
     if (work->marked && fd >= 0)
-        mark_clear(fd);
+        work->unmarked = mark_clear(fd);
     work->marked = false;
 }
 
@@ -474,6 +475,22 @@ static bool roll_back(struct update *update)
     return false;
 }
 
+static void retire_mark(struct update *update, struct in_place *work)
+{
+    const struct target *target = &update->target;
+    if (update->recovery.keeps_evidence)
+        return;
+    clear_mark(work, target->at.fd);
+    if (work->unmarked) /* a failure costs no content, which is on disk */
+        (void)!sync_file(&target->context->syncer, target->at.fd);
+    work->unmarked = false;
+}
+
+static void cleanup(struct update *update)
+{
+    retire_mark(update, update->plan.work);
+}
+
 /* The marker is found through the copy, so it goes first. */
 static void finish(struct update *update)
 {
@@ -481,8 +498,7 @@ static void finish(struct update *update)
     struct journal *journal = &target->context->journal;
     AUTO_FREE struct in_place *work = TAKE(update->plan.work);
     fd_release(&work->fd);
-    if (!update->recovery.keeps_evidence)
-        clear_mark(work, target->at.fd);
+    retire_mark(update, work);
     if (update->state == UPDATE_ROLLED_BACK && work->earlier_mark.path != NULL)
         (void)mark_write(target->at.fd, &work->earlier_mark);
     mark_release(&work->earlier_mark);
@@ -662,6 +678,7 @@ const struct op op_in_place = {
     .confirm = confirm,
     .apply = apply,
     .rollback = roll_back,
+    .cleanup = cleanup,
     .finish = finish,
     .recovery = {classify, keep_content, undo_write_in_place, save_edit, save_old},
 };
