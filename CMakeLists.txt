@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(safewrite VERSION 2.0.0 LANGUAGES C
         DESCRIPTION "Write stdin to a file without losing its content or its identity")
 
-option(SAFEWRITE_SHARED_LIBS "Link libbsd and nettle dynamically, as distributions prefer" OFF)
+option(SAFEWRITE_SHARED_LIBS "Link the libraries dynamically, as distributions prefer" OFF)
 option(SAFEWRITE_STATIC "Link everything statically, libc too" OFF)
 option(SAFEWRITE_SPONGE "Install a link named sponge, to stand in for that of moreutils" OFF)
 option(SAFEWRITE_SANITIZE "Build with assertions, AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

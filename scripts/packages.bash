@@ -9,6 +9,7 @@ BUILD_PACKAGES=(
     gcc
     libbsd-dev
     libc6-dev
+    libjansson-dev
     libxxhash-dev
     make
     nettle-dev

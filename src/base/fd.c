@@ -80,6 +80,16 @@ bool flags_allow_writing(int flags)
     return flags & (O_WRONLY | O_RDWR);
 }
 
+char *link_read(int directory, const char *name)
+{
+    char text[PATH_MAX];
+    const ssize_t length = RETRY(readlinkat(directory, name, text, sizeof text - 1));
+    if (length < 0)
+        return NULL;
+    text[length] = '\0';
+    return copy_string(text);
+}
+
 int fd_named(const char *path)
 {
     static const char *const standard[] = {"/dev/stdin", "/dev/stdout", "/dev/stderr"};

@@ -32,6 +32,8 @@ MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
 /* The same from `top` down, following no link. Without a name, `path` is `top` itself. */
 MUST_USE int fd_open_below(int top, const char *path, int flags);
 
+/* The text of a link, or with "" of the descriptor's own. NULL with errno set. */
+MUST_USE char *link_read(int directory, const char *name);
 /* Whether these flags of open(2) make a descriptor that can write. */
 bool flags_allow_writing(int flags);
 

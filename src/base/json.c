@@ -61,28 +61,28 @@ void json_end_array(struct json *json)
     end_container(json, ']');
 }
 
-void json_null(struct json *json, const char *key)
+void json_put_null(struct json *json, const char *key)
 {
     begin_value(json, key);
     (void)fputs("null", json->stream);
 }
 
-void json_bool(struct json *json, const char *key, bool value)
+void json_put_bool(struct json *json, const char *key, bool value)
 {
     begin_value(json, key);
     (void)fputs(value ? "true" : "false", json->stream);
 }
 
-void json_number(struct json *json, const char *key, intmax_t value)
+void json_put_number(struct json *json, const char *key, intmax_t value)
 {
     begin_value(json, key);
     (void)fprintf(json->stream, "%jd", value);
 }
 
-void json_string(struct json *json, const char *key, const char *value)
+void json_put_string(struct json *json, const char *key, const char *value)
 {
     if (value == NULL) {
-        json_null(json, key);
+        json_put_null(json, key);
         return;
     }
     begin_value(json, key);
@@ -103,17 +103,17 @@ void json_string(struct json *json, const char *key, const char *value)
     (void)fputc('"', json->stream);
 }
 
-void json_path(struct json *json, const char *key, const char *path)
+void json_put_path(struct json *json, const char *key, const char *path)
 {
-    json_string(json, key, path);
+    json_put_string(json, key, path);
     if (path != NULL && !utf8_valid(path)) {
         AUTO_FREE char *base64_key = text_format("%s_base64", key);
         AUTO_FREE char *exact = text_base64(path);
-        json_string(json, base64_key, exact);
+        json_put_string(json, base64_key, exact);
     }
 }
 
-void json_mode(struct json *json, const char *key, mode_t mode)
+void json_put_mode(struct json *json, const char *key, mode_t mode)
 {
     begin_value(json, key);
     (void)fprintf(json->stream, "\"%04o\"", mode & ALLPERMS);

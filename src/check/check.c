@@ -80,11 +80,11 @@ static void check_one(struct checker *checker, struct selection *selection, cons
 
     const bool read_acls = request_is_about_access(request) || checker->overlay != NULL;
     AUTO(walk_release)
-    struct walk entry = walk_stable(name, (struct walk_options){true, read_acls, root});
+    struct walk entry = walk_stable(name, (struct walk_options){true, read_acls, .root = root});
     AUTO(walk_release) struct walk followed = WALK_INIT;
     struct walk *walk = &entry;
     if (S_ISLNK(entry.target.node.mode) || strcmp(name, path) != 0) {
-        followed = walk_stable(path, (struct walk_options){false, read_acls, root});
+        followed = walk_stable(path, (struct walk_options){false, read_acls, .root = root});
         walk = &followed;
     }
 

@@ -1,6 +1,7 @@
 /* What checkperm is asked about a path: the command line, or one line of a policy. */
 #pragma once
 
+#include "base/pattern.h"
 #include "check/user_cache.h"
 
 enum need {
@@ -61,17 +62,6 @@ struct question {
     mode_t file_mode, directory_mode; /* a symbolic X makes them differ */
 };
 
-struct pattern {
-    char *glob;
-    bool matches_path; /* below the top of the tree; otherwise it matches the name */
-    bool only_directories;
-};
-
-struct patterns {
-    struct pattern *items;
-    size_t count;
-};
-
 /* Start from all zeros. */
 struct check_request {
     struct question *questions;
@@ -110,15 +100,6 @@ MUST_USE char *request_title(const struct check_request *request, const struct q
                              const char *path);
 void check_request_release(struct check_request *request);
 
-void patterns_add(struct patterns *patterns, const char *glob);
-/* An entry of a tree, as patterns see it. */
-struct candidate {
-    const char *name, *relative_path;
-    bool is_directory;
-};
-
-bool pattern_matches(const struct pattern *pattern, struct candidate candidate);
-bool patterns_match(const struct patterns *patterns, struct candidate candidate);
 /* Whether --include and --only-type let an object with this mode be checked. */
 bool request_selects(const struct check_request *request, mode_t mode, struct candidate candidate);
 

@@ -165,14 +165,6 @@ static bool ask_owner(struct argument argument, void *field, struct error *error
     return valid;
 }
 
-static bool read_pattern(struct argument argument, void *patterns, struct error *error)
-{
-    if (argument.value[0] == '\0' || argument.value[0] == '/')
-        return option_reject(argument, "a name, or a path relative to the top of the tree", error);
-    patterns_add(patterns, argument.value);
-    return true;
-}
-
 static bool read_label(struct argument argument, void *field, UNUSED struct error *error)
 {
     *(const char **)field = argument.value[0] != '\0' ? argument.value : NULL;

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/pattern.h"
 #include "base/text.h"
 
 #include <stdlib.h>
@@ -34,6 +35,13 @@ static size_t edit_distance(const char *typed, const char *known)
     return row[length];
 }
 
+static bool is_among(const char *name, const char *words)
+{
+    AUTO_FREE char *list = text_format(" %s ", words != NULL ? words : "");
+    AUTO_FREE char *word = text_format(" %s ", name);
+    return strstr(list, word) != NULL;
+}
+
 const struct option_spec *options_nearest(struct option_table table, unsigned flags,
                                           const char *name)
 {
@@ -43,7 +51,9 @@ const struct option_spec *options_nearest(struct option_table table, unsigned fl
     for (size_t i = 0; i < table.count; i++) {
         const char *known = table.specs[i].name;
         const bool is_part = length >= 3 && strstr(known, name) != NULL;
-        const size_t distance = MIN(edit_distance(name, known), is_part ? 2 : least);
+        const size_t distance = is_among(name, table.specs[i].guesses)
+                                    ? 0
+                                    : MIN(edit_distance(name, known), is_part ? 2 : least);
         if (distance < least && distance < length && (table.specs[i].flags & flags) == flags) {
             least = distance;
             nearest = &table.specs[i];
@@ -221,4 +231,12 @@ bool read_choice(struct argument argument, void *field, struct error *error)
         text_append(&list, "%s%s", i == 0 ? "" : words[i + 1] != NULL ? ", " : " or ", words[i]);
     }
     return option_reject(argument, list, error);
+}
+
+bool read_pattern(struct argument argument, void *patterns, struct error *error)
+{
+    if (argument.value[0] == '\0' || argument.value[0] == '/')
+        return option_reject(argument, "a name, or a path relative to the top of the tree", error);
+    patterns_add(patterns, argument.value);
+    return true;
 }

@@ -34,6 +34,7 @@ struct option_spec {
     const char *value; /* its placeholder, or NULL for a flag; in [brackets] if optional */
     const char *help;
     const char *heading; /* starts a new group in --help */
+    const char *guesses; /* what people type for it, with spaces between; they get a hint */
 
     option_reader *read;      /* NULL if the command looks the option up by its name */
     size_t offset, size;      /* of the field; by default `read` gets the whole structure */
@@ -55,6 +56,7 @@ struct option_spec {
 option_reader read_flag;     /* bool */
 option_reader read_constant; /* an enumeration: stores `constant` */
 option_reader read_choice;   /* an enumeration: stores the index in `words` */
+option_reader read_pattern;  /* struct patterns: adds one */
 
 /* Runs the option's reader on its field of `structure`. */
 bool option_read(struct argument argument, void *structure, struct error *error);

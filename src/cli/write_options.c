@@ -1,5 +1,6 @@
 #include "cli/write_options.h"
 
+#include "base/fd.h"
 #include "base/mode.h"
 #include "base/parse.h"
 #include "base/text.h"
@@ -67,6 +68,8 @@ static bool read_marker(struct argument argument, void *field, struct error *err
 static bool read_mode(struct argument argument, void *field, struct error *error)
 {
     mode_t mode = 0;
+    if (strcmp(argument.value, "source") == 0)
+        return read_string(argument, field, error);
     if (mode_departs_from_chmod(argument.value))
         return option_reject(argument,
                              "a comma between its clauses, and either rights or one class after "
@@ -128,14 +131,34 @@ static bool read_recovery(struct argument argument, void *field, struct error *e
 
 #define VALUE(reader, member) OPTION_FIELD(reader, struct values, member)
 #define FLAG(member) VALUE(read_flag, member)
+#define ABOUT_CONTENT "from exec filter append line block mode min-size input-sha256 validate"
 
 static const struct option_spec specs[] = {
-    {"from", 0, "FILE|DIR", "read FILE, or every file under DIR",
+    {"from", 0, "FILE|DIR", "read FILE, or everything under DIR",
      .heading = "Take the content from elsewhere than stdin", VALUE(read_text, request.from),
      .flags = PER_PART | ONCE, .conflicts = "exec filter"},
     {"exec", 0, NULL, "write COMMAND's output, if it exits 0", .conflicts = "filter"},
     {"filter", 0, NULL, "pass each TARGET through COMMAND, under the lock",
      .conflicts = "append line block marker and if-missing no-clobber"},
+
+    {"batch", 0, NULL, "read several paths and their changes, as JSON",
+     .conflicts = "from exec filter and append line block remove link targets-from if-missing "
+                  "no-clobber must-exist if-match input-sha256 backup-file"},
+
+    {"remove", 0, NULL, "remove TARGET; a link is not followed",
+     .heading = "Remove or link instead, and read no input", VALUE(read_constant, request.change),
+     .constant = CHANGE_REMOVE, .guesses = "rm unlink", .flags = PER_PART,
+     .conflicts = "link owner if-missing no-clobber " ABOUT_CONTENT},
+    {"link", 0, "DEST", "make TARGET a symbolic link to DEST", VALUE(read_text, request.link),
+     .guesses = "ln symlink", .flags = PER_PART | ONCE, .conflicts = ABOUT_CONTENT},
+
+    {"delete", 0, NULL, "remove what TARGET has and DIR lacks", .heading = "With --from=DIR",
+     FLAG(request.mirrors), .guesses = "mirror prune", .flags = PER_PART,
+     .conflicts = "keep-going"},
+    {"exclude", 0, "GLOB", "neither copy nor remove what matches",
+     VALUE(read_pattern, request.exclude), .flags = PER_PART | REPEATABLE},
+    {"dereference", 'L', NULL, "copy what links lead to, not the links", FLAG(request.dereferences),
+     .guesses = "copy-links follow", .flags = PER_PART, .needs = "from"},
 
     {"append", 'a', NULL, "add to the end, all or nothing", .heading = "Change part of a file",
      FLAG(request.append), .flags = PER_PART,
@@ -186,7 +209,7 @@ static const struct option_spec specs[] = {
     {"on-rollback", 0, "SCRIPT", "run this after --verify undoes a write",
      VALUE(read_text, order.on_rollback), .flags = ONCE, .needs = "verify"},
 
-    {"mode", 'm', "MODE", "set the mode, octal or symbolic", .heading = "Set up the file",
+    {"mode", 'm', "MODE", "set the mode: octal, symbolic or 'source'", .heading = "Set up the file",
      VALUE(read_mode, request.mode), .flags = PER_PART},
     {"owner", 'o', "USER[:GROUP]", "set the owner", VALUE(read_string, owner), .flags = PER_PART},
     {"parents", 'p', NULL, "make missing directories", FLAG(request.parents)},
@@ -238,12 +261,15 @@ static void print_help(FILE *stream)
                 "  echo 'x = 1' | sudo safewrite --line='^x =' a.conf  set one line\n"
                 "  safewrite --exec page.html -- curl -fsS \"$url\"      only if curl succeeds\n"
                 "  safewrite --filter *.json -- jq '.port = 80'        edit all or none\n"
+                "  safewrite -C --from=new --delete conf --verify=./ok mirror, or roll back\n"
                 "  safewrite checkperm --format=text -u app /srv/db    why is it denied?\n"
                 "\n"
                 "Usage: safewrite [OPTION]... [--] TARGET\n"
                 "       safewrite [OPTION]... --from=FILE TARGET [--and [OPTION]... TARGET]...\n"
                 "       safewrite [OPTION]... --exec [--] TARGET -- COMMAND [ARG]...\n"
                 "       safewrite [OPTION]... --filter [--] TARGET... -- COMMAND [ARG]...\n"
+                "       safewrite [OPTION]... --remove|--link=DEST [--] TARGET\n"
+                "       safewrite [OPTION]... --batch\n"
                 "       safewrite [OPTION]... --recover[=force|discard] [--] TARGET...\n"
                 "       safewrite checkperm [OPTION]... PATH...       see checkperm --help\n",
                 stream);
@@ -336,7 +362,7 @@ static void scan(char **arguments, struct command_line *line, struct error *erro
 static void inherit(const struct command_line *line, struct scope *part)
 {
     option_set shared = line->run.given;
-    if (line->part_count > 1 && has(part, "from"))
+    if (line->part_count > 1 && has(part, "from remove link"))
         shared &= ~options_named(table, "exec");
     if (line->part_count > 1 && has(part, "append"))
         shared &= ~options_named(table, "if-changed");
@@ -352,6 +378,10 @@ static void inherit(const struct command_line *line, struct scope *part)
 
 static bool check_targets(const struct scope *part, struct error *error)
 {
+    if (has(part, "batch"))
+        return part->target_count == 0 ||
+               fail(error, ERROR_USAGE, 0,
+                    "extra argument '%s': --batch reads its targets from stdin", part->targets[0]);
     if (part->target_count == 0 && !has(part, "targets-from"))
         return fail(error, ERROR_USAGE, 0, "missing TARGET%s",
                     has(part, "and") ? ": each side of --and needs one" : "");
@@ -371,16 +401,46 @@ static bool check_targets(const struct scope *part, struct error *error)
             return fail(error, ERROR_USAGE, 0, "extra argument '%s': " AFTER_SEPARATOR,
                         part->targets[i]);
     return fail(error, ERROR_USAGE, 0, "extra argument '%s': %s", part->targets[1],
-                has(part, "exec") ? "the order is TARGET -- COMMAND"
+                has(part, "exec")     ? "the order is TARGET -- COMMAND"
+                : has(part, "remove") ? "for several, use --remove A --and --remove B"
+                : has(part, "link")   ? "the order is --link=DEST TARGET"
                 : has(part, "line") && part->values.pattern == NULL
                     ? "--line takes one TARGET, the line on stdin, and a pattern only as --line=ERE"
                     : "there can be only one TARGET here; for several, use --from=FILE A --and "
                       "--from=FILE B, --from=DIR TARGET, or --filter A B -- COMMAND");
 }
 
-static bool reads_stdin(const struct write_request *request)
+static bool reads_stdin(const struct scope *part)
 {
-    return request->from == NULL || strcmp(request->from, "-") == 0;
+    return has(part, "from") ? strcmp(part->values.request.from, "-") == 0
+                             : !has(part, "remove link");
+}
+
+/* The descriptor that a part reads to its end, which would leave nothing for another; or -1. */
+static int descriptor_of(const struct scope *part)
+{
+    return reads_stdin(part) && !has(part, "exec") ? STDIN_FILENO
+           : has(part, "from")                     ? fd_named(part->values.request.from)
+                                                   : -1;
+}
+
+static bool check_source(const struct command_line *line, const struct scope *part,
+                         struct error *error)
+{
+    const char *mode = part->values.request.mode;
+    const bool has_source = has(part, "from") && !reads_stdin(part);
+    if (!has_source && has(part, "delete"))
+        return fail(error, ERROR_USAGE, 0, "--delete needs --from=DIR; --remove removes one file");
+    if (!has_source && has(part, "exclude"))
+        return fail(error, ERROR_USAGE, 0, "--exclude needs --from=DIR");
+    if (!has_source && mode != NULL && strcmp(mode, "source") == 0)
+        return fail(error, ERROR_USAGE, 0, "--mode=source needs --from=FILE or --from=DIR");
+    const int fd = has_source ? descriptor_of(part) : -1;
+    for (size_t i = 0; fd >= 0 && i < line->part_count; i++)
+        if (&line->parts[i] != part && descriptor_of(&line->parts[i]) == fd)
+            return fail(error, ERROR_USAGE, 0, "only one target can read %s",
+                        part->values.request.from);
+    return true;
 }
 
 /*
@@ -409,10 +469,11 @@ static bool check_combination(const struct command_line *line, struct error *err
     size_t without_source = 0;
     for (size_t i = 0; i < line->part_count; i++) {
         const struct scope *part = &line->parts[i];
-        if (!options_agree(table, part->given, part->given, error) || !check_targets(part, error))
+        if (!options_agree(table, part->given, part->given, error) || !check_targets(part, error) ||
+            !check_source(line, part, error))
             return false;
-        readers += reads_stdin(&part->values.request);
-        without_source += !has(part, "from");
+        readers += reads_stdin(part);
+        without_source += !has(part, "from remove link");
     }
     if (readers > 1)
         return fail(
@@ -477,10 +538,16 @@ static void build_request(const struct scope *part, const struct accounts *accou
         (void)owner_parse_in(accounts, values->owner, &request->owner, error);
     build_edit(part, &request->edit, error);
 
-    request->input = has(part, "filter")    ? INPUT_FILTER
-                     : has(part, "exec")    ? INPUT_EXEC
-                     : reads_stdin(request) ? INPUT_STDIN
-                                            : INPUT_FILE;
+    request->input = has(part, "filter")                       ? INPUT_FILTER
+                     : has(part, "exec")                       ? INPUT_EXEC
+                     : has(part, "batch")                      ? INPUT_BATCH
+                     : has(part, "from") && !reads_stdin(part) ? INPUT_FILE
+                                                               : INPUT_STDIN;
+    if (request->link != NULL)
+        request->change = CHANGE_LINK;
+    request->mode_of_source = request->mode != NULL && strcmp(request->mode, "source") == 0;
+    if (request->mode_of_source)
+        request->mode = NULL;
     request->if_changed =
         !request->append && (request->if_changed || has(part, "exit-code line block"));
     request->backup |= request->backup_path != NULL;
@@ -516,6 +583,7 @@ void write_options_parse(char **arguments, struct write_invocation *invocation, 
         const struct scope *scope = &line.parts[i];
         struct write_part *part = &order->parts[order->part_count++];
         *part = (struct write_part){WRITE_REQUEST_INIT, scope->targets, scope->target_count};
+        part->request.exclude = scope->values.request.exclude;
         if (builds)
             build_request(scope, viewpoint->user.accounts, &part->request, error);
         part->request.command = line.command;
@@ -531,6 +599,7 @@ void write_invocation_release(struct write_invocation *invocation)
         if (edit->pattern != NULL)
             regfree(edit->pattern);
         free(edit->pattern);
+        patterns_release(&order->parts[i].request.exclude);
         free(edit->begin);
         free(edit->end);
         free(order->parts[i].targets);

@@ -68,7 +68,10 @@ static const char *state_of_set(const struct write_results *results)
 static void report_prediction(const struct write_result *result)
 {
     AUTO_FREE char *text = text_format("it would be %s", action_name(result->action));
-    if (result->choice.strategy != STRATEGY_AUTO)
+    if (result->action == ACTION_LINKED)
+        text_append(&text, " to %s", result->link);
+    else if (result->choice.strategy != STRATEGY_AUTO && result->action != ACTION_REMOVED &&
+             !result->is_directory)
         text_append(&text, " (%jd bytes, %s)", (intmax_t)result->bytes,
                     strategy_name(result->choice.strategy));
     if (result->choice.reason != REASON_NONE)
@@ -125,13 +128,13 @@ void report_text(const struct write_invocation *invocation, const struct write_r
 static void json_file(struct json *json, const struct write_result *result)
 {
     if (!result->has_file) {
-        json_null(json, "file");
+        json_put_null(json, "file");
         return;
     }
     json_begin_object(json, "file");
-    json_mode(json, "mode", result->file.mode);
-    json_number(json, "uid", result->file.uid);
-    json_number(json, "gid", result->file.gid);
+    json_put_mode(json, "mode", result->file.mode);
+    json_put_number(json, "uid", result->file.uid);
+    json_put_number(json, "gid", result->file.gid);
     json_end_object(json);
 }
 
@@ -140,8 +143,8 @@ static void json_warnings(struct json *json, const struct write_result *result)
     json_begin_array(json, "warnings");
     for (size_t i = 0; i < result->warnings.count; i++) {
         json_begin_object(json, NULL);
-        json_string(json, "code", warning_name(result->warnings.items[i].code));
-        json_string(json, "message", result->warnings.items[i].message);
+        json_put_string(json, "code", warning_name(result->warnings.items[i].code));
+        json_put_string(json, "message", result->warnings.items[i].message);
         json_end_object(json);
     }
     json_end_array(json);
@@ -151,19 +154,19 @@ static void json_error(struct json *json, const struct write_result *result)
 {
     const struct error *error = &result->error;
     if (error->code == ERROR_NONE) {
-        json_null(json, "error");
+        json_put_null(json, "error");
         return;
     }
     AUTO_FREE char *message = describe_failure(result, state_of_target(result));
     json_begin_object(json, "error");
-    json_string(json, "code", error_name(error->code));
-    json_string(json, "errno", errno_name(error->errnum));
-    json_string(json, "message", message);
-    json_string(json, "hint", error->hint);
+    json_put_string(json, "code", error_name(error->code));
+    json_put_string(json, "errno", errno_name(error->errnum));
+    json_put_string(json, "message", message);
+    json_put_string(json, "hint", error->hint);
     if (error->code == ERROR_TARGET_MISMATCH)
-        json_string(json, "current_sha256", result->current_sha256);
+        json_put_string(json, "current_sha256", result->current_sha256);
     if (error->exit_status != 0)
-        json_number(json, "exit_status", error->exit_status);
+        json_put_number(json, "exit_status", error->exit_status);
     json_end_object(json);
 }
 
@@ -174,7 +177,7 @@ static void json_diff(struct json *json, const struct bytes *diff)
     for (size_t i = 0; i < diff->size; i++)
         text[i] = (char)(diff->data[i] != '\0' ? diff->data[i] : '?');
     text[diff->size] = '\0';
-    json_path(json, "diff", text);
+    json_put_path(json, "diff", text);
 }
 
 static void json_result(const struct write_invocation *invocation,
@@ -183,29 +186,33 @@ static void json_result(const struct write_invocation *invocation,
     const struct choice choice = result->choice;
     struct json *json = &(struct json){.stream = stdout};
     json_begin_object(json, NULL);
-    json_number(json, "schema", 1);
-    json_string(json, "status",
-                result->error.code != ERROR_NONE ? "error"
-                : result->warnings.count > 0     ? "warn"
-                                                 : "ok");
-    json_path(json, "path", result->path);
+    json_put_number(json, "schema", 1);
+    json_put_string(json, "status",
+                    result->error.code != ERROR_NONE ? "error"
+                    : result->warnings.count > 0     ? "warn"
+                                                     : "ok");
+    json_put_path(json, "path", result->path);
     if (result->resolved != NULL)
-        json_path(json, "resolved", result->resolved);
-    json_string(json, "action", action_name(result->action));
-    json_string(json, "strategy", strategy_name(choice.strategy));
-    json_string(json, "reason",
-                choice.strategy == STRATEGY_INPLACE ? reason_name(choice.reason) : NULL);
-    json_number(json, "bytes", result->bytes);
-    json_bool(json, "durable", result->durable);
+        json_put_path(json, "resolved", result->resolved);
+    if (result->link != NULL)
+        json_put_path(json, "link", result->link);
+    if (result->is_directory)
+        json_put_bool(json, "directory", true);
+    json_put_string(json, "action", action_name(result->action));
+    json_put_string(json, "strategy", strategy_name(choice.strategy));
+    json_put_string(json, "reason",
+                    choice.strategy == STRATEGY_INPLACE ? reason_name(choice.reason) : NULL);
+    json_put_number(json, "bytes", result->bytes);
+    json_put_bool(json, "durable", result->durable);
     json_file(json, result);
     if (result->backup != NULL)
-        json_path(json, "backup", result->backup);
+        json_put_path(json, "backup", result->backup);
     if (result->sha256 != NULL)
-        json_string(json, "sha256", result->sha256);
+        json_put_string(json, "sha256", result->sha256);
     if (invocation->output.diff)
         json_diff(json, &result->diff);
     if (invocation->order.dry_run)
-        json_bool(json, "dry_run", true);
+        json_put_bool(json, "dry_run", true);
     json_warnings(json, result);
     json_error(json, result);
     json_end_object(json);

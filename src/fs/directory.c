@@ -18,14 +18,21 @@ static int compare(const void *left, const void *right)
     return order != 0 ? order : (a->mount_id > b->mount_id) - (a->mount_id < b->mount_id);
 }
 
+struct directory *directory_find(const struct directories *table, const struct node *node)
+{
+    struct directory *const *known =
+        tfind(&(struct directory){.node = *node}, &table->index, compare);
+    return known != NULL ? *known : NULL;
+}
+
 struct directory *directory_share(struct directories *table, int fd, const struct object *object)
 {
     const struct directory wanted = {.fd = fd, .node = object->node, .sync_fd = -1};
-    struct directory *const *known = tfind(&wanted, &table->index, compare);
-    struct directory *directory = known != NULL ? *known : copy_bytes(&wanted, sizeof wanted);
-    if (known != NULL) {
+    struct directory *directory = directory_find(table, &object->node);
+    if (directory != NULL) {
         fd_release(&fd);
     } else {
+        directory = copy_bytes(&wanted, sizeof wanted);
         /* The abilities may cost a read of the mount table, so neighbours share them. */
         const struct directory *last = table->last;
         const bool same_mount = last != NULL && last->node.mount_id != 0 &&
@@ -37,6 +44,7 @@ struct directory *directory_share(struct directories *table, int fd, const struc
             memory_exhausted();
     }
     directory->node = object->node;
+    directory->removed = false; /* a server may give its number to another */
     free(directory->path);
     directory->path = root_real_path(object->root, object->path);
     return directory;

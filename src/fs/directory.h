@@ -21,7 +21,8 @@ struct directory {
 
     /* For fs/sync.c. */
     bool dirty;
-    int sync_fd; /* what to sync it through if it cannot be read, or -1 */
+    bool removed; /* by this run, so there is nothing to sync, and a server would refuse */
+    int sync_fd;  /* what to sync it through if it cannot be read, or -1 */
     bool known_readable;
     struct directory *next_dirty;
 };
@@ -34,6 +35,8 @@ struct directories {
 
 /* Takes over `fd`, which `object` describes. */
 struct directory *directory_share(struct directories *table, int fd, const struct object *object);
+/* NULL unless the table has it open. */
+struct directory *directory_find(const struct directories *table, const struct node *node);
 /* Returns NULL with errno set. `flags` may add O_NOFOLLOW. */
 struct directory *directory_open(struct directories *table, const char *path, int flags);
 /* Opens `path`, which may begin with "..", from `from` or else from "/". It follows no link. */

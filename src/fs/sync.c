@@ -85,6 +85,8 @@ void sync_directory_later(struct syncer *syncer, struct directory *directory, in
 static int sync_directory(struct directory *directory)
 {
     AUTO_CLOSE int neighbour = fd_take(&directory->sync_fd);
+    if (directory->removed)
+        return 0;
     if (directory->known_readable)
         return RETRY(fsync(directory->fd));
     errno = EINVAL;

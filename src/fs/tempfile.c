@@ -209,6 +209,19 @@ int tempfile_create_in_memory(struct tempfile *file)
     return file->hold < 0 ? -1 : 0;
 }
 
+static int claim_as_link(struct tempfile *file, const void *text)
+{
+    return RETRY(symlinkat(text, file->directory->fd, file->name));
+}
+
+int tempfile_create_link(struct tempfile *file, struct directory *directory, struct temp_name name,
+                         const char *text)
+{
+    tempfile_discard(file);
+    tempfile_redirect(file, directory, name);
+    return find_name(file, claim_as_link, text, false);
+}
+
 static int claim_by_aliasing(struct tempfile *file, const void *existing)
 {
     return RETRY(linkat(file->directory->fd, existing, file->directory->fd, file->name, 0));
@@ -302,7 +315,8 @@ int tempfile_park(struct tempfile *file)
 static bool is_as_parked(const struct tempfile *file, const struct node *node)
 {
     const struct node *parked = &file->node;
-    return S_ISREG(node->mode) && node->uid == parked->uid && node->size == parked->size &&
+    return (node->mode & S_IFMT) == (parked->mode & S_IFMT) && node->uid == parked->uid &&
+           node->size == parked->size &&
            (file->directory->can.unstable_inodes ||
             (node_same(node, parked) && node_same_time(node->born, parked->born)));
 }

@@ -65,6 +65,9 @@ struct tempfile {
 MUST_USE int tempfile_create(struct tempfile *file, struct directory *directory,
                              struct temp_name name, enum temp_naming naming, mode_t mode);
 MUST_USE int tempfile_create_in_memory(struct tempfile *file);
+/* Makes a symbolic link instead. It has no descriptors, and `node` is the caller's to fill. */
+MUST_USE int tempfile_create_link(struct tempfile *file, struct directory *directory,
+                                  struct temp_name name, const char *text);
 /* Makes the file a second name of what `existing` names in `directory`. It has no descriptors. */
 MUST_USE int tempfile_alias(struct tempfile *file, struct directory *directory,
                             struct temp_name name, const char *existing);

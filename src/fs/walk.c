@@ -227,7 +227,8 @@ static int look_up_next(struct walker *walker)
 static int follow_link(struct walker *walker)
 {
     struct walk *walk = walker->walk;
-    if (++walker->links > MAX_LINKS || walk->target.mount.no_follow) {
+    if (++walker->links > MAX_LINKS || walk->target.mount.no_follow ||
+        strlen(walker->rest) < walker->options.literal_tail) {
         errno = ELOOP;
         return -1;
     }
@@ -247,11 +248,9 @@ static int follow_link(struct walker *walker)
                            path);
     }
 
-    char link[PATH_MAX];
-    const ssize_t length = RETRY(readlinkat(walk->fd, "", link, sizeof link - 1));
-    if (length < 0)
+    AUTO_FREE char *link = link_read(walk->fd, "");
+    if (link == NULL)
         return -1;
-    link[length] = '\0';
     push_step(walk, STEP_FOLLOW, *walker->rest == '\0');
 
     char *text = *walker->rest != '\0' ? path_join(link, walker->rest) : copy_string(link);
@@ -332,10 +331,15 @@ struct walk walk_path(const char *path, struct walk_options options)
     return walk_from(NULL, path, options);
 }
 
+struct walk walk_at(int directory, const char *directory_path, const char *path,
+                    struct walk_options options)
+{
+    return walk_from(&(struct start){directory, directory_path}, path, options);
+}
+
 struct walk walk_name(int directory, const char *path, const char *name)
 {
-    return walk_from(&(struct start){directory, path}, name,
-                     (struct walk_options){.keep_last_link = true});
+    return walk_at(directory, path, name, (struct walk_options){.keep_last_link = true});
 }
 
 struct walk walk_sibling(const struct walk *walk, const char *name)

@@ -43,8 +43,10 @@ enum walk_end {
 
 struct walk_options {
     bool keep_last_link; /* a link at the end is the target, unless a slash follows it */
+
     bool read_acls;
     const struct root *root; /* or NULL; it must outlive the walk */
+    size_t literal_tail;     /* in this many bytes at the path's end, a link to follow is ELOOP */
 };
 
 struct walk {
@@ -68,7 +70,10 @@ struct walk {
 
 /* A relative path starts at the current directory, or the root's. Always release the result. */
 struct walk walk_path(const char *path, struct walk_options options);
-/* Looks at a name in a directory that is open, without following it. `path` is the directory's. */
+/* The same from a directory that is open, and has `directory_path`. */
+struct walk walk_at(int directory, const char *directory_path, const char *path,
+                    struct walk_options options);
+/* Looks at a name in such a directory, without following it. */
 struct walk walk_name(int directory, const char *path, const char *name);
 /* The same, in the directory where `walk` ends. */
 struct walk walk_sibling(const struct walk *walk, const char *name);

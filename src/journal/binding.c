@@ -9,6 +9,9 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 struct binding binding_of(int fd, const struct node *node)
 {
     long generation = 0; /* the call is declared with a long, and stores an int */
@@ -40,16 +43,32 @@ bool binding_holds(struct binding recorded, const struct node *node, const struc
                                : binding_matches(recorded, binding_of(-1, node));
 }
 
+static struct stamp stamp_of(const struct node *node, const struct abilities *can,
+                             uint64_t checksum)
+{
+    return (struct stamp){binding_if_lasting(node, can),
+                          node->size,
+                          node->modified,
+                          checksum,
+                          node->mode,
+                          node->uid,
+                          node->gid};
+}
+
+static uint64_t text_checksum(const char *text)
+{
+    return XXH3_64bits(text, strlen(text));
+}
+
+struct stamp stamp_of_link(const struct node *node, const struct abilities *can, const char *text)
+{
+    return stamp_of(node, can, text_checksum(text));
+}
+
 int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                int reader)
 {
-    *stamp = (struct stamp){binding_if_lasting(node, can),
-                            node->size,
-                            node->modified,
-                            0,
-                            node->mode,
-                            node->uid,
-                            node->gid};
+    *stamp = stamp_of(node, can, 0);
     return reader < 0 ? 0 : content_checksum(reader, 0, node->size, &stamp->checksum);
 }
 
@@ -72,6 +91,10 @@ int stamp_matches_at(const struct stamp *stamp, int directory, const char *name)
     struct node node;
     if (node_at(directory, name, &node) < 0)
         return errno == ENOENT ? false : -1;
+    if (S_ISLNK(node.mode) && S_ISLNK(stamp->mode) && stamp->checksum != 0) {
+        AUTO_FREE char *text = link_read(directory, name);
+        return text == NULL ? -1 : text_checksum(text) == stamp->checksum;
+    }
     if (!S_ISREG(node.mode))
         return stamp_matches(stamp, &node, -1);
     AUTO_CLOSE int fd = fd_open(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK, 0);

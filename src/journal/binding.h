@@ -36,6 +36,8 @@ struct stamp {
 /* The checksum is taken through `reader`, unless that is -1. */
 MUST_USE int stamp_take(struct stamp *stamp, const struct node *node, const struct abilities *can,
                         int reader);
+/* The content of a symbolic link is its text. */
+struct stamp stamp_of_link(const struct node *node, const struct abilities *can, const char *text);
 /*
  * Whether the file has the stamp's content, whatever its inode. That is judged by the checksum if
  * there is one and `reader` is not -1, and otherwise by the time.

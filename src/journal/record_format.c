@@ -220,9 +220,10 @@ static struct record_member get_member(struct reader *reader)
         member.kept = reader->version > 1 ? member.old : get_stamp(reader);
         reader->damaged |= keeps && !temp_name_has_stem(member.kept_name);
     }
-    reader->damaged |= member.kind < MEMBER_CREATED ||
-                       (member.kind < MEMBER_KIND_LIMIT &&
-                        (member.kind == MEMBER_REPLACED) != (member.kept_name[0] != '\0'));
+    const bool has_old_file = member.kind == MEMBER_REPLACED || member.kind == MEMBER_REMOVED;
+    reader->damaged |=
+        member.kind < MEMBER_CREATED ||
+        (member.kind < MEMBER_KIND_LIMIT && has_old_file != (member.kept_name[0] != '\0'));
     if (kind >= KIND_HAS_BACKUP) {
         member.backup.directory = get_dir_ref(reader);
         member.backup.name = get_name(reader);

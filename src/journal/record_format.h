@@ -21,8 +21,22 @@ enum member_kind {
     MEMBER_CREATED = 1,
     MEMBER_REPLACED = 2,
     MEMBER_IN_PLACE = 3, /* its undo copy says the rest */
+    MEMBER_REMOVED = 4,
+    MEMBER_DIRECTORY_MADE = 5,
+    MEMBER_DIRECTORY_REMOVED = 6,
     MEMBER_KIND_LIMIT,
 };
+
+/* Whether the member's name holds nothing before the write, or nothing after it. */
+static inline bool member_appears(enum member_kind kind)
+{
+    return kind == MEMBER_CREATED || kind == MEMBER_DIRECTORY_MADE;
+}
+
+static inline bool member_goes(enum member_kind kind)
+{
+    return kind == MEMBER_REMOVED || kind == MEMBER_DIRECTORY_REMOVED;
+}
 
 struct record_backup {
     const char *name; /* NULL if the member has no backup */
@@ -37,7 +51,7 @@ struct record_member {
     const char *name;
     unsigned made_depth; /* how many directories, from its own up, were made for the set */
     struct stamp old, new;
-    const char *kept_name; /* where the old file is while the new one has its name; or empty */
+    const char *kept_name; /* where the old file is until the commit; or empty */
     struct stamp kept;     /* read only: as `old`, unless version 1 has kept a copy */
     struct record_backup backup;
 };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -19,6 +20,11 @@ static char *name_for(struct saving saving)
         length = (saving.name[i] & 0xc0) != 0x80 ? i : length;
     return text_format(".%.*s.safewrite-%s-%08x~", (int)length, saving.name, saving.kind,
                        (unsigned)random_bits());
+}
+
+bool name_is_saved(const char *name)
+{
+    return fnmatch(".*.safewrite-*-????????~", name, 0) == 0;
 }
 
 static char *sync_name(struct journal *journal, struct directory *directory, const char *name)

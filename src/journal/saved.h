@@ -7,6 +7,8 @@
 #include "fs/copy.h"
 #include "journal/places.h"
 
+bool name_is_saved(const char *name);
+
 struct saving {
     struct directory *directory;
     const char *name; /* of the file that it is a version of */

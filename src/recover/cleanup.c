@@ -38,6 +38,8 @@ void litter_remove(struct sweep *sweep, const struct directory *directory, const
         return;
     if (S_ISDIR(node.mode) && !sweep->unlocked)
         tempdir_sweep(directory, name, node.uid);
+    else if (S_ISLNK(node.mode) && !sweep->unlocked) /* it is only ever made under the lock */
+        (void)RETRY(unlinkat(directory->fd, name, 0));
     else
         tempfile_sweep(directory, name, node.uid);
     sweep->found |= node_at(directory->fd, name, &node) < 0;
@@ -131,11 +133,16 @@ static void remove_working_files(struct incident *incident, const struct member 
 /* The marker is found through the undo copy, so it goes first. Returns whether it has gone. */
 static bool clean_up_member(struct incident *incident, struct member *member)
 {
+    const struct member_ops *ops = incident->ops[member->entry->kind];
+    const enum recovery_step step = member->state->step;
+    if (ops->complete != NULL && member->state->condition == CONDITION_NEW &&
+        !step_changes_file(step))
+        ops->complete(incident, member);
     if (member->marker.name != NULL)
         remove_working_files(incident, member);
     if (journal_file_remove(incident->journal, &member->marker) < 0)
         return false;
-    const enum recovery_step step = member->state->step;
+
     if (step != RECOVERY_STEP_KEEP && step != RECOVERY_STEP_RETIRE && !step_changes_file(step))
         return true;
     if (member->entry->kind == MEMBER_IN_PLACE && mark_clear_at(member->at))

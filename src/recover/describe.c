@@ -63,7 +63,7 @@ static const char *summary_of(const struct incident *incident)
 
 static const char *change_of(const struct member *member)
 {
-    return member->entry->kind == MEMBER_CREATED ? "removed" : "restored";
+    return member_appears(member->entry->kind) ? "removed" : "restored";
 }
 
 char *incident_describe_outcome(const struct incident *incident)

@@ -166,6 +166,11 @@ int evidence_find(struct journal *journal, struct location *at, struct evidence 
     return evidence_find_by_name(journal, at, evidence);
 }
 
+int evidence_find_marker(struct journal *journal, struct location *at, struct evidence *evidence)
+{
+    return find_marker(journal, at, NULL, evidence);
+}
+
 bool evidence_any(const struct evidence *evidence)
 {
     return evidence->undo.count > 0 || evidence->torn || evidence->marker.entry.name != NULL;

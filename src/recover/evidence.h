@@ -27,6 +27,9 @@ MUST_USE int evidence_find(struct journal *journal, struct location *at, struct 
 /* The same without a look at the mark, which costs more while the file is not open. */
 MUST_USE int evidence_find_by_name(struct journal *journal, struct location *at,
                                    struct evidence *evidence);
+/* Only the marker that lies beside the name. */
+MUST_USE int evidence_find_marker(struct journal *journal, struct location *at,
+                                  struct evidence *evidence);
 bool evidence_any(const struct evidence *evidence);
 void evidence_release(struct evidence *evidence);
 void found_marker_release(struct found_marker *marker);

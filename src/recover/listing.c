@@ -21,11 +21,16 @@ static bool is_marker(const char *name)
     return strcmp(role, "-" ROLE_MARKER "~") == 0 || strcmp(role, "-" ROLE_MARKER) == 0;
 }
 
+bool name_is_marker(const char *name)
+{
+    return temp_name_has_stem(name) && is_marker(name);
+}
+
 bool name_is_evidence(const char *name)
 {
     return name[0] == '.' &&
            (text_starts_with(name, UNDO_PREFIX) || text_starts_with(name, RECORD_PREFIX) ||
-            text_starts_with(name, FLAG_PREFIX) || (temp_name_has_stem(name) && is_marker(name)));
+            text_starts_with(name, FLAG_PREFIX) || name_is_marker(name));
 }
 
 /* What a working file is named after: a stem, or "#" and an inode number. NULL if neither. */

@@ -16,6 +16,8 @@ struct leftovers {
     size_t count;
 };
 
+/* Whether it is the marker that lies beside a member, and begins with that one's stem. */
+bool name_is_marker(const char *name);
 bool name_is_evidence(const char *name);
 /* With `all_files`, every regular file is listed. */
 MUST_USE int leftovers_list(int directory, const struct abilities *can, bool all_files,

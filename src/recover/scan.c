@@ -111,9 +111,12 @@ static int enrol_at(struct incident *incident, struct member *member, struct loc
     AUTO(evidence_release) struct evidence evidence = {0};
     journal_file_release(&member->marker);
     undo_copy_release(&member->copy);
-    const int leads = evidence_find(incident->journal, at, &evidence) < 0
-                          ? -1
-                          : leads_to_record(incident, member, &evidence);
+    /* The file's mark may be that of another of its hard links, which was written in place. */
+    const bool by_name = member_goes(member->entry->kind) || S_ISLNK(member->entry->new.mode);
+    const int leads =
+        (by_name ? evidence_find_marker : evidence_find)(incident->journal, at, &evidence) < 0
+            ? -1
+            : leads_to_record(incident, member, &evidence);
     member->enrolled = leads > 0 && was_recorded_here(incident, member, at);
     if (!member->enrolled)
         return leads < 0 && errno != ESTALE ? -1 : 0;
@@ -144,7 +147,7 @@ static int look_in(struct incident *incident, struct member *member, struct dire
     const int result = enrol_at(incident, member, &at);
     fd_release(&member->copy.fd);
     /* Another file system may be mounted where the member was, and then nothing is known. */
-    if (!member->enrolled && member->entry->kind == MEMBER_CREATED && at.walk.end == WALK_MISSING &&
+    if (!member->enrolled && member_appears(member->entry->kind) && at.walk.end == WALK_MISSING &&
         binding_holds(member->entry->directory.binding, &directory->node, &directory->can))
         member->state->condition = CONDITION_OLD;
     return result;

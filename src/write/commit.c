@@ -20,11 +20,12 @@ static bool has_synced(struct update *update)
 
 static bool prepare_all(struct set *set)
 {
-    if (!set_step(set,
-                  (struct step_spec){UPDATE_STAGED, plan_prepare, UPDATE_PREPARED, "prepared"}))
+    if (!set_step(set, (struct step_spec){UPDATE_STAGED, plan_prepare, UPDATE_PREPARED,
+                                          .verb = "prepared"}))
         return false;
     sync_files(&set->context->syncer);
-    return set_step(set, (struct step_spec){UPDATE_PREPARED, has_synced, UPDATE_PREPARED, NULL});
+    return set_step(set,
+                    (struct step_spec){UPDATE_PREPARED, has_synced, UPDATE_PREPARED, .verb = NULL});
 }
 
 static bool keep_old(struct update *update)
@@ -54,12 +55,18 @@ static bool confirm(struct update *update)
                                update->recovery.marker.name);
 }
 
+static bool is_in_phase(const struct update *update, enum phase phase)
+{
+    return (update->target.request->change == CHANGE_LINK ? PHASE_LINK : update->plan.op->phase) ==
+           phase;
+}
+
 /* No stop signal counts from here, and nothing is done but to apply. */
-static bool apply_those(struct set *set, bool instant)
+static bool apply_those(struct set *set, enum phase phase)
 {
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
-        if (update->state != UPDATE_PREPARED || update->plan.op->is_instant != instant)
+        if (update->state != UPDATE_PREPARED || !is_in_phase(update, phase))
             continue;
         update_enter(update, UPDATE_APPLYING);
         update->report.synced = true;
@@ -91,8 +98,9 @@ bool commit_apply(struct set *set)
     if (!check_not_stopped(&set->error))
         return false;
     memory_set_exit_status(EXIT_MAYBE_MIXED);
-    if (!apply_those(set, false) || !apply_those(set, true))
-        return false;
+    for (enum phase phase = 0; phase < PHASE_LIMIT; phase++)
+        if (!apply_those(set, phase))
+            return false;
     (void)sync_late(set, "its directory");
     return true;
 }
@@ -128,24 +136,33 @@ bool commit_finalize(struct set *set)
     return true;
 }
 
-static bool roll_back_all(struct set *set)
+static bool roll_back_those(struct set *set, enum phase phase)
 {
     bool whole = true;
     for (size_t i = set->count; i-- > 0;) {
         struct update *update = set->updates[i];
-        if (update->state != UPDATE_APPLYING && update->state != UPDATE_APPLIED)
+        if ((update->state != UPDATE_APPLYING && update->state != UPDATE_APPLIED) ||
+            !is_in_phase(update, phase))
             continue;
         update_enter(update, update->plan.op->rollback(update) ? UPDATE_ROLLED_BACK : UPDATE_STUCK);
         whole &= update->state == UPDATE_ROLLED_BACK;
         set->spent |= update->report.touched;
     }
+    return whole;
+}
+
+static bool roll_back_all(struct set *set)
+{
+    bool whole = true;
+    for (enum phase phase = PHASE_LIMIT; phase-- > 0;)
+        whole &= roll_back_those(set, phase);
     if (sync_directories(&set->context->syncer) == 0)
         return whole;
     const char *why = strerror(errno);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_ROLLED_BACK && update->report.touched &&
-            update->plan.op->is_instant) {
+            !is_in_phase(update, PHASE_IN_PLACE)) {
             update_enter(update, UPDATE_STUCK);
             update->report.obstruction = copy_string(why);
             whole = false;

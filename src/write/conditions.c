@@ -5,6 +5,7 @@
 #include "write/content/source.h"
 #include "write/examine.h"
 #include "write/lock.h"
+#include "write/names.h"
 #include "write/op/op.h"
 #include "write/permission.h"
 #include "write/warnings.h"
@@ -13,16 +14,38 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool check_match(struct update *update)
+static bool digest_target(struct target *target, struct digest *digest)
 {
-    struct target *target = &update->target;
-    if (!permission_check_readable(target, "--if-match"))
-        return false;
     struct sha256_ctx hash;
     sha256_init(&hash);
     if (content_hash(target->at.fd, &hash) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot read it");
-    const struct digest actual = digest_of(&hash);
+    *digest = digest_of(&hash);
+    return true;
+}
+
+/* A batch gives the digest of every file, ready for the next condition. */
+static bool leave_alone(struct update *update)
+{
+    struct target *target = &update->target;
+    struct digest digest;
+    note(target, "it exists, so --if-missing leaves it alone");
+    if (target->request->input == INPUT_BATCH && target->at.readable) {
+        if (!digest_target(target, &digest))
+            return false;
+        free(update->report.sha256);
+        update->report.sha256 = copy_string(digest.hex);
+    }
+    update_enter(update, UPDATE_UNCHANGED);
+    return true;
+}
+
+static bool check_match(struct update *update)
+{
+    struct target *target = &update->target;
+    struct digest actual;
+    if (!permission_check_readable(target, "--if-match") || !digest_target(target, &actual))
+        return false;
     if (digest_equal(&actual, &target->request->if_match))
         return true;
     update->report.current_sha256 = copy_string(actual.hex);
@@ -59,11 +82,8 @@ static bool check_target(struct update *update)
     if (request->existence == EXISTENCE_NO_CLOBBER)
         return fail(&target->error, ERROR_EXISTS, EEXIST,
                     "refused by --no-clobber: it already exists");
-    if (request->existence == EXISTENCE_IF_MISSING) {
-        note(target, "it exists, so --if-missing leaves it alone");
-        update_enter(update, UPDATE_UNCHANGED);
-        return true;
-    }
+    if (request->existence == EXISTENCE_IF_MISSING)
+        return leave_alone(update);
     if (request->append && target->kind == TARGET_OBSTACLE)
         return permission_check_readable(target, "--append");
     return !has_digest || check_match(update);
@@ -111,6 +131,8 @@ static bool check_target_and_permission(struct update *update, bool conclusive)
     const bool is_stream = target->kind == TARGET_STREAM;
     if ((is_stream && !stream_check_request(update)) || (conclusive && !check_target(update)))
         return false;
+    if (target->request->change != CHANGE_CONTENT && update->state != UPDATE_UNCHANGED)
+        return names_check_target(update);
     /* With --if-changed, a file that may not be written may yet need no writing. */
     if (update->state == UPDATE_UNCHANGED ||
         (target->request->if_changed && target->kind == TARGET_FILE))
@@ -123,7 +145,8 @@ bool conditions_check_before_input(struct update *update)
 {
     const bool makes_directories = update->target.at.walk.end == WALK_PARENT_MISSING;
     return update->input.stage.complete ||
-           (update->input.source->needs_lock && !makes_directories) || update->recovery.deferred ||
+           (update->input.source->needs_lock && !makes_directories && !update->target.lock.taken) ||
+           update->recovery.deferred ||
            check_target_and_permission(update, update->target.lock.taken || makes_directories);
 }
 
@@ -145,7 +168,8 @@ static bool digest_result(struct update *update)
     const bool keeps_old = request->append && target->kind == TARGET_FILE;
     const bool has_input_digest = digest_present(&request->input_sha256);
     free(TAKE(update->report.sha256));
-    if ((!has_input_digest && !digest_present(&request->if_match)) ||
+    if ((!has_input_digest && !digest_present(&request->if_match) &&
+         request->input != INPUT_BATCH) ||
         (keeps_old && !target->at.readable))
         return true;
 
@@ -195,6 +219,8 @@ static int is_identical(struct update *update)
 bool conditions_compare(struct update *update)
 {
     struct target *target = &update->target;
+    if (target->request->change != CHANGE_CONTENT)
+        return true;
     if (target->request->compares && target->kind == TARGET_FILE && !target->request->append &&
         !permission_check_readable(target, "--must-change"))
         return false;
@@ -224,6 +250,8 @@ static bool check_size(struct update *update)
 bool conditions_check_content(struct update *update)
 {
     struct target *target = &update->target;
+    if (target->request->change != CHANGE_CONTENT)
+        return true;
     if (!source_check_empty(update) || !check_size(update))
         return false;
     update->input.accepted = true;
@@ -242,19 +270,22 @@ void conditions_sync_unchanged(struct update *update)
     struct target *target = &update->target;
     struct location *at = &target->at;
     struct syncer *syncer = &target->context->syncer;
-    if (target->kind != TARGET_FILE || target->context->read_only || syncer->off ||
-        location_open(at, false) < 0 || at->fd < 0)
+    const bool is_name = target->request->change != CHANGE_CONTENT;
+    if (target->context->read_only || syncer->off ||
+        (!is_name && (target->kind != TARGET_FILE || location_open(at, false) < 0 || at->fd < 0)))
         return;
     update->report.synced = true;
-    if (at->walk.target.mount.read_only)
+    if (at->walk.target.mount.read_only || (is_name && walk_directory(&at->walk)->mount.read_only))
         return;
 
+    if (!at->walk.nameless)
+        sync_directory_later(syncer, at->directory, at->fd);
+    if (is_name)
+        return;
     const int fd = fd_duplicate(at->fd);
     if (fd < 0)
         error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED, "cannot sync it");
     else
         sync_file_later(syncer,
                         (struct unsynced){fd, &update->report.late_error, ERROR_SYNC_FAILED, "it"});
-    if (!at->walk.nameless)
-        sync_directory_later(syncer, at->directory, at->fd);
 }

@@ -1,6 +1,8 @@
 #include "write/descriptors.h"
 
 #include "write/content/source.h"
+#include "write/file_limit.h"
+#include "write/mirror.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,18 +13,6 @@ enum {
     SPARE = 24,     /* inherited ones, the record, a walk, state directories */
     PER_COMMAND = 5 /* its pipes and its stage */
 };
-
-rlim_t descriptors_raise(struct context *context)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-        return RLIM_INFINITY; /* the first open that fails will say so */
-    const struct rlimit raised = {limit.rlim_max, limit.rlim_max};
-    if (limit.rlim_cur == limit.rlim_max || setrlimit(RLIMIT_NOFILE, &raised) < 0)
-        return limit.rlim_cur;
-    context->runner.files = limit;
-    return limit.rlim_max;
-}
 
 static size_t directory_length(const char *path)
 {
@@ -49,7 +39,7 @@ static size_t count_directories(const struct set *set)
     size_t count = 1;
     for (size_t i = 1; i < set->count; i++)
         count += by_directory(&paths[i - 1], &paths[i]) != 0;
-    return MAX(count, set->trees.count); /* those that hold only others may have to be made */
+    return MAX(count, set->trees.count); /* those that hold no file may have to be made */
 }
 
 static int by_text(const void *a, const void *b)
@@ -83,14 +73,15 @@ bool descriptors_suffice(struct set *set)
         return true;
     const size_t directories = count_directories(set);
     const size_t parents = count_parents(set);
-    size_t needed = SPARE + set->source_count + MAX(directories, parents) +
+    size_t needed = SPARE + set->source_count + mirrors_count(set) + MAX(directories, parents) +
                     MIN(set->count, SYNC_BATCH) + PER_COMMAND * MIN(set->count, set->order->jobs);
     for (size_t i = 0; i < set->count; i++) {
         const struct update *update = set->updates[i];
         const bool parks = update->input.source->lasts_one_lock && stage_may_park(&update->target);
-        needed += 1U + update->target.at.can.remote + (parks ? 0U : 2U);
+        const bool has_stage = update->target.request->change == CHANGE_CONTENT;
+        needed += 1U + update->target.at.can.remote + (parks || !has_stage ? 0U : 2U);
     }
-    const rlim_t limit = descriptors_raise(set->context);
+    const rlim_t limit = file_limit_raise(set->context);
     /* The true need shows once the file systems are known, so we get that far if we can. */
     const bool can_examine =
         set->updates[0]->state == UPDATE_NAMED && SPARE + set->source_count + directories <= limit;

@@ -11,9 +11,16 @@
 #include <fcntl.h>
 #include <string.h>
 
-static int descriptor_by_name(const char *path)
+static bool may_be_stream(const struct write_request *request)
 {
-    return strcmp(path, "-") == 0 ? STDOUT_FILENO : fd_named(path);
+    return request->change == CHANGE_CONTENT && request->input != INPUT_BATCH;
+}
+
+static int descriptor_by_name(const struct target *target)
+{
+    return !may_be_stream(target->request)  ? -1
+           : strcmp(target->path, "-") == 0 ? STDOUT_FILENO
+                                            : fd_named(target->path);
 }
 
 /* A link to /dev/fd/N, such as a container's log file, means the descriptor too. */
@@ -28,6 +35,17 @@ static int descriptor_by_link(const struct walk *walk)
     return -1;
 }
 
+static bool fail_for_directory_of_source(struct target *target, const struct walk *walk,
+                                         mode_t found)
+{
+    AUTO_FREE char *path = path_join(walk_directory(walk)->path, walk->name);
+    error_set(&target->error, S_ISLNK(found) ? ERROR_SYMLINK_REFUSED : ERROR_PARENT_MISSING,
+              S_ISLNK(found) ? ELOOP : ENOTDIR, "refused: %s is a %s, where %s has a directory",
+              path, node_type_text(found), target->request->from);
+    error_hint(&target->error, "remove it first");
+    return false;
+}
+
 static bool explain_failed_walk(struct target *target, const char *path, const struct walk *walk)
 {
     errno = walk->errnum;
@@ -35,6 +53,11 @@ static bool explain_failed_walk(struct target *target, const char *path, const s
         return target_moved(target, "something on its path has been replaced");
     if (errno_is_refusal(errno))
         return fail_denied(target, path, OPERATION_REACH);
+    const mode_t found = walk->target.node.mode;
+    if (target->tree != NULL && path == target->path && found != 0 &&
+        (errno == ENOTDIR || (errno == ELOOP && target->literal_tail > 0)))
+        return fail_for_directory_of_source(target, walk, found);
+
     const enum error_code code = errno == ENOTDIR || errno == ENOENT ? ERROR_PARENT_MISSING
                                  : errno == ELOOP                    ? ERROR_SYMLINK_REFUSED
                                                                      : ERROR_IO;
@@ -44,6 +67,7 @@ static bool explain_failed_walk(struct target *target, const char *path, const s
 static bool replaces_entry(const struct write_request *request, enum path_use use, mode_t mode)
 {
     return use == PATH_OF_BACKUP || S_ISLNK(mode) ||
+           (use == PATH_OF_TARGET && request->change != CHANGE_CONTENT) ||
            (request->special == SPECIAL_REPLACE && !S_ISREG(mode) && !S_ISDIR(mode));
 }
 
@@ -58,16 +82,17 @@ bool target_walk(struct target *target, const char *path, enum path_use use, str
 {
     const struct user *caller = target->context->caller;
     const enum symlink_policy policy = target->request->symlinks;
-    const bool keep_last_link =
-        use == PATH_OF_BACKUP ||
-        (use == PATH_OF_TARGET && (policy == SYMLINKS_REFUSE || policy == SYMLINKS_REPLACE));
+    const bool keep_last_link = use == PATH_OF_BACKUP ||
+                                (use == PATH_OF_TARGET && request_keeps_last_link(target->request));
     const bool guarded = policy != SYMLINKS_FOLLOW && policy != SYMLINKS_AS_KERNEL;
     const struct directory *anchor = target->anchor;
-    struct walk_options options = {.keep_last_link = keep_last_link, .root = target->context->root};
+    struct walk_options options = {.keep_last_link = keep_last_link,
+                                   .literal_tail = use == PATH_OF_TARGET ? target->literal_tail : 0,
+                                   .root = anchor == NULL ? target->context->root : NULL};
     for (;; options.read_acls = true) {
         walk_release(walk);
-        *walk =
-            anchor != NULL ? walk_name(anchor->fd, anchor->path, path) : walk_path(path, options);
+        *walk = anchor != NULL ? walk_at(anchor->fd, anchor->path, path, options)
+                               : walk_path(path, options);
         meet_owners(target->context->caller, walk);
         if (!guarded || options.read_acls || !links_need_acls(caller, walk))
             break;
@@ -112,7 +137,7 @@ static bool classify_missing(struct target *target)
         return fail(&target->error, ERROR_NOT_REGULAR, EISDIR,
                     "cannot write: the slash at its end names a directory");
     /* A request that needs the file reports that it is missing, whatever else is. */
-    if (target_needed_by(target) != NULL)
+    if (target_needed_by(target) != NULL || request_removes(request))
         return true;
     if (target->recovered) /* the directories that were made for the file have gone with it */
         return true;
@@ -151,6 +176,31 @@ static bool is_masked_in_image(const struct target *target)
            strcmp(walk->target.path, "/dev/null") == 0;
 }
 
+static bool fail_special(struct target *target, const char *hint)
+{
+    error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a %s, not a regular file",
+              node_type_text(target_node(target)->mode));
+    error_hint(&target->error, "%s", hint);
+    return false;
+}
+
+/* For a change that is not about content, of a name that exists. Recovery takes any. */
+static bool classify_name(struct target *target)
+{
+    const struct write_request *request = target->request;
+    const mode_t mode = target_node(target)->mode;
+    target->kind = S_ISREG(mode) ? TARGET_FILE : S_ISDIR(mode) ? TARGET_DIRECTORY : TARGET_OBSTACLE;
+    if (request->recovery != RECOVERY_BEFORE_WRITE ||
+        (request->mirrors && request_removes(request)))
+        return true; /* what --delete has listed is confirmed under the lock */
+    if (request->change == CHANGE_MAKE_DIRECTORY)
+        return S_ISDIR(mode) || fail_for_directory_of_source(target, &target->at.walk, mode);
+    if (S_ISDIR(mode))
+        return fail(&target->error, ERROR_NOT_REGULAR, EISDIR, "refused: it is a directory");
+    return S_ISREG(mode) || S_ISLNK(mode) || request->special == SPECIAL_REPLACE ||
+           fail_special(target, "use --special=replace");
+}
+
 static bool classify(struct target *target)
 {
     const struct write_request *request = target->request;
@@ -165,6 +215,9 @@ static bool classify(struct target *target)
         (request->recovery == RECOVERY_BEFORE_WRITE || target->at.walk.end == WALK_FOUND))
         return fail(&target->error, ERROR_NOT_REGULAR, 0,
                     "refused: names of this form are kept for safewrite's own files");
+    if (request->change != CHANGE_CONTENT && target->at.walk.end == WALK_FOUND)
+        return classify_name(target);
+
     if (is_stream(target)) {
         target->kind = TARGET_STREAM;
     } else if (target->at.walk.end != WALK_FOUND) {
@@ -176,15 +229,12 @@ static bool classify(struct target *target)
         return fail(&target->error, ERROR_NOT_REGULAR, EISDIR, "cannot write: it is a directory");
     } else if (S_ISLNK(mode)) {
         target->kind = TARGET_OBSTACLE;
-        return request->symlinks == SYMLINKS_REPLACE ||
+        return request->symlinks != SYMLINKS_REFUSE ||
                fail(&target->error, ERROR_SYMLINK_REFUSED, 0, "refused: it is a symbolic link");
     } else if (request->special != SPECIAL_REFUSE) {
         target->kind = request->special == SPECIAL_WRITE ? TARGET_STREAM : TARGET_OBSTACLE;
     } else {
-        error_set(&target->error, ERROR_NOT_REGULAR, 0, "refused: it is a %s, not a regular file",
-                  node_type_text(mode));
-        error_hint(&target->error, "use --special=write or --special=replace");
-        return false;
+        return fail_special(target, "use --special=write or --special=replace");
     }
     return true;
 }
@@ -211,13 +261,14 @@ bool target_examine(struct target *target)
     location_release(&target->at);
     target->links_may_differ = target->shares_inode;
     const bool on_host = target->context->root == NULL && target->anchor == NULL;
-    target->descriptor = on_host ? descriptor_by_name(target->path) : -1;
+    target->descriptor = on_host ? descriptor_by_name(target) : -1;
     if (target->descriptor < 0) {
         AUTO(walk_release) struct walk walk = WALK_INIT;
         if (!walk_to_target(target, &walk))
             return false;
         location_set(&target->at, &target->context->directories, &walk);
-        target->descriptor = descriptor_by_link(&target->at.walk);
+        if (may_be_stream(target->request))
+            target->descriptor = descriptor_by_link(&target->at.walk);
     }
     return check_beneath(target) && classify(target);
 }
@@ -229,7 +280,7 @@ bool target_examine_after(struct target *target, const struct target *previous)
     const size_t length = slash != NULL ? (size_t)(slash + 1 - target->path) : 0;
     const bool is_sibling = previous->at.directory != NULL && previous->kind != TARGET_STREAM &&
                             way->end != WALK_PARENT_MISSING && !way->followed_link &&
-                            !previous->at.can.remote && descriptor_by_name(target->path) < 0 &&
+                            !previous->at.can.remote && descriptor_by_name(target) < 0 &&
                             strncmp(target->path, previous->path, length) == 0 &&
                             strcmp(previous->path + length, way->name) == 0;
     if (!is_sibling || !location_set_beside(&target->at, &previous->at, target->path + length))
@@ -286,7 +337,7 @@ static bool is_plainly_the_same(const struct target *target, struct node *now)
     struct node by_path;
     return at->fd >= 0 && !at->walk.followed_link && !at->can.remote &&
            target->context->root == NULL && target->anchor == NULL &&
-           target->request->beneath == NULL &&
+           target->request->beneath == NULL && target->literal_tail <= strlen(at->walk.name) &&
            node_at(at->directory->fd, at->walk.name, now) == 0 && now->mount_id != 0 &&
            now->mount_id == target_node(target)->mount_id && node_same(now, target_node(target)) &&
            (strcmp(target->path, at->walk.name) == 0 ||

@@ -26,6 +26,7 @@ enum path_use {
     PATH_OF_TARGET,
     PATH_OF_BACKUP,
     PATH_OF_BENEATH, /* --beneath */
+    PATH_OF_SOURCE,  /* what a link under --from=DIR leads to */
 };
 
 /* Walks a path under the request's policy on links. Any end but WALK_FAILED is a success. */

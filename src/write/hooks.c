@@ -107,7 +107,7 @@ bool validate_set(struct set *set)
         set->updates[i] = turns[i].update;
 
     const bool passed =
-        set_step(set, (struct step_spec){UPDATE_STAGED, start, UPDATE_STAGED, "validated"});
+        set_step(set, (struct step_spec){UPDATE_STAGED, start, UPDATE_STAGED, .verb = "validated"});
     validation_copies_release(set->context);
     for (size_t i = 0; i < set->count; i++)
         set->updates[turns[i].position] = turns[i].update;

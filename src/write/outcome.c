@@ -19,7 +19,11 @@ static void derive_success(const struct set *set, struct update *update,
     result->action = update->target.recovered ? ACTION_RECOVERED
                      : unchanged              ? ACTION_UNCHANGED
                                               : update->report.action;
-    result->has_file = unchanged ? target->kind == TARGET_FILE : target->kind != TARGET_STREAM;
+    const struct write_request *request = target->request;
+    const bool exists = request->change == CHANGE_CONTENT ? target->kind == TARGET_FILE
+                                                          : target->kind != TARGET_MISSING;
+    result->has_file =
+        unchanged ? exists : target->kind != TARGET_STREAM && !request_removes(request);
     result->file = unchanged ? attributes_of(target_node(target)) : update->report.attributes;
     if (!unchanged) {
         result->choice = update->plan.choice;
@@ -118,6 +122,9 @@ void outcome_derive(struct set *set, bool succeeded, struct write_results *resul
             blame_signal(result);
 
         result->path = copy_string(target->path);
+        result->is_directory = target->request->change >= CHANGE_MAKE_DIRECTORY;
+        if (target->request->link != NULL)
+            result->link = copy_string(target->request->link);
         if (target->at.walk.followed_link)
             result->resolved = copy_string(target->at.walk.target.path);
         result->warnings = target->warnings;

@@ -31,10 +31,10 @@ static bool set_up(struct target *target, struct made_directory *made, const cha
     AUTO(object_release) struct object object = {0};
     if (fd < 0 || object_of(fd, path, false, &object) < 0)
         return fail_system(&target->error, ERROR_IO, "cannot open the new directory %s", path);
-    if (request_sets_owner(target->request) || made->withheld != 0) {
+    if (request_sets_owner(target->request)) {
         if (!looks_new(context->caller, fd, &object.node))
             return target_moved(target, "a directory that was just made is already in use");
-        if (request_sets_owner(target->request) && RETRY(fchown(fd, owner.uid, owner.gid)) < 0)
+        if (RETRY(fchown(fd, owner.uid, owner.gid)) < 0)
             return fail_system(&target->error, ERROR_IO, "cannot set the owner of %s", path);
     }
     sync_directory_later(&context->syncer, made->parent, fd);
@@ -45,14 +45,12 @@ static bool set_up(struct target *target, struct made_directory *made, const cha
     return true;
 }
 
-static bool make_next(struct parents *parents, struct target *target)
+bool parents_make_next(struct parents *parents, struct target *target, mode_t mode)
 {
     struct context *context = target->context;
     struct directory *parent = target->at.directory;
     const char *name = target->at.walk.name;
     AUTO_FREE char *path = path_join(parent->path, name);
-    const struct tree_directory *counterpart = target_missing_counterpart(target);
-    const mode_t mode = counterpart != NULL ? counterpart->mode : ACCESSPERMS;
 
     /* As in mkdir -p, the umask cannot keep us out of our own directory. */
     umask(context->umask & ~(mode_t)S_IRWXU);
@@ -70,9 +68,9 @@ static bool make_next(struct parents *parents, struct target *target)
                    ? fail_denied(target, target->path, OPERATION_ENTRY)
                    : fail_system(&target->error, ERROR_IO, "cannot make the directory %s", path);
 
-    parents->made = resize(parents->made, parents->count + 1, sizeof *parents->made);
+    parents->made = grow(parents->made, parents->count, sizeof *parents->made);
     struct made_directory *made = &parents->made[parents->count++];
-    *made = (struct made_directory){parent, NULL, copy_string(name), S_IRWXU & ~mode};
+    *made = (struct made_directory){parent, NULL, copy_string(name)};
     return set_up(target, made, path);
 }
 
@@ -87,13 +85,16 @@ bool parents_make(struct parents *parents, struct target *target)
     for (unsigned depth = 0; target->at.walk.end == WALK_PARENT_MISSING; depth++) {
         if (depth > PATH_MAX / 2)
             return target_moved(target, "its directories keep vanishing");
-        if (!make_next(parents, target) || !target_examine(target))
+        const struct tree_directory *counterpart = target_missing_counterpart(target);
+        if (!parents_make_next(parents, target,
+                               counterpart != NULL ? counterpart->mode : ACCESSPERMS) ||
+            !target_examine(target))
             return false;
     }
     return target->kind != TARGET_STREAM || target_moved(target, "it has become a stream");
 }
 
-void parents_release(struct parents *parents, struct syncer *syncer, bool any_unused)
+void parents_release(struct parents *parents, bool any_unused)
 {
     while (parents->count > 0) {
         struct made_directory *made = &parents->made[--parents->count];
@@ -101,9 +102,8 @@ void parents_release(struct parents *parents, struct syncer *syncer, bool any_un
         /* One that somebody else has begun to use is not empty, and stays. */
         const bool removed =
             any_unused && RETRY(unlinkat(made->parent->fd, made->name, AT_REMOVEDIR)) == 0;
-        if (!removed && directory != NULL && made->withheld != 0 &&
-            RETRY(fchmod(directory->fd, directory->node.mode & ALLPERMS & ~made->withheld)) == 0)
-            sync_directory_later(syncer, directory, -1);
+        if (removed && directory != NULL)
+            directory->removed = true;
         free(made->name);
     }
     free(TAKE(parents->made));

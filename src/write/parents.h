@@ -6,7 +6,6 @@
 struct made_directory {
     struct directory *parent, *directory; /* the second is NULL if it could not be opened */
     char *name;
-    mode_t withheld; /* rights of the owner's that it has only until the write stands */
 };
 
 /* Start from all zeros. */
@@ -17,5 +16,7 @@ struct parents {
 
 /* Makes what is missing, if the request allows, and examines the target again. */
 bool parents_make(struct parents *parents, struct target *target);
-/* Removes those that are empty, if `any_unused`, and gives the others their final modes. */
-void parents_release(struct parents *parents, struct syncer *syncer, bool any_unused);
+/* Makes the first name that is missing on the target's path, unless somebody else just has. */
+bool parents_make_next(struct parents *parents, struct target *target, mode_t mode);
+/* Removes those that are empty, if `any_unused`. */
+void parents_release(struct parents *parents, bool any_unused);

@@ -46,8 +46,7 @@ static bool fail_by_rules(struct target *target, const char *path, enum operatio
                           int errnum)
 {
     const struct walk_options options = {
-        .keep_last_link =
-            operation == OPERATION_ENTRY && target->request->symlinks == SYMLINKS_REPLACE,
+        .keep_last_link = operation == OPERATION_ENTRY && request_keeps_last_link(target->request),
         .read_acls = true,
         .root = target->context->root,
     };
@@ -69,7 +68,10 @@ bool fail_denied(struct target *target, const char *path, enum operation operati
     if (!fail_by_rules(target, path, operation, errnum))
         return false;
     errno = errnum;
-    return fail_errno(&target->error, ERROR_PERMISSION_DENIED, "cannot %s it", verbs[operation]);
+    return fail_errno(&target->error, ERROR_PERMISSION_DENIED, "cannot %s it",
+                      operation == OPERATION_ENTRY && request_removes(target->request)
+                          ? "remove"
+                          : verbs[operation]);
 }
 
 /* Fails with the errno of a real attempt. Where the kernel will not say, the rules do. */
@@ -106,7 +108,8 @@ bool permission_check(struct target *target)
 {
     const struct walk *walk = &target->at.walk;
     const enum operation operation =
-        target->kind == TARGET_FILE ? OPERATION_WRITE : OPERATION_ENTRY;
+        target->kind == TARGET_FILE && target->request->change == CHANGE_CONTENT ? OPERATION_WRITE
+                                                                                 : OPERATION_ENTRY;
 
     /* The rules find what is not about the mode: flags, mounts and sticky directories. */
     AUTO(verdict_release) struct verdict verdict = {0};

@@ -3,6 +3,7 @@
 #include "write/backup.h"
 #include "write/holders.h"
 #include "write/op/new_file.h"
+#include "write/op/new_link.h"
 #include "write/op/op.h"
 #include "write/permission.h"
 #include "write/warnings.h"
@@ -40,8 +41,7 @@ static struct choice choice_so_far(const struct update *update)
     return choose_strategy(request->strategy, request->append, update->plan.obstacles);
 }
 
-/* Sets `worth_trying` if nothing known so far rules a new file out. */
-static bool survey(struct update *update, bool *worth_trying)
+static bool capture(struct update *update)
 {
     struct target *target = &update->target;
     struct plan *plan = &update->plan;
@@ -49,6 +49,16 @@ static bool survey(struct update *update, bool *worth_trying)
     if (!target_open(target, true) || !target_capture_identity(target, &plan->found))
         return false;
     plan->identity = identity_copy(&plan->found);
+    return true;
+}
+
+/* Sets `worth_trying` if nothing known so far rules a new file out. */
+static bool survey(struct update *update, bool *worth_trying)
+{
+    struct target *target = &update->target;
+    struct plan *plan = &update->plan;
+    if (!capture(update))
+        return false;
     identity_apply_request(target, &plan->identity);
     plan->obstacles = obstacles_in_place(target->context->caller, &target->at.walk, false);
     plan->obstacles.mountpoint |= update->learnt.mountpoint;
@@ -116,7 +126,7 @@ static bool choose_without_old_file(struct update *update)
         update->plan.choice = (struct choice){STRATEGY_STREAM, REASON_NONE};
         return true;
     }
-    note(target, "creating it atomically");
+    note(target, "%s it atomically", request_removes(target->request) ? "removing" : "creating");
     update->plan.choice = (struct choice){STRATEGY_ATOMIC, REASON_NONE};
     return !target->at.directory->node.append_only || !update->recorded ||
            fail(&target->error, ERROR_PERMISSION_DENIED, EPERM,
@@ -126,7 +136,14 @@ static bool choose_without_old_file(struct update *update)
 
 static const struct op *op_for(const struct update *update)
 {
+    static const struct op *const by_change[] = {
+        [CHANGE_REMOVE] = &op_remove,
+        [CHANGE_MAKE_DIRECTORY] = &op_make_directory,
+        [CHANGE_REMOVE_DIRECTORY] = &op_remove_directory,
+    };
     const struct target *target = &update->target;
+    if (by_change[target->request->change] != NULL)
+        return by_change[target->request->change];
     switch (update->plan.choice.strategy) {
     case STRATEGY_STREAM:
         return &op_stream;
@@ -139,15 +156,43 @@ static const struct op *op_for(const struct update *update)
 
 static enum action action_for(const struct target *target)
 {
-    return target->kind == TARGET_MISSING ? ACTION_CREATED
-           : target->request->append      ? ACTION_APPENDED
-                                          : ACTION_REPLACED;
+    return request_removes(target->request)         ? ACTION_REMOVED
+           : target->request->change == CHANGE_LINK ? ACTION_LINKED
+           : target->kind == TARGET_MISSING         ? ACTION_CREATED
+           : target->request->append                ? ACTION_APPENDED
+                                                    : ACTION_REPLACED;
+}
+
+/* A change without content has no strategy to choose, and passes on nothing of an old file. */
+static bool plan_name(struct update *update, bool (*back_up)(struct update *))
+{
+    if ((update->target.kind == TARGET_FILE && !capture(update)) ||
+        !choose_without_old_file(update) || !back_up(update))
+        return false;
+    update->report.action = action_for(&update->target);
+    identity_release(&update->plan.identity);
+    update->plan.identity = (struct identity){0};
+    return true;
+}
+
+static bool prepare_name(struct update *update)
+{
+    AUTO(new_file_free) struct new_file *link = NULL;
+    if (!plan_name(update, backup_prepare) ||
+        (update->target.request->change == CHANGE_LINK && !new_link_create(update, &link)))
+        return false;
+    update->plan.op = op_for(update);
+    update->plan.work = TAKE(link);
+    return update->plan.op->prepare(update);
 }
 
 bool plan_prepare(struct update *update)
 {
     struct target *target = &update->target;
     struct plan *plan = &update->plan;
+    if (target->request->change != CHANGE_CONTENT)
+        return prepare_name(update);
+
     AUTO(new_file_free) struct new_file *file = NULL;
     bool worth_trying = false;
     if (target->kind == TARGET_FILE) {
@@ -213,9 +258,36 @@ static bool predict_for_file(struct update *update)
     return true;
 }
 
+static bool predict_name(struct update *update)
+{
+    struct target *target = &update->target;
+    struct identity *identity = &update->plan.identity;
+    if (!plan_name(update, backup_predict))
+        return false;
+    if (request_removes(target->request))
+        return true;
+
+    const struct node predicted = predict_new_node(target);
+    const mode_t umask = target->context->umask;
+    const struct attributes wanted =
+        target->request->change == CHANGE_LINK
+            ? new_link_attributes(target, &predicted)
+            : target_attributes(
+                  target,
+                  (struct attributes){(update->input.origin.mode & ACCESSPERMS & ~umask) | S_IRWXU,
+                                      predicted.uid, predicted.gid});
+    *identity = (struct identity){.mode = wanted.mode, .uid = wanted.uid, .gid = wanted.gid};
+    const unsigned lost = predict_lost(update);
+    return target_check_requested(target, lost) &&
+           (target->request->change != CHANGE_LINK || new_link_check_owner(target, lost));
+}
+
 bool plan_predict(struct update *update)
 {
     struct target *target = &update->target;
+    if (target->request->change != CHANGE_CONTENT)
+        return predict_name(update);
+
     update->report.action = action_for(target);
     if (target->kind == TARGET_FILE)
         return predict_for_file(update);

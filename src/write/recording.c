@@ -20,8 +20,15 @@ static bool needs_commit(const struct update *update)
 static bool risks_its_name(const struct target *target)
 {
     const enum strategy asked = target->request->strategy;
-    return target->kind == TARGET_FILE && (asked == STRATEGY_ATOMIC || asked == STRATEGY_RENAME) &&
+    return target->kind == TARGET_FILE && !request_removes(target->request) &&
+           (asked == STRATEGY_ATOMIC || asked == STRATEGY_RENAME) &&
            rename_has_gap(&target->at.walk.target.mount);
+}
+
+/* --delete must be able to put back a file that has taken the name at the last moment. */
+static bool may_meet_another_file(const struct target *target)
+{
+    return target->request->mirrors && request_removes(target->request);
 }
 
 bool recording_needs_commit(const struct set *set)
@@ -36,8 +43,9 @@ void recording_decide(struct set *set)
 {
     const bool several = set_count_in(set, UPDATE_STAGED) > 1;
     for (size_t i = 0; i < set->count; i++)
-        set->updates[i]->recorded =
-            several || needs_commit(set->updates[i]) || risks_its_name(&set->updates[i]->target);
+        set->updates[i]->recorded = several || needs_commit(set->updates[i]) ||
+                                    risks_its_name(&set->updates[i]->target) ||
+                                    may_meet_another_file(&set->updates[i]->target);
 }
 
 struct listing {
@@ -81,7 +89,7 @@ static struct update *choose_home(struct set *set)
     unsigned best = 0;
     struct listing listing;
     for (size_t i = 0; i < set->count; i++) {
-        if (!list(set->updates[i], &listing))
+        if (set->updates[i]->directory_goes || !list(set->updates[i], &listing))
             continue;
         if (host == NULL || safety_of(caller, &listing) > best) {
             host = listing.update;
@@ -184,7 +192,8 @@ void recording_clean_up(struct set *set)
     bool is_needed = false;
     bool spreads = false;
     markers_close(&set->record);
-    for (size_t i = 0; i < set->count; i++) {
+    /* Backwards, so that a directory that goes has lost the working files of all that it held. */
+    for (size_t i = set->count; i-- > 0;) {
         const struct directory *directory = set->updates[i]->recovery.marker.directory;
         spreads |= directory != NULL && directory != home;
         if (set->updates[i] != set->host)

@@ -21,9 +21,10 @@ struct attempt {
     struct set *set;
     struct update *start;
     struct incident *incident;
-    struct write_request request; /* takes whatever a name holds as it is */
-    struct target *targets;       /* one for each member, unless the incident is local */
-    struct update **updates;      /* for each member, ours for the same file, or NULL */
+    struct write_request request;  /* takes whatever a name holds as it is */
+    struct write_request any_type; /* and even a directory */
+    struct target *targets;        /* one for each member, unless the incident is local */
+    struct update **updates;       /* for each member, ours for the same file, or NULL */
 };
 
 struct incident incident_for(const struct target *target)
@@ -32,6 +33,9 @@ struct incident incident_for(const struct target *target)
         [MEMBER_CREATED] = &op_create.recovery,
         [MEMBER_REPLACED] = &op_replace.recovery,
         [MEMBER_IN_PLACE] = &op_in_place.recovery,
+        [MEMBER_REMOVED] = &op_remove.recovery,
+        [MEMBER_DIRECTORY_MADE] = &op_make_directory.recovery,
+        [MEMBER_DIRECTORY_REMOVED] = &op_remove_directory.recovery,
     };
     const enum recovery asked = target->request->recovery;
     return incident_new(&target->context->journal, ops,
@@ -48,6 +52,14 @@ void recovery_fail_to_look(struct target *target)
     if (lacks_descriptors)
         error_hint(&target->error, "recovery needs an open file for each member and each "
                                    "directory; raise the limit with ulimit -n");
+}
+
+bool recovery_fail_to_predict(struct error *error)
+{
+    error_set(error, ERROR_NEEDS_RECOVERY, 0,
+              "a write was interrupted, and a dry run cannot tell what would follow its recovery");
+    error_hint(error, "run --recover first");
+    return false;
 }
 
 /* An entry is a character for the outcome, and then the key. */
@@ -148,7 +160,9 @@ static bool lock_members(struct attempt *attempt)
     for (size_t i = 0; i < incident->count; i++) {
         struct member *member = &incident->members[i];
         struct target *target = &attempt->targets[i];
-        *target = target_new(member->entry->name, &attempt->request, start->context);
+        const bool is_directory = member->entry->kind >= MEMBER_DIRECTORY_MADE;
+        *target = target_new(member->entry->name,
+                             is_directory ? &attempt->any_type : &attempt->request, start->context);
         target->anchor = member->directory;
         member->at = &target->at;
         if (!member->enrolled)
@@ -243,10 +257,7 @@ static enum recovery_result predict(const struct attempt *attempt)
     if (incident->decision == DECISION_REFUSE || incident->decision == DECISION_ROLL_BACK_PART)
         return fail_unresolved(attempt);
     if (is_write && incident_changes_files(incident)) {
-        error_set(
-            &target->error, ERROR_NEEDS_RECOVERY, 0,
-            "a write was interrupted, and a dry run cannot tell what would follow its recovery");
-        error_hint(&target->error, "run --recover first");
+        (void)recovery_fail_to_predict(&target->error);
         return RECOVERY_FAILED;
     }
     target->recovered = !is_write;
@@ -297,6 +308,9 @@ static enum recovery_result carry_out(const struct attempt *attempt)
         sweep.vouched = true;
         if (member->enrolled)
             lock_sweep(&attempt->targets[i], &sweep);
+        /* A lock file would keep a directory from going. Other runs wait for the record. */
+        if (member_goes(member->entry->kind) && !step_changes_file(member->state->step))
+            lock_release(&attempt->targets[i]);
     }
     const int errnum = resolved && incident_clean_up(incident) < 0 ? errno : 0;
     report(attempt);
@@ -360,6 +374,9 @@ enum recovery_result recover_incident(struct set *set, struct update *start,
     attempt.request.symlinks = SYMLINKS_REPLACE;
     attempt.request.special = SPECIAL_REPLACE;
     attempt.request.no_lock = start->target.request->no_lock;
+    attempt.any_type = attempt.request;
+    attempt.any_type.change = CHANGE_REMOVE;
+    attempt.any_type.recovery = RECOVERY_ONLY;
     const bool several = context->several;
     context->several |= incident->count > 1;
     const enum recovery_result result = run(&attempt, has_input);

@@ -20,6 +20,8 @@ enum recovery_result recover_incident(struct set *set, struct update *start,
                                       struct incident *incident, bool has_input);
 /* Records errno as the reason why the interrupted write cannot even be looked at. */
 void recovery_fail_to_look(struct target *target);
+/* For a dry run of a write. Returns false. */
+bool recovery_fail_to_predict(struct error *error);
 
 enum logged {
     LOGGED_NOT,

@@ -58,7 +58,7 @@ static bool try_recovery(struct set *set, enum logged *logged)
 {
     struct update *update = set->updates[0];
     struct target *target = &update->target;
-    if (!set_step(set, (struct step_spec){UPDATE_NAMED, examine, UPDATE_EXAMINED, NULL}))
+    if (!set_step(set, (struct step_spec){UPDATE_NAMED, examine, UPDATE_EXAMINED, .verb = NULL}))
         return false;
     if (target->at.directory != NULL && !target->recovered)
         *logged = recovery_log_find(set->context, target->at.directory->path, target->at.walk.name);
@@ -68,7 +68,7 @@ static bool try_recovery(struct set *set, enum logged *logged)
     if (*logged == LOGGED_REPORTED)
         update_enter(update, UPDATE_UNCHANGED);
     return hold_all(set) && set_step(set, (struct step_spec){UPDATE_LOCKED, has_nothing_to_write,
-                                                             UPDATE_UNCHANGED, NULL});
+                                                             UPDATE_UNCHANGED, .verb = NULL});
 }
 
 /* Returns whether all of the file's evidence should be gone now. */
@@ -273,6 +273,30 @@ static bool state_holds_evidence(struct journal *journal)
     return false;
 }
 
+void recover_name(const struct write_order *order, const struct write_request *request,
+                  struct context *context, const char *path, struct write_results *results)
+{
+    struct write_request any_type = *request;
+    any_type.change = CHANGE_REMOVE;
+    (void)recover_file(&(struct recovery_run){order, &any_type, context, results, false}, path,
+                       FOUND);
+}
+
+/* A link or a directory may be a member itself, beside what it leads to or holds. */
+static void recover_own_name(const struct recovery_run *run, const char *path)
+{
+    AUTO_FREE char *name = copy_string(path);
+    for (char *end = strchr(name, '\0'); end > name + 1 && end[-1] == '/';)
+        *--end = '\0';
+    AUTO(walk_release)
+    struct walk walk =
+        walk_path(name, (struct walk_options){.keep_last_link = true, .root = run->context->root});
+    struct node marker;
+    if (walk.end == WALK_FOUND && !S_ISREG(walk.target.node.mode) &&
+        node_at(walk.directory_fd, temp_name(walk.name, ROLE_MARKER).text, &marker) == 0)
+        recover_name(run->order, run->request, run->context, name, run->results);
+}
+
 static struct walk walk_to(struct target *target)
 {
     struct walk walk = WALK_INIT;
@@ -293,6 +317,7 @@ void recover_paths(const struct set *named, struct write_results *results)
     }
     for (size_t i = 0; i < named->count; i++) {
         struct target *target = &named->updates[i]->target;
+        recover_own_name(&run, target->path);
         AUTO(walk_release) struct walk walk = walk_to(target);
         if (walk.end == WALK_FOUND && S_ISDIR(walk.target.node.mode)) {
             run.all_files = state_holds_evidence(&context->journal);

@@ -9,6 +9,10 @@
 
 /* `named` has an update for each path, which has not been examined. */
 void recover_paths(const struct set *named, struct write_results *results);
+/* Recovers, or waits for, the write of which the name at `path` is a member, whatever it holds. */
+void recover_name(const struct write_order *order, const struct write_request *request,
+                  struct context *context, const char *path, struct write_results *results);
+
 /*
  * A run that died before it had a record has left nothing that leads from one member to the next.
  * So this removes, without waiting or a word, the litter in each directory where some was found.

@@ -6,7 +6,7 @@
 #include "recover/scan.h"
 #include "write/conditions.h"
 #include "write/content/source.h"
-#include "write/descriptors.h"
+#include "write/file_limit.h"
 #include "write/lock.h"
 #include "write/lock_wait.h"
 #include "write/recover_incident.h"
@@ -150,7 +150,7 @@ static enum progress follow_marker(struct hold *hold, struct update *update,
 
     if (found.state != RECORD_GONE) {
         forget_listings(hold);
-        (void)descriptors_raise(target->context);
+        (void)file_limit_raise(target->context);
     }
     AUTO(incident_release) struct incident incident = incident_for(target);
     if (incident_of_marker(&incident, &target->at, evidence, &found) < 0) {
@@ -306,7 +306,11 @@ static bool awaits_input(const struct update *update)
 static bool needs_early_hold(struct update *update)
 {
     struct target *target = &update->target;
-    return awaits_input(update) && (shows_evidence(target) || conditions_would_end(update));
+    if (awaits_input(update))
+        return shows_evidence(target) || conditions_would_end(update);
+    /* If another member fails before the input, this one's condition is reported too. */
+    return target->context->several && target->request->existence != EXISTENCE_IF_MISSING &&
+           conditions_would_end(update);
 }
 
 bool hold_early(struct set *set)
@@ -334,7 +338,7 @@ static bool always(struct update *update)
 bool hold_all(struct set *set)
 {
     return hold_those(set, always, true) &&
-           set_step(set, (struct step_spec){UPDATE_EXAMINED, always, UPDATE_LOCKED, NULL});
+           set_step(set, (struct step_spec){UPDATE_EXAMINED, always, UPDATE_LOCKED, .verb = NULL});
 }
 
 void recovery_retire_superseded(struct update *update)

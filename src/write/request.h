@@ -1,17 +1,29 @@
-/* What a write is asked to do. Built once by src/cli, and never changed. */
+/* What a write is asked to do. Built once, and never changed. */
 #pragma once
 
 #include "access/strategy.h"
 #include "access/viewpoint.h"
+#include "base/bytes.h"
 #include "base/digest.h"
+#include "base/pattern.h"
 
 #include <regex.h>
+
+enum change {
+    CHANGE_CONTENT,
+    CHANGE_LINK,
+    CHANGE_REMOVE,
+    /* Only --from=DIR asks for these two. */
+    CHANGE_MAKE_DIRECTORY,
+    CHANGE_REMOVE_DIRECTORY,
+};
 
 enum input_kind {
     INPUT_STDIN,
     INPUT_FILE, /* or a directory of them */
     INPUT_EXEC,
     INPUT_FILTER,
+    INPUT_BATCH,
 };
 
 enum edit_kind {
@@ -62,10 +74,19 @@ enum special_policy {
 
 /* All that is asked of one target. */
 struct write_request {
+    enum change change;
+    const char *link; /* the text, for CHANGE_LINK */
+    uid_t link_owner; /* if that is written, and --owner names nobody; or NO_UID */
+
     enum input_kind input;
     const char *from;
     char *const *command; /* NULL-terminated */
+    struct bytes content; /* of an entry of a batch */
     struct edit_request edit;
+
+    bool mirrors, dereferences; /* --delete and --dereference */
+    struct patterns exclude;
+
     enum recovery recovery;
     enum strategy strategy;
     bool append;
@@ -79,6 +100,7 @@ struct write_request {
     const char *validate;
 
     const char *mode;
+    bool mode_of_source; /* --mode=source, which leaves `mode` NULL */
     struct owner owner;
     bool parents, force, backup;
     const char *backup_path; /* NULL for TARGET~ */
@@ -90,6 +112,12 @@ struct write_request {
     bool no_lock, diff;
     bool caller_may_lock; /* scripts guard sponge with flock(1), and cannot say --no-lock */
     bool stdout_is_taken; /* by the report, so it cannot be the target too */
+};
+
+/* A request for one member of a directory or a batch, with what it points to. */
+struct own_request {
+    struct write_request request; /* its `content` is owned too */
+    char *link, *mode;
 };
 
 /* What stands between two --and. */
@@ -115,7 +143,25 @@ struct write_order {
 
 #define WRITE_ORDER_INIT ((struct write_order){.jobs = 1, .lock_timeout = 60})
 #define WRITE_REQUEST_INIT \
-    ((struct write_request){.max_size = INT64_MAX, .owner = {NO_UID, NO_GID}})
+    ((struct write_request){.link_owner = NO_UID, .max_size = INT64_MAX, .owner = {NO_UID, NO_GID}})
+
+static inline bool request_removes(const struct write_request *request)
+{
+    return request->change == CHANGE_REMOVE || request->change == CHANGE_REMOVE_DIRECTORY;
+}
+
+/* Whether a link at the end of the path is the target, as opposed to what it leads to. */
+static inline bool request_keeps_last_link(const struct write_request *request)
+{
+    return request->mirrors || request->change == CHANGE_LINK || request_removes(request) ||
+           (request->change == CHANGE_CONTENT &&
+            (request->symlinks == SYMLINKS_REFUSE || request->symlinks == SYMLINKS_REPLACE));
+}
+
+static inline bool request_sets_mode(const struct write_request *request)
+{
+    return request->mode != NULL || request->mode_of_source;
+}
 
 static inline bool request_sets_owner(const struct write_request *request)
 {
@@ -136,8 +182,9 @@ static inline bool request_builds_on_old(const struct write_request *request)
 /* Whether nothing of what the target holds matters, so that even a torn file can be written. */
 static inline bool request_replaces_whole(const struct write_request *request)
 {
-    return request->recovery == RECOVERY_BEFORE_WRITE && !request_builds_on_old(request) &&
-           request->existence != EXISTENCE_IF_MISSING && request->existence != EXISTENCE_NO_CLOBBER;
+    return request->recovery == RECOVERY_BEFORE_WRITE && request->change == CHANGE_CONTENT &&
+           !request_builds_on_old(request) && request->existence != EXISTENCE_IF_MISSING &&
+           request->existence != EXISTENCE_NO_CLOBBER;
 }
 
 /* Whether the write would be wrong if somebody changed the target while it runs. */
@@ -145,3 +192,8 @@ static inline bool request_depends_on_old(const struct write_request *request)
 {
     return request_rewrites_old(request) || digest_present(&request->if_match);
 }
+
+/* A copy of `part` that asks for `change`, without the options that have no meaning for that. */
+MUST_USE struct own_request *request_derive(const struct write_request *part, enum change change);
+/* Accepts NULL. */
+void own_request_free(struct own_request **own);

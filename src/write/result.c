@@ -7,6 +7,7 @@ const char *action_name(enum action action)
     static const char *const names[] = {
         [ACTION_NONE] = "none",           [ACTION_CREATED] = "created",
         [ACTION_REPLACED] = "replaced",   [ACTION_APPENDED] = "appended",
+        [ACTION_LINKED] = "linked",       [ACTION_REMOVED] = "removed",
         [ACTION_UNCHANGED] = "unchanged", [ACTION_RECOVERED] = "recovered",
     };
     return names[action];
@@ -28,8 +29,18 @@ const char *warning_name(enum warning_code code)
         [WARNING_DISCARDED] = "discarded",
         [WARNING_SCRIPT_RUNNING] = "script_running",
         [WARNING_ON_ROLLBACK_FAILED] = "on_rollback_failed",
+        [WARNING_DIRECTORY_STAYS] = "directory_stays",
     };
     return names[code];
+}
+
+void warnings_move(struct warnings *to, struct warnings *from)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        to->items = grow(to->items, to->count, sizeof *to->items);
+        to->items[to->count++] = from->items[i];
+    }
+    from->count = 0;
 }
 
 void warnings_release(struct warnings *warnings)
@@ -52,6 +63,7 @@ void write_results_release(struct write_results *results)
         struct write_result *result = &results->members[i];
         free(result->path);
         free(result->resolved);
+        free(result->link);
         free(result->backup);
         free(result->sha256);
         bytes_release(&result->diff);

@@ -10,6 +10,8 @@ enum action {
     ACTION_CREATED,
     ACTION_REPLACED,
     ACTION_APPENDED,
+    ACTION_LINKED,
+    ACTION_REMOVED,
     ACTION_UNCHANGED,
     ACTION_RECOVERED,
 };
@@ -28,6 +30,7 @@ enum warning_code {
     WARNING_DISCARDED,
     WARNING_SCRIPT_RUNNING,
     WARNING_ON_ROLLBACK_FAILED,
+    WARNING_DIRECTORY_STAYS,
 };
 
 struct warning {
@@ -57,6 +60,8 @@ struct write_result {
     bool durable;
     bool has_file;
     struct attributes file;
+    bool is_directory;
+    char *link;              /* the text that was asked for, or NULL */
     char *resolved, *backup; /* or NULL */
     char *sha256;            /* or NULL */
     struct bytes diff;
@@ -95,6 +100,8 @@ struct observer {
 
 const char *action_name(enum action action);
 const char *warning_name(enum warning_code code);
+/* Leaves `from` empty. */
+void warnings_move(struct warnings *to, struct warnings *from);
 void warnings_release(struct warnings *warnings);
 void results_add(struct write_results *results, struct write_result result);
 void write_results_release(struct write_results *results);

@@ -22,6 +22,13 @@ struct update *set_add(struct set *set, const char *path, const struct write_req
     return set->updates[set->count++] = copy_bytes(&update, sizeof update);
 }
 
+struct update *set_add_own(struct set *set, const char *path, struct own_request *own)
+{
+    struct update *update = set_add(set, path, &own->request);
+    update->own_request = own;
+    return update;
+}
+
 void update_forget_plan(struct update *update)
 {
     struct plan *plan = &update->plan;
@@ -56,7 +63,8 @@ static void update_free(struct update *update)
     stage_release(&update->input.stage);
     update_unlock(update);
     target_release(&update->target);
-    free(update->input.origin.relative);
+    tree_item_release(&update->input.origin);
+    own_request_free(&update->own_request);
     error_clear(&update->report.late_error);
     free(update->report.obstruction);
     free(update->report.advice);
@@ -111,6 +119,10 @@ bool set_survives(struct set *set, struct update *failed)
 bool set_starts_again(struct set *set)
 {
     bool again = false;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->target.error.code != ERROR_NONE &&
+            set->updates[i]->state != UPDATE_DROPPED)
+            set->spent = true;
     for (size_t i = 0; i < set->count; i++) {
         struct target *target = &set->updates[i]->target;
         if (target->moved != NULL && can_start_again(set)) {
@@ -153,7 +165,8 @@ bool set_step(struct set *set, struct step_spec step)
     struct runner *runner = &set->context->runner;
     struct progress_count count = {0, set_count_in(set, step.from)};
     bool going = true;
-    for (size_t next = 0; going && (next < set->count || runner->count > 0);) {
+    for (size_t next = 0; (going || (step.tries_all && signals_pending() == 0)) &&
+                          (next < set->count || runner->count > 0);) {
         if (next == set->count || runner->count == runner->limit) {
             void *owner = NULL;
             const bool succeeded = runner_await(runner, &owner);
@@ -168,7 +181,7 @@ bool set_step(struct set *set, struct step_spec step)
             step.from < UPDATE_APPLYING && !check_not_stopped(&update->target.error);
         const bool succeeded = !stopped && step.take(update);
         if (runner->count == running)
-            going = finish_step(set, update, succeeded, &step, &count);
+            going &= finish_step(set, update, succeeded, &step, &count);
     }
     runner_stop(runner);
     return going;
@@ -181,7 +194,7 @@ void set_release(struct set *set)
     free(TAKE(set->updates));
     set->count = 0;
     while (set->source_count > 0)
-        fd_release(&set->sources[--set->source_count]);
+        tree_top_free(set->sources[--set->source_count]);
     free(TAKE(set->sources));
     tree_directories_release(&set->trees);
     record_writer_release(&set->record);

@@ -10,15 +10,16 @@ struct set {
     struct context *context;
     struct update **updates; /* in the order in which they were named */
     size_t count;
-    int *sources; /* the directories that --from names */
+    struct tree_top **sources; /* the directories that --from names */
     size_t source_count;
     struct tree_directories trees;
+    struct mirrors *mirrors; /* see write/mirror.h; or NULL */
     struct parents parents;
     struct record_writer record;
     struct update *host; /* beside whose marker the record lies; or NULL */
 
     unsigned looks; /* how often something has moved under us */
-    bool spent;     /* staged content has been used up, so there can be no other attempt */
+    bool spent; /* staged content is used up, or a failure is final: there is no other attempt */
 
     struct error error;      /* of the set as a whole */
     struct error late_error; /* of a sync that can no longer stop the write */
@@ -30,9 +31,12 @@ struct step_spec {
     bool (*take)(struct update *update);
     enum update_state to;
     const char *verb; /* for progress: "staged"; or NULL */
+    bool tries_all;   /* so that every update that would fail says so */
 };
 
 struct update *set_add(struct set *set, const char *path, const struct write_request *request);
+/* Takes over the request. */
+struct update *set_add_own(struct set *set, const char *path, struct own_request *own);
 /*
  * Takes the step with each update that is ready for it. A step may start a command, and is over
  * when that is. Returns false if a failure has stopped the set.

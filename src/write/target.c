@@ -103,6 +103,8 @@ struct attributes target_attributes(const struct target *target, struct attribut
         wanted.gid = request->owner.gid;
     if (request_sets_owner(request))
         wanted.mode = mode_after_chown(wanted.mode);
+    if (request->mode_of_source)
+        wanted.mode = target->source_mode;
     if (request->mode != NULL) /* known to be valid */
         (void)parse_mode(request->mode, S_IFREG | wanted.mode, target->context->umask,
                          &wanted.mode);
@@ -137,7 +139,7 @@ bool target_check_requested(struct target *target, unsigned lost)
     const struct write_request *request = target->request;
     const bool owner_lost = ((lost & ASPECT_OWNER) && request->owner.uid != NO_UID) ||
                             ((lost & ASPECT_GROUP) && request->owner.gid != NO_GID);
-    if (!owner_lost && !((lost & ASPECT_MODE) && request->mode != NULL))
+    if (!owner_lost && !((lost & ASPECT_MODE) && request_sets_mode(request)))
         return true;
     const char *what = owner_lost ? "owner" : "mode";
     errno = EPERM;

@@ -20,14 +20,20 @@ enum {
 enum target_kind {
     TARGET_MISSING, /* its directory may be missing too, if that can be made */
     TARGET_FILE,
-    TARGET_OBSTACLE, /* a link or special file that a new file is to replace */
+    TARGET_OBSTACLE,  /* a link or special file that is to be replaced or removed */
+    TARGET_DIRECTORY, /* for a change that is about one */
     TARGET_STREAM,
 };
 
-/* A directory under --from=DIR, whose counterpart may be made without --parents. */
+/* A directory of a listed tree. Under --from=DIR its counterpart may be made without --parents. */
 struct tree_directory {
+    struct tree_directory *parent;
     mode_t mode;
-    const struct tree_directory *parent;
+    dev_t device;
+    ino_t inode;
+    unsigned depth;
+    bool holds_members; /* something in it is copied, so it is made on the way to that */
+    bool stays;         /* under --delete: something below it is not removed */
 };
 
 /* What write/lock.h holds, beside the lock on `at.fd`. */
@@ -42,8 +48,10 @@ struct lock {
 
 struct target {
     char *path;
-    struct directory *anchor; /* if set, `path` is a name in it */
+    struct directory *anchor; /* if set, `path` starts there */
     const struct tree_directory *tree;
+    size_t literal_tail; /* under --delete, the length of the path below TARGET; otherwise 0 */
+    mode_t source_mode;  /* for --mode=source, once the source is open */
     const struct write_request *request;
     struct context *context;
     bool listed; /* --filter has its name from a list, where a slip must not make a new file */

@@ -6,5 +6,3 @@
 /* Makes an update for each target that is named, listed, or found under a directory. */
 bool targets_list(struct set *set);
 bool targets_examine(struct update *update);
-/* Once they are examined: no file may be reached twice, but by --filter, which runs once. */
-bool targets_check_distinct(struct set *set);

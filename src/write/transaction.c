@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "write/claims.h"
 #include "write/commit.h"
 #include "write/conditions.h"
 #include "write/content/diff.h"
@@ -11,6 +12,7 @@
 #include "write/examine.h"
 #include "write/hooks.h"
 #include "write/lock.h"
+#include "write/mirror.h"
 #include "write/outcome.h"
 #include "write/plan.h"
 #include "write/recording.h"
@@ -25,7 +27,13 @@
 static bool each(struct set *set, enum update_state from, bool (*take)(struct update *),
                  enum update_state to, const char *verb)
 {
-    return set_step(set, (struct step_spec){from, take, to, verb});
+    return set_step(set, (struct step_spec){from, take, to, .verb = verb});
+}
+
+static bool check_conditions(struct set *set, enum update_state state,
+                             bool (*check)(struct update *))
+{
+    return set_step(set, (struct step_spec){state, check, state, .tries_all = true});
 }
 
 static bool make_parents(struct set *set)
@@ -40,7 +48,7 @@ static bool make_parents(struct set *set)
             return false;
     }
     /* Only now can two paths through a new directory be seen to meet. */
-    return !any_missing || targets_check_distinct(set);
+    return !any_missing || claims_check(set);
 }
 
 static bool check_something_changes(struct set *set)
@@ -56,13 +64,13 @@ static bool check_something_changes(struct set *set)
 /* The whole order of a write. A failure at any step leaves the rest to commit_rollback(). */
 static bool stage_and_check(struct set *set)
 {
-    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) &&
-           targets_check_distinct(set) && descriptors_suffice(set) && hold_early(set) &&
-           each(set, UPDATE_EXAMINED, conditions_check_before_input, UPDATE_EXAMINED, NULL) &&
+    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) && claims_check(set) &&
+           descriptors_suffice(set) && hold_early(set) &&
+           check_conditions(set, UPDATE_EXAMINED, conditions_check_before_input) &&
            hold_no_longer(set) &&
            each(set, UPDATE_EXAMINED, source_take_before_lock, UPDATE_EXAMINED, NULL) &&
-           make_parents(set) && hold_all(set) &&
-           each(set, UPDATE_LOCKED, conditions_check_under_lock, UPDATE_LOCKED, NULL) &&
+           make_parents(set) && hold_all(set) && mirrors_confirm(set) &&
+           check_conditions(set, UPDATE_LOCKED, conditions_check_under_lock) &&
            each(set, UPDATE_LOCKED, source_take_under_lock, UPDATE_LOCKED, "staged") &&
            each(set, UPDATE_LOCKED, edit_apply, UPDATE_STAGED, NULL) &&
            each(set, UPDATE_STAGED, conditions_compare, UPDATE_STAGED, NULL) &&
@@ -103,7 +111,8 @@ static void finish_set(struct set *set, bool succeeded, struct write_results *re
         stage_release(&set->updates[i]->input.stage);
         update_unlock(set->updates[i]);
     }
-    parents_release(&set->parents, syncer, set_count_in(set, UPDATE_COMMITTED) < set->count);
+    mirrors_release(set);
+    parents_release(&set->parents, set_count_in(set, UPDATE_COMMITTED) < set->count);
     (void)!sync_directories(syncer); /* nothing that was promised hangs on it */
     outcome_derive(set, succeeded, results);
 }

@@ -41,8 +41,8 @@ enum update_state {
 /* The new content, and what is known of it. */
 struct input {
     const struct source *source;
-    struct tree_item origin;     /* under --from=DIR, its source as the listing saw it */
-    int origin_top;              /* and DIR, which the set holds open */
+    struct tree_item origin;     /* its source, or what --delete removes, as a listing saw it */
+    struct tree_top *origin_top; /* DIR, which the set holds open */
     struct producers *producers; /* of an inherited descriptor, until that is read; or NULL */
 
     struct stage stage;
@@ -95,11 +95,13 @@ struct update_report {
 
 struct update {
     struct target target;
-    enum update_state state;       /* only update_enter() changes it */
-    const struct target *previous; /* that of the update before it, or NULL */
-    bool verified;                 /* a script is to judge the write */
-    bool recorded;   /* it may have to go back after it was applied, even by another run */
-    bool plan_again; /* applying has shown an obstacle, which is in `learnt` */
+    struct own_request *own_request; /* the target's, unless it has that of its part */
+    enum update_state state;         /* only update_enter() changes it */
+    const struct target *previous;   /* that of the update before it, or NULL */
+    bool verified;                   /* a script is to judge the write */
+    bool recorded;       /* it may have to go back after it was applied, even by another run */
+    bool directory_goes; /* the directory that it lies in is removed too */
+    bool plan_again;     /* applying has shown an obstacle, which is in `learnt` */
     struct obstacles learnt;
 
     struct input input;

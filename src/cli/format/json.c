@@ -12,31 +12,31 @@ static void begin(struct output *output)
 {
     struct json *json = &output->json;
     json_begin_object(json, NULL);
-    json_number(json, "schema", SCHEMA);
+    json_put_number(json, "schema", SCHEMA);
     json_begin_array(json, "checks");
 }
 
 static void put_user(struct json *json, const struct check_request *request)
 {
     json_begin_object(json, "user");
-    json_number(json, "uid", request->user.uid);
-    json_number(json, "gid", request->user.gid);
-    json_string(json, "name", request->user_name);
+    json_put_number(json, "uid", request->user.uid);
+    json_put_number(json, "gid", request->user.gid);
+    json_put_string(json, "name", request->user_name);
     json_end_object(json);
 }
 
 static void put_file(struct json *json, const struct walk *walk)
 {
     if (walk->end != WALK_FOUND) {
-        json_null(json, "file");
+        json_put_null(json, "file");
         return;
     }
     const struct node *node = &walk->target.node;
     json_begin_object(json, "file");
-    json_string(json, "type", file_type_names[file_type_of(node->mode)]);
-    json_mode(json, "mode", node->mode);
-    json_number(json, "uid", node->uid);
-    json_number(json, "gid", node->gid);
+    json_put_string(json, "type", file_type_names[file_type_of(node->mode)]);
+    json_put_mode(json, "mode", node->mode);
+    json_put_number(json, "uid", node->uid);
+    json_put_number(json, "gid", node->gid);
     json_end_object(json);
 }
 
@@ -46,11 +46,11 @@ static void put_blockers(struct json *json, const struct verdict *verdict)
     for (size_t i = 0; i < verdict->blocker_count; i++) {
         const struct blocker *blocker = &verdict->blockers[i];
         json_begin_object(json, NULL);
-        json_path(json, "path", blocker->object->path);
-        json_string(json, "rule", rule_name(blocker->rule));
-        json_string(json, "lacks", explain_rights(blocker->lacks));
+        json_put_path(json, "path", blocker->object->path);
+        json_put_string(json, "rule", rule_name(blocker->rule));
+        json_put_string(json, "lacks", explain_rights(blocker->lacks));
         if (explain_mount_point(blocker) != NULL)
-            json_path(json, "mount_point", explain_mount_point(blocker));
+            json_put_path(json, "mount_point", explain_mount_point(blocker));
         json_end_object(json);
     }
     json_end_array(json);
@@ -65,7 +65,7 @@ static bool put_commands(struct json *json, const char *key, const struct fix *f
         json_begin_array(json, NULL);
         for (char *const *word = fix->commands[i].words; *word != NULL; word++) {
             AUTO_FREE char *encoded = in_base64 ? text_base64(*word) : NULL;
-            json_string(json, NULL, in_base64 ? encoded : *word);
+            json_put_string(json, NULL, in_base64 ? encoded : *word);
             exact &= utf8_valid(*word);
         }
         json_end_array(json);
@@ -82,9 +82,9 @@ static void put_grant_sources(struct json *json, const struct accounts *accounts
         const struct grant_source *source = &result->grant_sources[i];
         AUTO_FREE char *who = describe_grantee(accounts, source);
         json_begin_object(json, NULL);
-        json_path(json, "path", source->path);
-        json_string(json, "rule", rule_name(source->rule));
-        json_string(json, "who", who);
+        json_put_path(json, "path", source->path);
+        json_put_string(json, "rule", rule_name(source->rule));
+        json_put_string(json, "who", who);
         json_end_object(json);
     }
     json_end_array(json);
@@ -95,12 +95,12 @@ static void put_result(struct json *json, const struct report *report,
 {
     const struct check_request *request = report->subject->request;
     json_begin_object(json, NULL);
-    json_string(json, "name", result->question->name);
-    json_path(json, "path", report->subject->path);
-    json_string(json, "status", status_name(result->status));
-    json_string(json, "code", code_name(result->code));
-    json_string(json, "errno", errno_name(result->errnum));
-    json_string(json, "details", result->details);
+    json_put_string(json, "name", result->question->name);
+    json_put_path(json, "path", report->subject->path);
+    json_put_string(json, "status", status_name(result->status));
+    json_put_string(json, "code", code_name(result->code));
+    json_put_string(json, "errno", errno_name(result->errnum));
+    json_put_string(json, "details", result->details);
     put_user(json, request);
     put_file(json, result->walk);
     put_blockers(json, &result->verdict);
@@ -110,23 +110,23 @@ static void put_result(struct json *json, const struct report *report,
         put_commands(json, "repair_base64", repair_for(report, result), true);
 
     if (request->label != NULL)
-        json_string(json, "label", request->label);
+        json_put_string(json, "label", request->label);
     if (result->grant_source_count > 0)
         put_grant_sources(json, request->user.accounts, result);
     if (result->code == CODE_MISSING)
-        json_bool(json, "creatable", result->creatable);
+        json_put_bool(json, "creatable", result->creatable);
     if (result->code == CODE_MISMATCH) {
-        json_string(json, "expected", result->expected);
-        json_string(json, "actual", result->actual);
+        json_put_string(json, "expected", result->expected);
+        json_put_string(json, "actual", result->actual);
     }
     if (result->question->need == NEED_SAVE) {
-        json_string(json, "strategy", strategy_name(result->choice.strategy));
-        json_string(json, "reason", reason_name(result->choice.reason));
+        json_put_string(json, "strategy", strategy_name(result->choice.strategy));
+        json_put_string(json, "reason", reason_name(result->choice.reason));
     }
     if (request->policy != NULL) {
         json_begin_object(json, "policy");
-        json_path(json, "path", request->policy);
-        json_number(json, "line", (intmax_t)request->line);
+        json_put_path(json, "path", request->policy);
+        json_put_number(json, "line", (intmax_t)request->line);
         json_end_object(json);
     }
     json_end_object(json);
@@ -145,11 +145,11 @@ static int end(struct output *output, struct run_summary summary)
     json_begin_object(json, "summary");
     enum status worst = STATUS_OK;
     for (enum status status = STATUS_OK; status <= STATUS_ERROR; status++) {
-        json_number(json, status_name(status), (intmax_t)summary.totals[status]);
+        json_put_number(json, status_name(status), (intmax_t)summary.totals[status]);
         worst = summary.totals[status] > 0 ? status : worst;
     }
     json_end_object(json);
-    json_string(json, "status", status_name(summary.cut_short ? STATUS_ERROR : worst));
+    json_put_string(json, "status", status_name(summary.cut_short ? STATUS_ERROR : worst));
     json_end_object(json);
     return 0;
 }

@@ -62,6 +62,29 @@ static void describe_attributes(struct update *update)
         bytes_add(&update->report.diff, text, strlen(text));
 }
 
+static void describe_name(struct update *update)
+{
+    const struct target *target = &update->target;
+    const struct write_request *request = target->request;
+    const mode_t mode = target_node(target)->mode;
+    AUTO_FREE char *old = target->kind == TARGET_OBSTACLE && S_ISLNK(mode)
+                              ? link_read(target->at.directory->fd, target->at.walk.name)
+                              : NULL;
+    AUTO_FREE char *line = text_format("# %s: ", target->path);
+    if (target->kind != TARGET_MISSING)
+        text_append(&line, "%s%s%s", node_type_text(mode), old != NULL ? " to " : "",
+                    old != NULL ? old : "");
+    if (request_removes(request))
+        text_append(&line, " removed");
+    else
+        text_append(&line, "%s %s%s", target->kind != TARGET_MISSING ? " ->" : "new",
+                    request->link != NULL ? "symbolic link to " : "directory",
+                    request->link != NULL ? request->link : "");
+    AUTO_FREE char *escaped = text_escape(line);
+    bytes_add(&update->report.diff, escaped, strlen(escaped));
+    bytes_add(&update->report.diff, "\n", 1);
+}
+
 static bool take_output(struct command *command, bool *ended)
 {
     struct update *update = command->owner;
@@ -107,9 +130,18 @@ bool diff_start(struct update *update)
     if (has_old && !permission_check_readable(target, "--diff"))
         return false;
 
-    describe_attributes(update);
+    const bool has_new = target->request->change == CHANGE_CONTENT;
+    if (has_new)
+        describe_attributes(update);
+    else
+        describe_name(update);
+    if (!has_old && !has_new)
+        return true;
+
     AUTO(tempfile_discard) struct tempfile whole = TEMPFILE_INIT;
-    const int new = open_new_content(update, &whole);
+    const int new = has_new                                 ? open_new_content(update, &whole)
+                    : tempfile_create_in_memory(&whole) < 0 ? -1
+                                                            : whole.hold;
     AUTO_CLOSE int old = has_old ? walk_open(&target->at.walk, O_RDONLY | O_NONBLOCK) : -1;
     /* Not the stage's own descriptor, which carries a lock. */
     AUTO_CLOSE int reader = new < 0 ? -1 : fd_open(AT_FDCWD, fd_path(new).text, O_RDONLY, 0);
@@ -126,8 +158,10 @@ bool diff_start(struct update *update)
     char nothing[] = "/dev/null";
     struct fd_path path = fd_path(reader);
     char words[][sizeof "diff"] = {"diff", "-u", "-L", "-"};
-    char *const arguments[] = {words[0], words[1], words[2], has_old ? label : nothing,
-                               words[2], label,    words[3], path.text,
+    char *const arguments[] = {words[0], words[1],
+                               words[2], has_old ? label : nothing,
+                               words[2], has_new ? label : nothing,
+                               words[3], path.text,
                                NULL};
     const struct command command = {
         .title = "diff",

@@ -26,9 +26,7 @@ static bool take_from(struct update *update, int fd)
 void source_watch_producers(struct update *update)
 {
     const struct write_request *request = update->target.request;
-    const int fd = update->input.source == &source_stdin  ? STDIN_FILENO
-                   : update->input.source == &source_file ? fd_named(request->from)
-                                                          : -1;
+    const int fd = source_descriptor(request);
     if (fd >= 0 && !request->no_pipefail)
         update->input.producers = producers_watch(fd);
 }
@@ -48,17 +46,29 @@ static void note_source(struct update *update, const struct node *source)
     update->input.vouched = S_ISREG(source->mode);
     if (S_ISREG(source->mode))
         update->input.creation_mode = source->mode & ACCESSPERMS;
+    update->target.source_mode = source->mode & ACCESSPERMS & ~update->target.context->umask;
 }
 
 static bool take_file(struct update *update)
 {
     struct target *target = &update->target;
     const char *path = target->request->from;
-    AUTO_CLOSE int fd = RETRY_UNTIL_STOPPED(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY));
+    const int inherited = source_descriptor(target->request);
+    errno = EBADF;
+    AUTO_CLOSE int fd = inherited < 0
+                            ? RETRY_UNTIL_STOPPED(open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY))
+                        : fd_inherited(inherited) ? fd_duplicate(inherited)
+                                                  : -1;
     struct node node;
     if (fd < 0 || node_of(fd, &node) < 0)
         return fail_errno(&target->error, ERROR_INPUT_FAILED, "cannot read %s", path);
+    if (target->request->mode_of_source && !S_ISREG(node.mode))
+        return fail(&target->error, ERROR_USAGE, 0,
+                    "--mode=source needs a regular file, and %s is a %s", path,
+                    node_type_text(node.mode));
     note_source(update, &node);
+    if (inherited >= 0) /* a program's temporary file has a mode that nobody chose */
+        update->input.creation_mode = DEFFILEMODE;
     if (S_ISFIFO(node.mode) && update->input.producers == NULL && !target->request->no_pipefail)
         update->input.producers = producers_watch(fd);
     if (S_ISCHR(node.mode))
@@ -84,10 +94,10 @@ static int needs_no_stage(const struct update *update, int fd, const struct node
 static bool take_tree_file(struct update *update)
 {
     struct node node;
-    AUTO_CLOSE int fd = tree_open(update->input.origin_top, &update->input.origin, &node);
+    AUTO_CLOSE int fd =
+        tree_open(update->input.origin_top, &update->input.origin, &node, &update->target.error);
     if (fd < 0)
-        return tree_fail(&update->target.error, "read", update->target.request->from,
-                         &update->input.origin);
+        return false;
     note_source(update, &node);
     if (needs_no_stage(update, fd, &node) <= 0)
         return take_from(update, fd);

@@ -7,14 +7,40 @@
 
 #include <string.h>
 
+static bool take_nothing(struct update *update)
+{
+    update->input.stage.complete = true;
+    return true;
+}
+
+static bool take_entry(struct update *update)
+{
+    struct target *target = &update->target;
+    update->input.vouched = true;
+    return stage_create(&update->input.stage, target, true) &&
+           stage_take_bytes(&update->input.stage, target, &target->request->content) &&
+           source_has_ended(update);
+}
+
+static const struct source source_none = {take_nothing, .needs_lock = true, .lasts_one_lock = true};
+static const struct source source_entry = {take_entry, .needs_lock = true, .lasts_one_lock = true};
+
+int source_descriptor(const struct write_request *request)
+{
+    if (request->input == INPUT_BATCH ||
+        (request->input == INPUT_STDIN && request->change == CHANGE_CONTENT))
+        return STDIN_FILENO;
+    return request->input == INPUT_FILE ? fd_named(request->from) : -1;
+}
+
 const struct source *source_for(const struct write_request *request)
 {
     static const struct source *const sources[] = {
-        [INPUT_STDIN] = &source_stdin,
-        [INPUT_FILE] = &source_file,
-        [INPUT_EXEC] = &source_exec,
-        [INPUT_FILTER] = &source_filter,
+        [INPUT_STDIN] = &source_stdin,   [INPUT_FILE] = &source_file,   [INPUT_EXEC] = &source_exec,
+        [INPUT_FILTER] = &source_filter, [INPUT_BATCH] = &source_entry,
     };
+    if (request->change != CHANGE_CONTENT)
+        return &source_none;
     return request->input == INPUT_EXEC && request->existence == EXISTENCE_IF_MISSING
                ? &source_exec_if_missing
                : sources[request->input];
@@ -36,11 +62,12 @@ bool source_take_under_lock(struct update *update)
 bool source_may_have_read_target(const struct update *update)
 {
     const struct write_request *request = update->target.request;
-    if (request->recovery != RECOVERY_BEFORE_WRITE || update->input.source->needs_lock)
+    if (request->recovery != RECOVERY_BEFORE_WRITE ||
+        (update->input.source->needs_lock && request->input != INPUT_BATCH))
         return false;
     if (request->input == INPUT_EXEC)
         return update->input.stage.complete;
-    const int fd = request->input == INPUT_STDIN ? STDIN_FILENO : fd_named(request->from);
+    const int fd = source_descriptor(request);
     struct stat facts;
     return RETRY(fd >= 0 ? fstat(fd, &facts) : stat(request->from, &facts)) == 0 &&
            (S_ISFIFO(facts.st_mode) || S_ISSOCK(facts.st_mode));

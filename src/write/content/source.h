@@ -11,13 +11,15 @@ struct source {
     bool runs_once;      /* and cannot be had again */
 };
 
-/* source_file.c */
+/* file.c */
 extern const struct source source_stdin, source_file, source_tree_file;
 /* Finds the processes that feed an inherited descriptor, while they are still there to be found. */
 void source_watch_producers(struct update *update);
-/* source_command.c */
+/* command.c */
 extern const struct source source_exec, source_exec_if_missing, source_filter;
 
+/* The descriptor that the request's input comes through, if it is an inherited one; or -1. */
+int source_descriptor(const struct write_request *request);
 const struct source *source_for(const struct write_request *request);
 
 /* Each takes the input if this is its source's moment, and applies the conditions on it. */

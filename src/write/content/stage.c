@@ -83,6 +83,13 @@ static bool fail_copying(struct target *target, bool reading)
                    : fail_system(&target->error, ERROR_IO, "cannot stage the input");
 }
 
+static bool fail_too_large(struct target *target)
+{
+    return fail(&target->error, ERROR_TOO_LARGE, 0,
+                "the input is too large: --max-size allows %jd bytes",
+                (intmax_t)target->request->max_size);
+}
+
 static void show_progress(const struct target *target, off_t bytes, bool ended)
 {
     const struct observer *observer = target->context->observer;
@@ -132,8 +139,7 @@ bool intake_read(struct intake *intake, int input, bool *ended)
     struct stage *stage = intake->stage;
     struct target *target = intake->target;
     /* One byte past the limit proves the input too large; no more is taken from it. */
-    const off_t limit = target->request->max_size;
-    const off_t room = limit - stage->size;
+    const off_t room = target->request->max_size - stage->size;
     const ssize_t count = fd_read_some(input, intake->buffer, buffer_share(MAX(room, 1)));
     if (count < 0)
         return fail_copying(target, true);
@@ -141,8 +147,7 @@ bool intake_read(struct intake *intake, int input, bool *ended)
     if (*ended)
         return flusher_finish(&intake->flusher) == 0 || fail_copying(target, false);
     if (count > room)
-        return fail(&target->error, ERROR_TOO_LARGE, 0,
-                    "the input is too large: --max-size allows %jd bytes", (intmax_t)limit);
+        return fail_too_large(target);
     if (fd_write_at(stage->file.fd, intake->buffer, (size_t)count, stage->size) < 0)
         return fail_copying(target, false);
 
@@ -194,6 +199,17 @@ bool stage_take_all(struct stage *stage, struct target *target, int input)
 {
     if (!take(stage, target, input))
         return false;
+    stage_complete(stage, target);
+    return true;
+}
+
+bool stage_take_bytes(struct stage *stage, struct target *target, const struct bytes *bytes)
+{
+    stage->size = (off_t)bytes->size;
+    if (stage->size > target->request->max_size)
+        return fail_too_large(target);
+    if (fd_write_at(stage->file.fd, bytes->data, bytes->size, 0) < 0)
+        return fail_copying(target, false);
     stage_complete(stage, target);
     return true;
 }

@@ -24,6 +24,7 @@ bool stage_may_park(const struct target *target);
 bool stage_create(struct stage *stage, struct target *target, bool for_this_lock);
 /* Adds all that `input` gives, up to --max-size, and completes the stage. */
 bool stage_take_all(struct stage *stage, struct target *target, int input);
+bool stage_take_bytes(struct stage *stage, struct target *target, const struct bytes *bytes);
 void stage_complete(struct stage *stage, const struct target *target);
 
 /* The same a read at a time, for an input that is one of several to wait for. */

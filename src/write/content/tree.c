@@ -4,44 +4,71 @@
 #include "base/fd.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "write/examine.h"
+#include "write/file_limit.h"
+#include "write/warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
-static void add(struct tree *tree, struct tree_item item)
+struct lister {
+    struct tree_top *top;
+    struct node top_node;
+    struct tree *tree;
+    struct tree_directories *directories;
+    struct error *error;
+};
+
+struct tree_top *tree_top_new(int fd, const char *path, const struct write_request *request,
+                              struct context *context)
 {
-    tree->items = grow(tree->items, tree->count, sizeof item);
-    tree->items[tree->count++] = item;
+    const struct tree_top top = {{.fd = fd, .path = copy_string(path)}, request, context, false};
+    return copy_bytes(&top, sizeof top);
 }
 
-static struct tree_item item_of(char *relative, const struct node *node,
-                                const struct tree_directory *directory)
+void tree_top_free(struct tree_top *top)
 {
-    return (struct tree_item){relative,    node->mode, node->device,
-                              node->inode, node->born, directory};
+    fd_release(&top->directory.fd);
+    free(top->directory.path);
+    free(top);
 }
 
-int tree_open(int top, const struct tree_item *item, struct node *node)
+static bool follows_links(const struct tree_top *top)
 {
-    AUTO_CLOSE int fd = fd_open_below(top, item->relative != NULL ? item->relative : "",
-                                      O_RDONLY | (S_ISDIR(item->mode) ? O_DIRECTORY : O_NONBLOCK));
-    if (fd < 0 && (errno == ELOOP || errno == ENOTDIR))
-        errno = ESTALE;
-    if (fd < 0 || node_of(fd, node) < 0)
-        return -1;
-    errno = ESTALE;
-    const bool same = node->device == item->device && node->inode == item->inode &&
-                      node_same_time(node->born, item->born) &&
-                      (node->mode & S_IFMT) == (item->mode & S_IFMT);
-    return same ? fd_take(&fd) : -1;
+    return top->request->dereferences && !top->is_target;
 }
 
-bool tree_fail(struct error *error, const char *verb, const char *top, const struct tree_item *item)
+/* A file's number can pass to another file, so that alone would not do. */
+static struct timespec birth_of(const struct node *node)
+{
+    return node->born.tv_sec != 0 ? node->born : node->modified;
+}
+
+static void describe(struct tree_item *item, const struct node *node)
+{
+    item->mode = node->mode;
+    item->uid = node->uid;
+    item->device = node->device;
+    item->inode = node->inode;
+    item->born = birth_of(node);
+}
+
+/* A directory's times say nothing: overlayfs gives it a new birth when a lock file is made in it.
+ */
+bool tree_item_is(const struct tree_item *item, const struct node *node)
+{
+    return node->device == item->device && node->inode == item->inode &&
+           (node->mode & S_IFMT) == (item->mode & S_IFMT) &&
+           (S_ISDIR(node->mode) || node_same_time(birth_of(node), item->born));
+}
+
+static bool fail_on(const struct tree_top *top, const struct tree_item *item, struct error *error)
 {
     const int errnum = errno;
-    AUTO_FREE char *path = tree_item_path(top, item);
+    const char *verb = S_ISDIR(item->mode) ? "list" : "read";
+    AUTO_FREE char *path = tree_item_path(top->directory.path, item);
     errno = errnum;
     if (errnum != ESTALE)
         return fail_errno(error, ERROR_INPUT_FAILED, "cannot %s %s", verb, path);
@@ -49,45 +76,149 @@ bool tree_fail(struct error *error, const char *verb, const char *top, const str
                 "cannot %s %s: it has been replaced since the directory was listed", verb, path);
 }
 
-/* No target could have a path so long, and the limit keeps each descent from the top short. */
-static struct dir *open_listing(int top, const struct tree_item *seen)
+/* Walks to what an item's links lead to, which must exist. */
+static bool follow(struct tree_top *top, const struct tree_item *item, struct walk *walk,
+                   struct error *error)
 {
-    if (seen->relative != NULL && strlen(seen->relative) >= PATH_MAX) {
-        errno = ENAMETOOLONG;
-        return NULL;
+    struct target source = target_new(item->relative, top->request, top->context);
+    source.anchor = &top->directory;
+    if (target_walk(&source, source.path, PATH_OF_SOURCE, walk)) {
+        if (walk->followed_link && top->request->symlinks == SYMLINKS_REFUSE)
+            error_set(&source.error, ERROR_SYMLINK_REFUSED, 0, "--symlinks=refuse forbids it");
+        else if (walk->end != WALK_FOUND)
+            error_set(&source.error, ERROR_INPUT_FAILED, ENOENT, "%s does not exist",
+                      walk->target.path);
+    } else if (source.moved != NULL) {
+        target_fail_moved(&source);
     }
-    struct node node;
-    return dir_from_fd(RETRY_UNTIL_STOPPED(tree_open(top, seen, &node)));
+    const bool followed = source.error.code == ERROR_NONE;
+    AUTO_FREE char *path = tree_item_path(top->directory.path, item);
+    if (!followed)
+        error_set(error, source.error.code, source.error.errnum, "cannot follow %s: %s", path,
+                  source.error.message);
+    if (source.error.hint != NULL)
+        error_hint(error, "%s", source.error.hint);
+    target_release(&source);
+    return followed;
 }
 
-/* Adds the directories that it holds to `waiting`, and the rest, with a run's own, to `tree`. */
-static int list_one(int top, const struct tree_item *seen, struct tree *waiting, struct tree *tree,
-                    struct tree_directories *directories)
+int tree_open(struct tree_top *top, const struct tree_item *item, struct node *node,
+              struct error *error)
 {
-    AUTO(dir_release) struct dir *listing = open_listing(top, seen);
-    if (listing == NULL)
+    const int flags = O_RDONLY | O_NONBLOCK | (S_ISDIR(item->mode) ? O_DIRECTORY : 0);
+    const bool follows = follows_links(top) && item->relative != NULL;
+    AUTO(walk_release) struct walk walk = WALK_INIT;
+    if (follows && !follow(top, item, &walk, error))
         return -1;
-    const struct tree_directory facts = {seen->mode & (ACCESSPERMS | S_ISVTX), seen->directory};
-    directories->all =
-        resize(directories->all, directories->count + 1, sizeof(struct tree_directory *));
-    const struct tree_directory *directory = directories->all[directories->count++] =
+
+    errno = ESTALE;
+    AUTO_CLOSE int fd =
+        !follows                                ? RETRY_UNTIL_STOPPED(fd_open_below(
+                       top->directory.fd, item->relative != NULL ? item->relative : "", flags))
+        : tree_item_is(item, &walk.target.node) ? walk_open(&walk, flags)
+                                                : -1;
+    if (fd >= 0 && node_of(fd, node) == 0) {
+        if (tree_item_is(item, node))
+            return fd_take(&fd);
+        errno = ESTALE;
+    } else if (errno == ELOOP || errno == ENOTDIR) {
+        errno = ESTALE;
+    }
+    (void)fail_on(top, item, error);
+    return -1;
+}
+
+static bool is_excluded(const struct lister *lister, const struct tree_item *item)
+{
+    return patterns_match(
+        &lister->top->request->exclude,
+        (struct candidate){tree_item_name(item), item->relative, S_ISDIR(item->mode)});
+}
+
+static bool add_entry(const struct lister *lister, int fd, const char *name, struct tree_item *item)
+{
+    struct tree_top *top = lister->top;
+    struct tree *tree = lister->tree;
+    struct node node;
+    if (node_at(fd, name, &node) < 0)
+        return errno == ENOENT || fail_on(top, item, lister->error);
+    describe(item, &node);
+
+    if (text_starts_with(name, TEMP_PREFIX) && (!S_ISDIR(node.mode) || temp_name_has_stem(name))) {
+        tree->working = grow(tree->working, tree->working_count, sizeof *tree->working);
+        tree->working[tree->working_count++] = TAKE(item->relative);
+        return true;
+    }
+    if (S_ISLNK(node.mode) && follows_links(top) && !is_excluded(lister, item)) {
+        AUTO(walk_release) struct walk walk = WALK_INIT;
+        if (!follow(top, item, &walk, lister->error))
+            return false;
+        describe(item, &walk.target.node);
+    }
+    if (is_excluded(lister, item) ||
+        (top->is_target && node_crosses_mount(&lister->top_node, &node))) {
+        tree_directory_stays(item->directory);
+        return true;
+    }
+    if (S_ISLNK(item->mode) && !top->is_target && (item->link = link_read(fd, name)) == NULL)
+        return fail_on(top, item, lister->error);
+
+    item->directory->holds_members = true;
+    tree->items = grow(tree->items, tree->count, sizeof *item);
+    tree->items[tree->count++] = *item;
+    *item = (struct tree_item){0};
+    return file_limit_allows(top->context, tree->count, lister->error);
+}
+
+static bool may_enter(const struct lister *lister, const struct tree_item *item)
+{
+    const char *top = lister->top->directory.path;
+    AUTO_FREE char *path = tree_item_path(top, item);
+    for (const struct tree_directory *above = item->directory; above != NULL; above = above->parent)
+        if (follows_links(lister->top) && above->device == item->device &&
+            above->inode == item->inode)
+            return fail(lister->error, ERROR_SYMLINK_REFUSED, ELOOP,
+                        "cannot follow %s: it leads back to a directory that holds it, in a loop",
+                        path);
+    if (item->directory != NULL && item->directory->depth >= TREE_DEEPEST)
+        return fail(lister->error, ERROR_INPUT_FAILED, 0,
+                    "cannot list %s: its directories lie more than %d deep", top, TREE_DEEPEST);
+    errno = ENAMETOOLONG; /* no target could have a path so long */
+    return item->relative == NULL || strlen(item->relative) < PATH_MAX
+               ? check_not_stopped(lister->error)
+               : fail_on(lister->top, item, lister->error);
+}
+
+/* Returns NULL after a failure. `item` is a copy, since the tree's items move as they grow. */
+static struct tree_directory *enter(const struct lister *lister, struct tree_item item)
+{
+    struct node node;
+    AUTO(dir_release)
+    struct dir *listing = may_enter(lister, &item)
+                              ? dir_from_fd(tree_open(lister->top, &item, &node, lister->error))
+                              : NULL;
+    if (listing == NULL)
+        return NULL;
+
+    struct tree_directories *known = lister->directories;
+    const struct tree_directory facts = {
+        item.directory, item.mode & (ACCESSPERMS | S_ISVTX), item.device, item.inode,
+        .depth = item.directory != NULL ? item.directory->depth + 1 : 0};
+    known->all = grow(known->all, known->count, sizeof(struct tree_directory *));
+    struct tree_directory *directory = known->all[known->count++] =
         copy_bytes(&facts, sizeof facts);
 
     for (;;) {
         errno = 0;
         const char *name = dir_next_name(listing);
         if (name == NULL)
-            return errno == 0 ? 0 : -1;
-        struct node node;
-        if (node_at(listing->fd, name, &node) < 0) {
-            if (errno == ENOENT)
-                continue;
-            return -1;
-        }
-        char *relative =
-            seen->relative != NULL ? path_join(seen->relative, name) : copy_string(name);
-        const bool descends = S_ISDIR(node.mode) && !temp_name_has_stem(name);
-        add(descends ? waiting : tree, item_of(relative, &node, directory));
+            return errno == 0 || fail_on(lister->top, &item, lister->error) ? directory : NULL;
+        AUTO(tree_item_release)
+        struct tree_item entry = {item.relative != NULL ? path_join(item.relative, name)
+                                                        : copy_string(name),
+                                  .directory = directory};
+        if (!add_entry(lister, listing->fd, name, &entry))
+            return NULL;
     }
 }
 
@@ -96,23 +227,35 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct tree_item *)a)->relative, ((const struct tree_item *)b)->relative);
 }
 
-bool tree_list(int top, const char *path, struct tree *tree, struct tree_directories *directories,
+bool tree_list(struct tree_top *top, struct tree *tree, struct tree_directories *directories,
                struct error *error)
 {
-    struct node node;
-    if (node_of(top, &node) < 0)
-        return fail_errno(error, ERROR_INPUT_FAILED, "cannot list %s", path);
-    AUTO(tree_release) struct tree waiting = {0};
-    add(&waiting, item_of(NULL, &node, NULL));
-    bool whole = true;
-    for (size_t i = 0; i < waiting.count; i++) {
-        const struct tree_item seen = waiting.items[i];
-        if (list_one(top, &seen, &waiting, tree, directories) < 0 && whole)
-            whole = tree_fail(error, "list", path, &seen);
+    struct lister lister = {top, .tree = tree, .directories = directories, .error = error};
+    struct tree_item whole = {.mode = S_IFDIR};
+    if (node_of(top->directory.fd, &lister.top_node) < 0)
+        return fail_on(top, &whole, error);
+    describe(&whole, &lister.top_node);
+    if (enter(&lister, whole) == NULL)
+        return false;
+
+    for (size_t i = 0; i < tree->count; i++) {
+        if (!S_ISDIR(tree->items[i].mode))
+            continue;
+        struct tree_directory *directory = enter(&lister, tree->items[i]);
+        if (directory == NULL)
+            return false;
+        tree->items[i].itself = directory;
     }
     if (tree->count > 0)
         qsort(tree->items, tree->count, sizeof *tree->items, by_path);
-    return whole;
+    return true;
+}
+
+const struct tree_item *tree_find(const struct tree *tree, char *relative)
+{
+    return tree->count > 0 ? bsearch(&(struct tree_item){.relative = relative}, tree->items,
+                                     tree->count, sizeof *tree->items, by_path)
+                           : NULL;
 }
 
 char *tree_item_path(const char *top, const struct tree_item *item)
@@ -126,11 +269,24 @@ const char *tree_item_name(const struct tree_item *item)
     return slash != NULL ? slash + 1 : item->relative;
 }
 
+void tree_directory_stays(struct tree_directory *directory)
+{
+    for (; directory != NULL && !directory->stays; directory = directory->parent)
+        directory->stays = true;
+}
+
+void tree_item_release(struct tree_item *item)
+{
+    free(TAKE(item->relative));
+    free(TAKE(item->link));
+}
+
 void tree_release(struct tree *tree)
 {
     for (size_t i = 0; i < tree->count; i++)
-        free(tree->items[i].relative);
+        tree_item_release(&tree->items[i]);
     free(tree->items);
+    strings_free(tree->working, tree->working_count);
     *tree = (struct tree){0};
 }
 

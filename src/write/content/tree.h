@@ -1,21 +1,42 @@
-/* Listing all that lies under a directory, without following a link or being led out of it. */
+/*
+ * Listing all that lies under a directory. No link below it is followed, unless --dereference asks
+ * for that, and then only as the policy on links allows.
+ */
 #pragma once
 
 #include "write/target.h"
 
-struct tree_item {
-    char *relative; /* to the top */
-    mode_t mode;
-    dev_t device;
-    ino_t inode;
-    struct timespec born;
-    const struct tree_directory *directory; /* that holds it */
+/* Each step of a run walks every path from its start, so the work grows with the depth squared. */
+enum {
+    TREE_DEEPEST = 256
 };
 
-/* All but the directories, in the order of their paths. Start from all zeros. */
+struct tree_top {
+    struct directory directory; /* only `fd`, and a `path` for messages */
+    const struct write_request *request;
+    struct context *context;
+    bool is_target; /* it is listed for --delete, so no link is followed and no other mount entered
+                     */
+};
+
+struct tree_item {
+    char *relative; /* to the top; NULL for the top itself */
+    char *link;     /* the text of a link in a source, or NULL */
+    mode_t mode;
+    uid_t uid;
+    dev_t device;
+    ino_t inode;
+    struct timespec born;             /* where that is unknown, the time of its content */
+    struct tree_directory *directory; /* that holds it */
+    struct tree_directory *itself;    /* for a directory that was entered; or NULL */
+};
+
+/* In the order of their paths. Start from all zeros. */
 struct tree {
     struct tree_item *items;
     size_t count;
+    char **working; /* the paths of runs' working files, which are no items */
+    size_t working_count;
 };
 
 /* Keeps the directories that items point to, for as long as they are needed. */
@@ -24,23 +45,31 @@ struct tree_directories {
     size_t count;
 };
 
-/*
- * `top` is a descriptor of the directory, and `path` names it in messages. After a failure, `error`
- * has the first, and `tree` has all that could be listed.
- */
-bool tree_list(int top, const char *path, struct tree *tree, struct tree_directories *directories,
+/* Takes over `fd`. */
+MUST_USE struct tree_top *tree_top_new(int fd, const char *path,
+                                       const struct write_request *request,
+                                       struct context *context);
+void tree_top_free(struct tree_top *top);
+
+/* What is excluded, or is another mount in a target, is left out, and makes its directory stay. */
+bool tree_list(struct tree_top *top, struct tree *tree, struct tree_directories *directories,
                struct error *error);
 /*
- * Opens an item for reading, and describes it in `node`. No link below `top` is followed: a file's
- * number can pass to another file, so it cannot show where a link has led. ESTALE means that its
- * path now crosses a link, or leads to something with another number or birth time.
+ * Opens an item for reading, and describes it in `node`; or returns -1 and fills `error`. It fails
+ * if the path now crosses a link that is not to be followed, or leads to another file.
  */
-MUST_USE int tree_open(int top, const struct tree_item *item, struct node *node);
-/* Records errno as the reason why the item cannot be treated as `verb` says. Returns false. */
-bool tree_fail(struct error *error, const char *verb, const char *top,
-               const struct tree_item *item);
+MUST_USE int tree_open(struct tree_top *top, const struct tree_item *item, struct node *node,
+                       struct error *error);
+
+/* Returns NULL if there is none. */
+const struct tree_item *tree_find(const struct tree *tree, char *relative);
+bool tree_item_is(const struct tree_item *item, const struct node *node);
 MUST_USE char *tree_item_path(const char *top, const struct tree_item *item);
 /* The last name of an item. */
 const char *tree_item_name(const struct tree_item *item);
+/* Marks it, and all that lie above it. */
+void tree_directory_stays(struct tree_directory *directory);
+
+void tree_item_release(struct tree_item *item);
 void tree_release(struct tree *tree);
 void tree_directories_release(struct tree_directories *directories);

@@ -679,6 +679,7 @@ const struct op op_in_place = {
     .apply = apply,
     .rollback = roll_back,
     .cleanup = cleanup,
+    .phase = PHASE_IN_PLACE,
     .finish = finish,
     .recovery = {classify, keep_content, undo_write_in_place, save_edit, save_old},
 };

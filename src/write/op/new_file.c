@@ -91,11 +91,11 @@ static int make(struct update *update, struct new_file **made)
     return update->target.at.directory->node.append_only ? 0 : tempfile_link(file);
 }
 
-static bool fail_making(struct target *target)
+bool new_file_fail(struct target *target)
 {
     if (errno == ENOENT)
         return target_moved(target, "its directory or its temporary file is gone");
-    if (errno == EACCES && target->request->mode != NULL && target->at.can.no_modes &&
+    if (errno == EACCES && request_sets_mode(target->request) && target->at.can.no_modes &&
         permission_to_add_name(target, &target->at.walk))
         return target_check_requested(target, ASPECT_MODE);
     return errno_is_refusal(errno)
@@ -113,7 +113,7 @@ static int recreate_with_mode(struct update *update, struct new_file *made)
                         identity->mode) < 0)
         return -1;
     const int lost = identity_apply(made->file->fd, identity);
-    if (lost < 0 || (lost != 0 && target->request->mode != NULL))
+    if (lost < 0 || (lost != 0 && request_sets_mode(target->request)))
         return lost;
     return fill_own(update, made);
 }
@@ -123,14 +123,14 @@ bool new_file_create(struct update *update, struct new_file **made)
     struct target *target = &update->target;
     struct identity *identity = &update->plan.identity;
     if (make(update, made) < 0 || identity_capture((*made)->file->fd, identity) < 0)
-        return fail_making(target);
+        return new_file_fail(target);
     identity_of_creation(update, identity);
 
     int lost = identity_apply((*made)->file->fd, identity);
     if (lost == ASPECT_MODE && !request_sets_owner(target->request) &&
         !target->at.directory->node.append_only && !target->at.can.no_modes)
         lost = recreate_with_mode(update, *made);
-    return lost < 0 ? fail_making(target) : target_check_requested(target, (unsigned)lost);
+    return lost < 0 ? new_file_fail(target) : target_check_requested(target, (unsigned)lost);
 }
 
 /* Some servers count one link for every file, which shows when a file of ours is given a second. */
@@ -150,7 +150,7 @@ bool new_file_try_replacement(struct update *update, struct new_file **made)
     struct plan *plan = &update->plan;
     if (make(update, made) < 0) {
         plan->obstacles.directory = errno != ENOENT && place_unusable();
-        return plan->obstacles.directory || fail_making(target);
+        return plan->obstacles.directory || new_file_fail(target);
     }
     plan->obstacles.hidden_identity |= hides_links(target, (*made)->file);
     const int fd = (*made)->file->fd;
@@ -170,10 +170,12 @@ bool new_file_seal(struct update *update, struct new_file *made)
     struct target *target = &update->target;
     struct identity *identity = &update->plan.identity;
     struct tempfile *file = made->file;
+    if (S_ISLNK(file->node.mode))
+        return true; /* it is synced with its directory */
     if (node_of(file->fd, &file->node) < 0 ||
         (update->recorded &&
          stamp_take(&made->stamp, &file->node, &target->at.can, file->hold) < 0))
-        return fail_making(target);
+        return new_file_fail(target);
     identity->uid = file->node.uid;
     identity->gid = file->node.gid;
     identity->mode = file->node.mode & ALLPERMS;

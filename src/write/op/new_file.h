@@ -18,6 +18,8 @@ bool new_file_create(struct update *update, struct new_file **made);
 bool new_file_try_replacement(struct update *update, struct new_file **made);
 /* Hands the file over to be synced and closed, and leaves in the plan what it has become. */
 bool new_file_seal(struct update *update, struct new_file *made);
+/* Records errno as the reason why it could not be made, or sets `moved`. Returns false. */
+bool new_file_fail(struct target *target);
 /* `kept` has been dealt with. */
 void new_file_free(struct new_file **made);
 

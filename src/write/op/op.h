@@ -7,6 +7,16 @@
 #include "recover/incident.h"
 #include "write/update.h"
 
+/* The order in which a set is applied, so that a reader meets as few dead references as can be. */
+enum phase {
+    PHASE_CREATE,
+    PHASE_IN_PLACE, /* the only one that readers do not see happen at one moment */
+    PHASE_REPLACE,
+    PHASE_LINK,
+    PHASE_REMOVE,
+    PHASE_LIMIT,
+};
+
 struct op {
     /* Does all that can fail and that nobody can see. Syncs may be left for later. */
     bool (*prepare)(struct update *update);
@@ -28,14 +38,16 @@ struct op {
     void (*cleanup)(struct update *update);
     /* Frees `plan.work`, and removes the way back unless the update keeps its evidence. */
     void (*finish)(struct update *update);
-    bool is_instant; /* readers see it happen at one moment, so it comes last in a set */
+    enum phase phase;
 
     struct member_ops recovery;
 };
 
-extern const struct op op_create, op_replace; /* rename.c */
-extern const struct op op_in_place;           /* inplace.c */
-extern const struct op op_stream;             /* stream.c */
+extern const struct op op_create, op_replace;                  /* rename.c */
+extern const struct op op_in_place;                            /* inplace.c */
+extern const struct op op_remove;                              /* remove.c */
+extern const struct op op_make_directory, op_remove_directory; /* directory.c */
+extern const struct op op_stream;                              /* stream.c */
 
 /* Fails unless the request suits a stream, which this target is. */
 bool stream_check_request(struct update *update);

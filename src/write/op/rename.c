@@ -6,10 +6,10 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "journal/kept.h"
-#include "journal/saved.h"
 #include "write/backup.h"
 #include "write/lock.h"
 #include "write/op/new_file.h"
+#include "write/op/old_file.h"
 #include "write/op/op.h"
 #include "write/permission.h"
 #include "write/warnings.h"
@@ -94,17 +94,18 @@ static bool prepare_replacement(struct update *update)
     if (!update->recorded)
         return new_file_seal(update, made);
 
-    const struct kept_file nothing = {.file = TEMPFILE_INIT,
-                                      .directory = at->directory,
-                                      .name = temp_name(at->walk.name, ROLE_OLD)};
+    const struct kept_file nothing = {
+        .file = TEMPFILE_INIT, .directory = at->directory, .name = old_name_for(at)};
     struct kept_file *kept = made->kept = copy_bytes(&nothing, sizeof nothing);
     if (!update_confirm_plan(update))
         return false;
-    struct node taken;
-    if (node_at(at->directory->fd, kept->name.text, &taken) == 0)
-        temp_name_randomize(kept->name.text);
+
     if (stamp_take(&kept->old, location_node(at), &at->can, at->readable ? at->fd : -1) < 0)
         return fail_keeping(&update->target);
+    AUTO_FREE char *text =
+        S_ISLNK(kept->old.mode) ? link_read(at->directory->fd, at->walk.name) : NULL;
+    if (text != NULL)
+        kept->old = stamp_of_link(location_node(at), &at->can, text);
     return new_file_seal(update, made);
 }
 
@@ -236,18 +237,6 @@ static bool apply(struct update *update)
     return true;
 }
 
-static bool finish_rollback(struct update *update, int result)
-{
-    struct target *target = &update->target;
-    if (result < 0) {
-        update->report.obstruction = copy_string(strerror(errno));
-        return false;
-    }
-    sync_directory_later(&target->context->syncer, target->at.directory, target->at.fd);
-    lock_take_again(target);
-    return true;
-}
-
 static bool remove_created(struct update *update)
 {
     struct target *target = &update->target;
@@ -263,16 +252,7 @@ static bool remove_created(struct update *update)
         return true;
     }
     const int result = RETRY(unlinkat(at->directory->fd, at->walk.name, 0));
-    return finish_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
-}
-
-static int move_back(const struct location *at, const char *name)
-{
-    AUTO(kept_release) struct kept kept = KEPT_INIT;
-    const int found = kept_find(&kept, at->directory, name);
-    if (found == 0)
-        errno = ENOENT;
-    return found > 0 ? kept_move_back(&kept, at->walk.name) : -1;
+    return old_finish_rollback(update, result < 0 && errno == ENOENT ? 0 : result);
 }
 
 static bool restore_old_file(struct update *update)
@@ -282,14 +262,11 @@ static bool restore_old_file(struct update *update)
     if (!update->report.touched || update->report.obstruction != NULL)
         return !update->report.touched;
     const struct attributes before = attributes_of(target_node(target));
-    if (!finish_rollback(update, kept->how == KEPT_ENCLOSED
-                                     ? move_back(&target->at, kept->name.text)
-                                     : tempfile_rename(&kept->file, target->at.walk.name, true))) {
-        update->report.advice =
-            text_format("run safewrite --recover on it; the old file is %s in %s", kept->name.text,
-                        target->at.directory->path);
-        return false;
-    }
+    if (!old_finish_rollback(update,
+                             kept->how == KEPT_ENCLOSED
+                                 ? old_move_back(&target->at, kept->name.text)
+                                 : tempfile_rename(&kept->file, target->at.walk.name, true)))
+        return old_advise(update, kept->name.text);
     if (kept->how == KEPT_BY_COPY)
         warn_of_attributes(target, NULL, before, attributes_of(&kept->file.node));
     return true;
@@ -336,6 +313,8 @@ static bool describe(struct update *update, struct record_member *member,
 
 static int matches(const struct location *at, const struct stamp *stamp)
 {
+    if (at->walk.end == WALK_FOUND && S_ISLNK(location_node(at)->mode))
+        return stamp_matches_at(stamp, at->directory->fd, at->walk.name);
     return at->walk.end == WALK_FOUND
                ? stamp_matches(stamp, location_node(at), at->readable ? at->fd : -1)
                : false;
@@ -348,25 +327,12 @@ static int classify_created(struct incident *incident, struct member *member)
     member->state->condition = member->at->walk.end != WALK_FOUND ? CONDITION_OLD
                                : is_new                           ? CONDITION_NEW
                                                                   : CONDITION_EDITED;
-    member->state->can_restore = location_is_file(member->at);
+    member->state->can_restore =
+        location_is_file(member->at) ||
+        (S_ISLNK(member->entry->new.mode) && S_ISLNK(location_node(member->at)->mode));
     if (!member->state->can_restore)
         member->obstacle = copy_string("is no longer a regular file");
     return is_new < 0 ? -1 : 0;
-}
-
-/* Returns whether there is a file at the kept name, other than the member itself. */
-static int find_kept_file(const struct incident *incident, const struct member *member,
-                          struct kept *kept)
-{
-    const struct location *at = member->at;
-    const int found = kept_find(kept, at->directory, member->entry->kept_name);
-    if (found <= 0)
-        return found;
-    /* The owner of an enclosure can swap what is in it at any moment. */
-    return could_rename(incident->journal->caller, member->author, at->directory, &kept->node) &&
-           (kept->enclosure < 0 || kept->enclosure_owner == member->author ||
-            !(at->directory->node.mode & S_ISVTX)) &&
-           !(at->walk.end == WALK_FOUND && node_same(&kept->node, location_node(at)));
 }
 
 /*
@@ -378,13 +344,11 @@ static int old_file_is_kept(const struct incident *incident, const struct member
 {
     const struct stamp *stamp = &member->entry->kept;
     AUTO(kept_release) struct kept kept = KEPT_INIT;
-    const int found = find_kept_file(incident, member, &kept);
+    const int found = old_find(incident, member, &kept);
     *has_left = found > 0 && stamp_is_inode(&member->entry->old, &kept.node);
     if (found <= 0 || stamp_is_inode(stamp, &kept.node))
         return found;
-    /* In a shared directory, a stranger could leave a file of their own with the same content. */
-    if ((member->at->directory->node.mode & S_ISVTX) && kept.node.uid != member->author &&
-        kept.node.uid != stamp->uid)
+    if (old_may_be_planted(member, &kept))
         return false;
     return stamp_matches_at(stamp, kept.directory, kept.name);
 }
@@ -423,53 +387,12 @@ static int classify_replaced(struct incident *incident, struct member *member)
     return 0;
 }
 
-/* The dead run may not have got as far as a sync, whichever file has the name. */
-static int keep_name(struct incident *incident, struct member *member)
-{
-    sync_directory_later(incident->journal->syncer, member->at->directory, member->at->fd);
-    return 0;
-}
-
 static int undo_creation(struct incident *incident, struct member *member)
 {
     struct location *at = member->at;
-    (void)keep_name(incident, member);
+    (void)old_keep_name(incident, member);
     location_close(at);
     return RETRY(unlinkat(at->directory->fd, at->walk.name, 0)) < 0 && errno != ENOENT ? -1 : 0;
-}
-
-static int undo_replacement(struct incident *incident, struct member *member)
-{
-    struct location *at = member->at;
-    (void)keep_name(incident, member);
-    location_close(at);
-    return move_back(at, member->entry->kept_name);
-}
-
-static int save_edit(struct incident *incident, struct member *member)
-{
-    const struct location *at = member->at;
-    if (at->walk.end != WALK_FOUND)
-        return 0;
-    member->saved_edit =
-        save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "edited"},
-                   at->directory->fd, at->walk.name);
-    return member->saved_edit != NULL ? 0 : -1;
-}
-
-/* Whatever has the kept name is saved, since it may be the old file with changes of its own. */
-static int save_old(struct incident *incident, struct member *member)
-{
-    const struct location *at = member->at;
-    AUTO(kept_release) struct kept kept = KEPT_INIT;
-    const int found =
-        member->entry->kept_name[0] != '\0' ? find_kept_file(incident, member, &kept) : false;
-    if (found <= 0)
-        return found;
-    member->saved_old =
-        save_entry(incident->journal, (struct saving){at->directory, at->walk.name, "old"},
-                   kept.directory, kept.name);
-    return member->saved_old != NULL ? 0 : -1;
 }
 
 const struct op op_create = {
@@ -479,8 +402,8 @@ const struct op op_create = {
     .apply = apply,
     .rollback = remove_created,
     .finish = finish,
-    .is_instant = true,
-    .recovery = {classify_created, keep_name, undo_creation, save_edit, save_old},
+    .phase = PHASE_CREATE,
+    .recovery = {classify_created, old_keep_name, undo_creation, old_save_edit, old_save, NULL},
 };
 
 const struct op op_replace = {
@@ -492,6 +415,6 @@ const struct op op_replace = {
     .rollback = restore_old_file,
     .cleanup = remove_old_file,
     .finish = finish,
-    .is_instant = true,
-    .recovery = {classify_replaced, keep_name, undo_replacement, save_edit, save_old},
+    .phase = PHASE_REPLACE,
+    .recovery = {classify_replaced, old_keep_name, old_restore, old_save_edit, old_save, NULL},
 };

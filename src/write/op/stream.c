@@ -34,7 +34,7 @@ bool stream_check_request(struct update *update)
     struct target *target = &update->target;
     const struct write_request *request = target->request;
     const char *option = option_that_needs_a_file(update);
-    if (target->context->several)
+    if (target->context->several || request->input == INPUT_BATCH)
         return fail(&target->error, ERROR_USAGE, 0,
                     "it is a stream, which cannot be one of several targets");
     if (option != NULL)
@@ -139,4 +139,5 @@ const struct op op_stream = {
     .confirm = check_stage,
     .apply = deliver,
     .rollback = nothing_to_do,
+    .phase = PHASE_IN_PLACE,
 };
