@@ -3,7 +3,8 @@ set(data ${CMAKE_INSTALL_DATADIR})
 
 install(TARGETS safewrite)
 install(FILES man/safewrite.1 man/safewrite-checkperm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
-install(FILES schema/write.schema.json schema/checkperm.schema.json DESTINATION ${data}/safewrite)
+install(FILES schema/write.schema.json schema/batch.schema.json schema/checkperm.schema.json
+        DESTINATION ${data}/safewrite)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING PATTERN *.md)
 install(FILES CHANGELOG.md packaging/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR})
 

@@ -65,11 +65,12 @@ _safewrite_checkperm() {
 
 # Succeeds for an option of a write that takes the next word as its value.
 _safewrite_takes_value() {
-    [[ $1 =~ ^-[aCnpbfvq0]*[mowj]$ ]] || case ${1#--} in
+    [[ $1 =~ ^-[aCLnpbfvq0]*[mowj]$ ]] || case ${1#--} in
     "$1") return 1 ;;
     if-match | max-size | input-sha256 | validate | verify | mode | owner | backup-file) ;;
     symlinks | special | beneath | strategy | lock-timeout) ;;
     from | block | marker | targets-from | jobs | min-size | on-rollback | root) ;;
+    link | exclude) ;;
     *) return 1 ;;
     esac
 }
@@ -81,7 +82,7 @@ _safewrite_value() {
     --special) _safewrite_offer refuse replace write ;;
     --strategy) _safewrite_offer auto atomic inplace rename ;;
     --validate | --verify | --on-rollback) mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
-    --from | --targets-from | --backup-file) _filedir ;;
+    --from | --link | --targets-from | --backup-file) _filedir ;;
     --beneath | --root) _filedir -d ;;
     --owner | -*o) _usergroup ;;
     esac
@@ -130,7 +131,8 @@ _safewrite() {
             --symlinks= --special= --beneath= --strategy= --lock-timeout= --no-lock --no-sync \
             --dry-run --json --verbose --quiet --progress --help --version \
             --from= --line --block= --marker= --and --targets-from= --null --jobs= --keep-going \
-            --min-size= --must-change --on-rollback= --root= --diff --exit-code
+            --min-size= --must-change --on-rollback= --root= --diff --exit-code \
+            --batch --remove --link= --delete --exclude= --dereference
     elif [[ ! $has_target || $takes_several ]]; then
         ((cword > 1)) || _safewrite_offer checkperm
         _filedir

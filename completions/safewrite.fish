@@ -10,7 +10,7 @@ function __safewrite_command
     __safewrite_checks; and return 1
     set -l valued if-match max-size input-sha256 validate verify mode owner backup-file \
         symlinks special beneath strategy lock-timeout \
-        from block marker targets-from jobs min-size on-rollback root
+        from block marker targets-from jobs min-size on-rollback root link exclude
     set -l words (commandline -opc)
     set -l has_target false
     set -l options_ended false
@@ -23,7 +23,7 @@ function __safewrite_command
         else
             test "$words[1]" = --and; and set has_target false
             string match -qr -- '^--targets-from(=|$)' $words[1]; and set has_target true
-            if contains -- $words[1] --$valued; or string match -qr -- '^-[aCnpbfvq0]*[mowj]$' $words[1]
+            if contains -- $words[1] --$valued; or string match -qr -- '^-[aCLnpbfvq0]*[mowj]$' $words[1]
                 set -e words[1]
             end
         end
@@ -68,9 +68,15 @@ complete -c safewrite -s V -l version -d 'Show the version'
 complete -c safewrite -l json -d 'Report as JSON'
 
 set -l write -c safewrite -n 'not __safewrite_checks'
-complete $write -l from -r -d 'Read this file, or every file under this directory'
+complete $write -l from -r -d 'Read this file, or everything under this directory'
 complete $write -l exec -d 'Write the output of a command, if it succeeds'
 complete $write -l filter -d 'Pass each target through a command, under the lock'
+complete $write -l batch -d 'Read several paths and their changes, as JSON'
+complete $write -l remove -d 'Remove the target'
+complete $write -l link -r -d 'Make the target a symbolic link to this'
+complete $write -l delete -d 'Remove what the target has and the source lacks'
+complete $write -l exclude -x -d 'Neither copy nor remove what matches'
+complete $write -s L -l dereference -d 'Copy what links lead to'
 complete $write -s a -l append -d 'Add to the end, all or nothing'
 complete $write -l line -d 'Add one line once, or replace the one that matches'
 complete $write -l block -x -d 'Add or replace the block of this name'

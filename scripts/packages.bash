@@ -58,6 +58,7 @@ FURTHER_PACKAGES=(
     dpkg-dev
     file
     git
+    iproute2
     libfuse3-dev
     logrotate
     libwrap0

@@ -131,13 +131,13 @@ static void remove_working_files(struct incident *incident, const struct member 
 }
 
 /* The marker is found through the undo copy, so it goes first. Returns whether it has gone. */
-static bool clean_up_member(struct incident *incident, struct member *member)
+static bool clean_up_member(struct incident *incident, struct member *member, bool later_gone)
 {
     const struct member_ops *ops = incident->ops[member->entry->kind];
     const enum recovery_step step = member->state->step;
     if (ops->complete != NULL && member->state->condition == CONDITION_NEW &&
-        !step_changes_file(step))
-        ops->complete(incident, member);
+        !step_changes_file(step) && (!later_gone || ops->complete(incident, member) < 0))
+        return false;
     if (member->marker.name != NULL)
         remove_working_files(incident, member);
     if (journal_file_remove(incident->journal, &member->marker) < 0)
@@ -161,7 +161,7 @@ int incident_clean_up(struct incident *incident)
     bool all_gone = true;
     for (size_t i = incident->count; i-- > 0;)
         if (incident->members[i].enrolled)
-            all_gone &= clean_up_member(incident, &incident->members[i]);
+            all_gone &= clean_up_member(incident, &incident->members[i], all_gone);
     if (sync_directories(journal->syncer) < 0)
         return -1;
     /* An unlocked record is litter, whose name another run may take before we remove it. */

@@ -73,7 +73,7 @@ struct member_ops {
     int (*save_edit)(struct incident *incident, struct member *member);
     int (*save_old)(struct incident *incident, struct member *member);
     /* What a write that stands has left to do, after the commit. It may be NULL. */
-    void (*complete)(struct incident *incident, struct member *member);
+    int (*complete)(struct incident *incident, struct member *member);
 };
 
 struct incident incident_new(struct journal *journal, const struct member_ops *const ops[],

@@ -186,6 +186,14 @@ int recording_lower_flag(struct set *set)
     return journal_file_remove(&set->context->journal, &set->record.flag);
 }
 
+/* Evidence that stays may lie in a directory that is to go, which then waits for recovery too. */
+static void forget(struct update *update, bool any_stays)
+{
+    if (update->target.request->change == CHANGE_REMOVE_DIRECTORY)
+        update->recovery.keeps_evidence |= any_stays;
+    update_forget_plan(update);
+}
+
 void recording_clean_up(struct set *set)
 {
     const struct directory *home = set->record.record.directory;
@@ -197,11 +205,11 @@ void recording_clean_up(struct set *set)
         const struct directory *directory = set->updates[i]->recovery.marker.directory;
         spreads |= directory != NULL && directory != home;
         if (set->updates[i] != set->host)
-            update_forget_plan(set->updates[i]);
+            forget(set->updates[i], is_needed);
         is_needed |= set->updates[i]->recovery.keeps_evidence;
     }
     if (set->host != NULL)
-        update_forget_plan(set->host);
+        forget(set->host, is_needed);
     /* Otherwise a power cut could bring back a marker whose record is gone. */
     is_needed |= spreads && sync_directories(&set->context->syncer) < 0;
     if (home != NULL && home->can.remote)

@@ -36,8 +36,9 @@ void update_forget_plan(struct update *update)
     if (plan->op != NULL && plan->work != NULL)
         plan->op->finish(update);
     /* A marker that stays has no flag, and the next run removes it. */
-    if (!update->recovery.keeps_evidence)
-        (void)!journal_file_remove(&update->target.context->journal, &update->recovery.marker);
+    if (!update->recovery.keeps_evidence &&
+        journal_file_remove(&update->target.context->journal, &update->recovery.marker) < 0)
+        update->recovery.keeps_evidence = update->directory_goes;
     journal_file_release(&update->recovery.marker);
     identity_release(&plan->found);
     identity_release(&plan->identity);

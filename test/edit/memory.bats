@@ -50,7 +50,7 @@ least_memory() {
 
 @test "a diff or a list of targets that does not fit in memory gives a message and status 1" {
     make_file f
-    run with_memory 16384 safewrite --filter --targets-from=<(seq 1000000) -- echo new
+    run with_memory 16384 safewrite --recover --targets-from=<(seq 1000000)
     assert_message 1 'out of memory'
     run with_memory 16384 safewrite --filter \
         --targets-from=<(head -c 50M /dev/zero | tr '\0' x) -- cat

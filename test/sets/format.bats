@@ -150,7 +150,7 @@ assert_flaws_refused() {
     interrupt_set mixed
     truncate -s 100 "$RECORD"
     safewrite -q --recover=discard "${MEMBERS[@]}"
-    assert_equal "$(cat one/atomic two/linked | xargs)" 'new new'
+    assert_equal "$(cat one/atomic two/linked | xargs)" 'old new'
 }
 
 @test "a flag without its record stops every run, until it is discarded" {

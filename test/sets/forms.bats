@@ -188,11 +188,11 @@ assert_usage() {
     assert_equal "$(diff -r tree out)" 'Only in out: extra'
 }
 
-@test "--from=DIR makes directories with the source's mode less the umask" {
+@test "--from=DIR makes directories with the source's mode less the umask, and writable" {
     make_files 1 tree/private/open && make_files 1 tree/closed
     chmod 775 tree && chmod 700 tree/private && chmod 777 tree/private/open && chmod 555 tree/closed
     with_umask 022 safewrite --from=tree out
-    assert_equal "$(stat -c %a out out/private out/private/open out/closed | xargs)" '755 700 755 555'
+    assert_equal "$(stat -c %a out out/private out/private/open out/closed | xargs)" '755 700 755 755'
 }
 
 @test "--from=DIR makes the target's parents only with --parents" {
@@ -215,14 +215,11 @@ assert_usage() {
     done
 }
 
-@test "a link or special file in the source directory is refused" {
+@test "a special file in the source directory is refused" {
     make_files 1 tree
-    for make in 'ln -s 1' 'ln -s .' mkfifo; do
-        $make tree/odd
-        run safewrite --json --from=tree out
-        assert_outcomes 1 aborted not_regular
-        rm tree/odd
-    done
+    mkfifo tree/odd
+    run safewrite --json --from=tree out
+    assert_outcomes 1 aborted not_regular
     assert_entries tree
 }
 

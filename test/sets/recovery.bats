@@ -13,6 +13,7 @@ setup() {
 assert_settles() {
     local member
     for member in "${MEMBERS[@]}" two/link; do
+        [[ $1 != old || $member != two/link ]] || continue # until it is written, it has no mark
         echo "from $member"
         interrupt_set "$1"
         run safewrite --json --recover "$member"

@@ -40,13 +40,17 @@ assert_all_new() {
 interrupt_set() {
     local write=("${@:2}" safewrite "${SET[@]}") expected
     case $1 in
-    old) kill_at pwrite64,copy_file_range -P two/linked "${write[@]}" && expected='old old' ;;
-    mixed) kill_at renameat2 -P created "${write[@]}" && expected='new new' ;;
-    new) kill_at unlinkat -P "$PWD/two/made" "${write[@]}" && expected='new new new' ;;
+    old) kill_at renameat2 -P created "${write[@]}" && expected='old old' ;;
+    mixed) kill_at renameat -P atomic "${write[@]}" && expected='old new new' ;;
+    new) kill_at unlinkat -P "$(flag_of atomic)" "${write[@]}" && expected='new new new' ;;
     unverified) run -137 "${write[@]}" --verify='kill -KILL $PPID' && expected='new new new' ;;
     esac
     assert_equal "$(cat "${MEMBERS[@]}" 2>/dev/null | xargs)" "$expected"
     find_record
+}
+
+flag_of() {
+    echo ".safewrite-pending-$(printf %s "$1" | sha256_of | head -c 16)~"
 }
 
 find_record() {

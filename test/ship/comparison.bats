@@ -28,6 +28,23 @@ PAIR_WRITERS=(
     'safewrite --from=new .'
 )
 
+# Each makes the directory out a copy of new.
+MIRRORS=(
+    - - -
+    "$RSYNC -l --delete new/ out"
+    -
+    'safewrite --from=new --delete out'
+)
+
+# Each makes the link current lead to two.
+SWITCHERS=(
+    - -
+    'ln -s two t && mv -T t current'
+    'ln -s two "$SCRATCH/current" && '"$RSYNC"' -l "$SCRATCH/current" .'
+    'module file "path=$PWD/current src=two state=link follow=false"'
+    'safewrite --link=two current'
+)
+
 # Each adds the line $1 to f, and runs the program $2 between its read and its write.
 LINE_EDITORS=(
     'old=$(cat f) && "$2" && printf "%s\n" "$old" "$1" >f'
@@ -176,6 +193,38 @@ holds() {
         done
     }
     assert_row 'changes neither of two files when one cannot be written' trial "${PAIR_WRITERS[@]}"
+}
+
+make_trees() {
+    mkdir -p new out/goes && echo new | tee new/f >new/g
+    make_file out/f && make_file out/g && make_file out/goes/h
+}
+
+@test "the README says which tools mirror a directory" {
+    trial() {
+        make_trees && sh -c "$1" && diff -r new out
+    }
+    assert_row 'mirrors a directory' trial "${MIRRORS[@]}"
+}
+
+@test "the README says which tools remove nothing from a mirror that cannot be written" {
+    require_root
+    trial() {
+        make_trees && chattr +i out/g
+        sh -c "$1"
+        chattr -i out/g
+        holds out/goes/h old
+    }
+    assert_row 'removes nothing when a file of the mirror cannot be written' trial "${MIRRORS[@]}"
+}
+
+@test "the README says which tools switch a link without a moment when it is missing" {
+    trial() {
+        mkdir one two && ln -s one current
+        strace -f -o "$SCRATCH/trace" -e trace=/unlink,/rename sh -c "$1" &&
+            [[ $(readlink current) == two ]] && ! grep -q 'unlink.*["/]current"' "$SCRATCH/trace"
+    }
+    assert_row 'switches a link, which is never missing' trial "${SWITCHERS[@]}"
 }
 
 @test "the README says which tools keep both of two edits that overlap" {

@@ -289,12 +289,13 @@ make_pair() {
 
 @test "A directory of configuration" {
     mkdir -p rendered/sites conf.d
-    make_file conf.d/local
+    make_file conf.d/local.conf && make_file conf.d/dropped
     echo one | tee rendered/main >rendered/sites/a
     run -0 recipe 1
     assert_output 'the configuration has changed'
     assert_content conf.d/sites/a one
-    assert_content conf.d/local old
+    assert_content conf.d/local.conf old
+    assert_not_exists conf.d/dropped
 
     touch -d @1000 conf.d/main
     run recipe 1
@@ -308,6 +309,18 @@ make_pair() {
 }
 
 # bats test_tags=all-only
+@test "Switch to a new release" {
+    mkdir -p releases/{41,42}
+    ln -s releases/41 current
+    printf '#!/bin/sh\ntest -e current/healthy\n' | install /dev/stdin check-health
+    printf '#!/bin/sh\nreadlink current >>started\n' | install /dev/stdin restart
+    run -4 recipe 1
+    assert_content started releases/{42,41}
+    touch releases/42/healthy
+    recipe 1
+    assert_equal "$(readlink current)" releases/42
+}
+
 @test "Rename across a source tree" {
     git init -q
     echo 'fetch_user(); fetch_users()' | tee a.py 'two words.py' >notes.txt
@@ -398,6 +411,29 @@ assert_counts() {
 # bats test_tags=all-only
 @test "From Node" {
     assert_counts node -e "$(block 1)"
+}
+
+# assert_moves COMMAND...: racing runs each move one from the file from to the file to.
+assert_moves() {
+    echo 8 >from
+    echo 0 >to
+    race 8 "$@"
+    assert_equal "$(cat from to | xargs)" '0 8'
+    chmod 444 to
+    run without_capabilities dac_override "$@"
+    assert_failure
+    assert_content from 0
+}
+
+@test "Several files from Python" {
+    require_root
+    assert_moves python3 -c "$(block 1)"
+}
+
+# bats test_tags=all-only
+@test "Several files from Node" {
+    require_root
+    assert_moves node -e "$(block 1)"
 }
 
 @test "An entrypoint's volume check" {

@@ -70,6 +70,12 @@ sample_successes() {
     sample safewrite --json --diff f <<<"$NOT_UTF8"
     ln -s /dev/null masked
     write --special=write masked
+    write --link="$NOT_UTF8" link
+    write --remove link
+    mkdir -p from to/goes && make_file from/f
+    write --from=from --delete to --verify='touch to/goes/late'
+    output=$(head -n 1 "$SCRATCH/seen/$samples") && keep_output
+    sed -i 1d "$SCRATCH/seen/$((samples - 1))"
 }
 
 sample_edits() {

@@ -38,7 +38,7 @@ WAITING_CALLS = "poll ppoll read wait4".split()
 # safewrite looks at every process before a write in place, so others would shift its calls.
 ALONE = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
 DISK_CALLS = """copy_file_range fallocate fchmod fchown fsetxattr fsync ftruncate linkat mkdirat
-    openat pread64 pwrite64 renameat renameat2 unlinkat write""".split()
+    openat pread64 pwrite64 renameat renameat2 symlinkat unlinkat write""".split()
 
 
 def pattern(word: str, size: int) -> bytes:

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Fail the system calls of a set's write in turn, and kill the process at them, as sweep.py does.
 
-The set has a member that is replaced, one that is written in place and one that is created in a
-new directory, on two file systems. After each fault a recovery starts from one member, and must
-leave all three old or all three new, with their identities.
+One set has a member that is replaced, one that is written in place and one that is created in a
+new directory, on two file systems. The other is a mirror, with a member of every kind. After each
+fault a recovery starts from one member, and must leave all old or all new, with their identities.
 
 By default each call fails once with EIO, and the process is killed at each call that changes the
 disk. --full adds the other faults of sweep.py, and starts from every member after each of them.
@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -28,11 +28,33 @@ from pathlib import Path
 from sweep import ALICE, ALONE, DISK_CALLS, HANG_SECONDS, INFALLIBLE, KILLED, NEW, OLD, TEAM
 from sweep import Fault, Violation, require
 
-MEMBERS = ("one/atomic", "two/linked", "two/made/created")
-ALL_OLD, ALL_NEW = (OLD, OLD, None), (NEW, NEW, NEW)
+# What a name holds: a file's content, a link's text, a directory, or nothing.
+State = bytes | str | None
+DIRECTORY = "/"
+Members = Mapping[str, tuple[State, State]]
+
+FILES: Members = {
+    "one/atomic": (OLD, NEW),
+    "two/linked": (OLD, NEW),
+    "two/made/created": (None, NEW),
+}
+EVERY_KIND: Members = {
+    "one/atomic": (OLD, NEW),
+    "two/linked": (OLD, NEW),
+    "one/created": (None, NEW),
+    "one/removed": (OLD, None),
+    "one/link-made": (None, "created"),
+    "one/link-changed": ("removed", "atomic"),
+    "one/empty": (None, DIRECTORY),
+    "one/goes": (DIRECTORY, None),
+    "one/goes/link": ("../atomic", None),
+}
+MEMBERS = tuple(FILES)
 WRITE = ("--parents", *" --and ".join(f"--from=new {member}" for member in MEMBERS).split())
+MIRROR = ("--from=tree", "--delete", "one", "--and", "--from=new", "two/linked")
 CHANGES_DISK = re.compile(
     r"(copy_file_range|fallocate|fch|fsetxattr|ftruncate|link|mkdir|pwrite|rename|unlink)|.*O_CREAT"
+    r"|symlink"
 )
 
 
@@ -41,24 +63,42 @@ class Scenario:
     name: str
     arguments: tuple[str, ...]
     usual_status: int = 0
-    usual_result: tuple[bytes | None, ...] = ALL_NEW
+    ends_new: bool = True
     # Starts from what a write leaves that these options of strace, and those of its own, kill.
     after_kill: tuple[tuple[str, ...], tuple[str, ...]] | None = None
+    is_mirror: bool = False
+
+    @property
+    def members(self) -> Members:
+        return EVERY_KIND if self.is_mirror else FILES
+
+    @property
+    def all_old(self) -> tuple[State, ...]:
+        return tuple(old for old, _ in self.members.values())
+
+    @property
+    def usual_result(self) -> tuple[State, ...]:
+        return tuple(states[self.ends_new] for states in self.members.values())
 
 
-MIXED = (("-P", "created", "--inject=renameat2:signal=KILL"), ())
+MIXED = (("-P", "atomic", "--inject=renameat:signal=KILL"), ())
 UNVERIFIED = ((), ("--verify=kill -KILL $PPID",))
-RECOVER = Scenario("recover-mixed", ("--recover", MEMBERS[0]), 0, ALL_OLD, MIXED)
+RECOVER = Scenario("recover-mixed", ("--recover", MEMBERS[0]), 0, False, MIXED)
 SCENARIOS = (
     Scenario("plain", WRITE),
     Scenario("verified", (*WRITE, "--verify=true")),
-    Scenario("rejected", (*WRITE, "--verify=false"), 4, ALL_OLD),
+    Scenario("rejected", (*WRITE, "--verify=false"), 4, False),
     RECOVER,
-    Scenario("recover-unverified", ("--recover", MEMBERS[2]), 0, ALL_OLD, UNVERIFIED),
+    Scenario("recover-unverified", ("--recover", MEMBERS[2]), 0, False, UNVERIFIED),
+    Scenario("mirror", MIRROR, is_mirror=True),
+    Scenario("mirror-rejected", (*MIRROR, "--verify=false"), 4, False, is_mirror=True),
+    Scenario("mirror-recover", ("--recover", "one/removed"), 0, False, UNVERIFIED, True),
 )
 FURTHER_SCENARIOS = (
     replace(RECOVER, name="recover-from-in-place", arguments=("--recover", MEMBERS[1])),
     Scenario("retry", WRITE, after_kill=MIXED),
+    Scenario("mirror-verified", (*MIRROR, "--verify=true"), is_mirror=True),
+    Scenario("mirror-retry", MIRROR, after_kill=UNVERIFIED, is_mirror=True),
 )
 
 
@@ -68,28 +108,55 @@ class Bench:
     disks: Sequence[Path]
 
 
+def make(path: Path, state: State) -> None:
+    if state == DIRECTORY:
+        path.mkdir()
+    elif isinstance(state, str):
+        path.symlink_to(state)
+    elif state is not None:
+        path.write_bytes(state)
+
+
+def state_of(path: Path) -> State:
+    if path.is_symlink():
+        return os.readlink(path)
+    return DIRECTORY if path.is_dir() else path.read_bytes() if path.exists() else None
+
+
+def but_directories(states: Sequence[State]) -> list[State]:
+    return [None if state == DIRECTORY else state for state in states]
+
+
 class Trial:
     """One run of a scenario, with a folder of its own on each disk."""
 
     def __init__(self, program: Path, scenario: Scenario, work: Path, other: Path) -> None:
         self.program, self.scenario, self.work, self.other = program, scenario, work, other
-        self.members = [work / member for member in MEMBERS]
+        self.members = [work / member for member in scenario.members]
         self.trace = work / "trace"
         (work / "one").mkdir()
         (work / "state").mkdir()
         (work / "two").symlink_to(other)
         (work / "new").write_bytes(NEW)
+        (work / "tree").mkdir()
+        for name, (old, new) in scenario.members.items():
+            make(work / name, old)
+            if name.startswith("one/"):
+                make(work / "tree" / name.removeprefix("one/"), new)
         for member in self.members[:2]:
-            member.write_bytes(OLD)
             member.chmod(0o640)
             os.setxattr(member, "user.note", b"kept")
             os.chown(member, ALICE, TEAM)
         os.link(other / "linked", other / "link")
         self.original_identities = self.identities()
+        self.original_inodes = self.inodes()
         if scenario.after_kill:
             tracing, options = scenario.after_kill
-            status, _ = self.traced(tracing, (*WRITE, *options))
-            require(status == KILLED and self.contents() != ALL_OLD, "the kill left nothing to do")
+            status, _ = self.traced(tracing, (*(MIRROR if scenario.is_mirror else WRITE), *options))
+            require(
+                status == KILLED and self.contents() != scenario.all_old,
+                "the kill left nothing to do",
+            )
 
     def run(self, *arguments: str | Path) -> tuple[int, str]:
         """Returns the exit status and stderr."""
@@ -113,8 +180,13 @@ class Trial:
         program = self.program, "--lock-timeout=0.2"
         return self.run(*ALONE, "strace", "-o", self.trace, *tracing, *program, *arguments)
 
-    def contents(self) -> tuple[bytes | None, ...]:
-        return tuple(path.read_bytes() if path.exists() else None for path in self.members)
+    def contents(self) -> tuple[State, ...]:
+        return tuple(map(state_of, self.members))
+
+    def inodes(self) -> list[int]:
+        """Of the members that a mirror removes."""
+        names = (name for name, (_, new) in self.scenario.members.items() if new is None)
+        return [(self.work / name).lstat().st_ino for name in names]
 
     def identities(self) -> object:
         def identity(path: Path) -> object:
@@ -129,23 +201,29 @@ class Trial:
         require(status == KILLED or 0 <= status <= 6, "an undocumented exit status")
         if status in (0, 5):
             require(scenario.usual_status == 0, "success, though --verify fails")
-            require(self.contents() == scenario.usual_result, "success, but the wrong content")
+            settled = but_directories(self.contents()) == but_directories(scenario.usual_result)
+            require(settled, "success, but the wrong content")
         elif status not in (KILLED, 6) and not scenario.after_kill:
-            require(self.contents() == ALL_OLD, "failure, but not every member is old")
+            require(self.contents() == scenario.all_old, "failure, but not every member is old")
 
-    def check_recovery(self, status: int, start: str) -> None:
-        before = self.contents()
+    def check_recovery(self, status: int, start: str, told: str) -> None:
+        """A member that has been cleaned up no longer leads to a directory that is yet to go."""
+        ends = self.scenario.all_old, self.scenario.usual_result
+        before = but_directories(self.contents())
         # A target whose directory is missing is an error, and no set can have reached it yet.
         start = start if (self.work / start).parent.exists() else MEMBERS[0]
         recovery, messages = self.run(self.program, "--recover", start)
         require(recovery == 0, f"--recover {start} then failed: {messages}")
-        after = self.contents()
-        require(after in (ALL_OLD, self.scenario.usual_result), f"--recover {start} left a mix")
+        after = but_directories(self.contents())
+        require(after in map(but_directories, ends), f"--recover {start} left a mix")
         require(status not in (0, 5) or after == before, f"--recover {start} undid a success")
 
         recovery, messages = self.run(self.program, "--recover", "one", "two")
         require(recovery == 0, f"--recover of both directories then failed: {messages}")
-        require(self.contents() == after, f"--recover {start} did not have the last word")
+        final = self.contents()
+        require(but_directories(final) == after, f"--recover {start} did not have the last word")
+        require(final in ends or "stays, since" in told, "a directory does not fit the rest")
+        require(final != ends[0] or self.inodes() == self.original_inodes, "another inode is back")
         require(self.identities() == self.original_identities, "an identity changed")
         tops = self.work / "one", self.work / "state", self.other
         litter = [path.name for top in tops for path in top.rglob(".*")]
@@ -200,7 +278,7 @@ def try_fault(bench: Bench, scenario: Scenario, point: tuple[Fault, str]) -> str
             trial.check_exit(status)
             # A mark that could not be removed goes only with a run on its own file.
             mark_stays = status != KILLED and "fremovexattr" in fault.injections[0]
-            trial.check_recovery(status, "two/linked" if mark_stays else start)
+            trial.check_recovery(status, "two/linked" if mark_stays else start, messages)
     except (Violation, OSError) as violation:
         what = fault.injections[0] if len(fault.injections) == 1 else "a dead disk"
         return f"{scenario.name}: {violation}\n    {what} at {fault.call}\n    {outcome}"
@@ -223,8 +301,10 @@ def main() -> int:
             points = [
                 (fault, start)
                 for number, fault in enumerate(faults_of(bench, scenario, arguments.full))
-                for turn, start in enumerate(MEMBERS)
-                if arguments.full or "KILL" in fault.injections[0] or turn == number % len(MEMBERS)
+                for turn, start in enumerate(scenario.members)
+                if arguments.full
+                or turn == number % len(scenario.members)
+                or ("KILL" in fault.injections[0] and not scenario.is_mirror)
             ]
             attempt = partial(try_fault, bench, scenario)
             for complaint in filter(None, pool.map(attempt, points, chunksize=16)):

@@ -20,6 +20,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NOT_EMPTY "the directory %s stays, since something else has been put in it"
+
 struct work {
     struct parents made;
     bool has_token;
@@ -56,6 +58,11 @@ static int remove_directory(struct journal *journal, struct location *at)
         directory->removed = true;
     sync_directory_later(journal->syncer, at->directory, -1);
     return 0;
+}
+
+static bool is_not_empty(void)
+{
+    return errno == ENOTEMPTY || errno == EEXIST;
 }
 
 static bool make(struct update *update)
@@ -116,11 +123,18 @@ static void finish(struct update *update)
     struct journal *journal = &target->context->journal;
     AUTO_FREE struct work *work = TAKE(update->plan.work);
     parents_release(&work->made, false);
-    if (!work->has_token || update->state != UPDATE_COMMITTED || update->recovery.keeps_evidence)
+    if (!work->has_token || update->state != UPDATE_COMMITTED)
         return;
 
-    if (remove_directory(journal, &target->at) < 0) {
-        add_warning(target, WARNING_DIRECTORY_STAYS, "the directory stays: %s", strerror(errno));
+    errno = ENOTEMPTY;
+    if (update->recovery.keeps_evidence || remove_directory(journal, &target->at) < 0) {
+        if (update->recovery.keeps_evidence || !is_not_empty()) {
+            error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED,
+                            "the next run is left to remove it");
+            update->recovery.keeps_evidence = true;
+            return;
+        }
+        add_warning(target, WARNING_DIRECTORY_STAYS, NOT_EMPTY, target->path);
         update->report.action = ACTION_UNCHANGED;
     }
     (void)!remove_token(journal, &target->at); /* or it is litter */
@@ -146,15 +160,13 @@ static int classify_made(struct incident *incident, struct member *member)
     return 0;
 }
 
-/* One that somebody has begun to use stays. */
-static int undo_making(struct incident *incident, struct member *member)
+static int remove_if_empty(struct incident *incident, struct member *member)
 {
-    if (remove_directory(incident->journal, member->at) == 0)
+    if (!is_directory(member->at) || remove_directory(incident->journal, member->at) == 0)
         return 0;
-    if (errno != ENOTEMPTY && errno != EEXIST)
+    if (!is_not_empty())
         return -1;
-    incident_note(incident, "the directory %s stays after all, since it is not empty",
-                  member->path);
+    incident_note(incident, NOT_EMPTY, member->path);
     return 0;
 }
 
@@ -182,12 +194,6 @@ static int undo_removal(struct incident *incident, struct member *member)
     return remove_token(incident->journal, member->at);
 }
 
-static void complete_removal(struct incident *incident, struct member *member)
-{
-    if (is_directory(member->at) && remove_directory(incident->journal, member->at) < 0)
-        incident_note(incident, "the directory %s stays: %s", member->path, strerror(errno));
-}
-
 const struct op op_make_directory = {
     .prepare = prepare,
     .describe = describe,
@@ -196,7 +202,7 @@ const struct op op_make_directory = {
     .rollback = unmake,
     .finish = finish,
     .phase = PHASE_CREATE,
-    .recovery = {classify_made, old_keep_name, undo_making, old_save_edit, old_save, NULL},
+    .recovery = {classify_made, old_keep_name, remove_if_empty, old_save_edit, old_save, NULL},
 };
 
 const struct op op_remove_directory = {
@@ -208,5 +214,5 @@ const struct op op_remove_directory = {
     .finish = finish,
     .phase = PHASE_REMOVE,
     .recovery = {classify_removed, old_keep_name, undo_removal, old_save_edit, old_save,
-                 complete_removal},
+                 remove_if_empty},
 };

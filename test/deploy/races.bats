@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# Readers and other runs, while links are switched and names removed.
+# bats file_tags=release-only
+
+load deploy
+
+# race COUNT SCRIPT: runs SCRIPT that many times at once, with its number as $1.
+race() {
+    run sh -c 'for racer in $(seq "$1"); do
+            (set -- "$racer"; eval "$0" || echo "exit $?") &
+        done; wait' "$2" "$1"
+}
+
+# bats test_tags=all-only
+@test "a reader never finds current/ missing during 1,000 switches" {
+    mkdir 0 1
+    echo 0 >0/f && echo 1 >1/f
+    ln -s 0 current
+    start reader python3 -c 'import os
+seen = set()
+while not os.path.exists("done"):
+    with open("current/f") as file:
+        seen.add(file.read().strip())
+print(*sorted(seen))'
+    for ((switch = 1; switch <= 1000; switch++)); do
+        verify=()
+        ((switch % 4)) || verify=(--verify=true)
+        safewrite --link=$((switch % 2)) "${verify[@]}" current
+    done
+    touch done
+    finish reader
+    assert_success
+    assert_output '0 1'
+}
+
+@test "racing switches take turns, so that each verifies its own link" {
+    race 8 'for round in $(seq 10); do
+        safewrite --link="$1" current --verify="test \$(readlink current) = $1" || exit; done'
+    assert_silent_success
+    assert_entries current
+}
+
+@test "racing switches, removals and writes of one name lose no line" {
+    race 9 'for round in $(seq 15); do
+        case $(($1 % 3)) in
+        0) echo "$1 $round" | safewrite --json --symlinks=refuse --append name ;;
+        1) safewrite --json --remove --backup-file="kept-$1-$round" name ;;
+        2) safewrite --json --force --link=nowhere --backup-file="kept-$1-$round" name ;;
+        esac | jq -r --arg line "$1 $round" \
+            "if .bytes > 0 and .error == null then \$line else .error.code // empty end" >>"log-$1"
+    done'
+    assert_silent_success
+    assert_equal "$(cat log-* | grep -v '^[0-9]' | grep -vx symlink_refused)" ''
+    run -0 sh -c 'cat log-* | grep "^[0-9]" | sort'
+    assert_equal "$(find . -type f \( -name name -o -name 'kept-*' \) -exec cat {} + | sort)" "$output"
+}
+
+@test "racing mirrors leave exactly one of their trees" {
+    for number in 1 2 3 4; do
+        make_files 3 "$number/only-$number" "$number"
+        ln -s "only-$number" "$number/link"
+    done
+    mkdir site
+    race 4 'for round in 1 2 3 4 5; do safewrite --from="$1" --delete site || exit; done'
+    assert_silent_success
+    last=$(readlink site/link)
+    assert_equal "$(listing site)" "$(listing "${last#only-}")"
+}
+
+@test "a write to a name that is being removed waits for the outcome" {
+    make_file f
+    start remover safewrite --remove f --verify="$GATE; false"
+    await_gate
+    start writer safewrite --append f <<<more
+    wait_until has_lock_waiters 1
+    open_gate
+    finish remover
+    finish writer
+    assert_success
+    assert_content f old more
+}
+
+@test "a mirror waits for a removal that may yet go back" {
+    make_mirror
+    start remover safewrite --remove site/removed --verify="$GATE; false"
+    await_gate
+    start mirror safewrite -q "${MIRROR[@]}"
+    wait_until has_lock_waiters 1
+    open_gate
+    finish remover
+    finish mirror
+    assert_success
+    assert_mirrored
+}
