@@ -134,14 +134,19 @@ static enum exit_status status_of(const struct write_results *results, bool exit
 {
     enum exit_status status = EXIT_DONE;
     bool changed = false;
+    bool failed = false;
     for (size_t i = 0; i < results->count; i++) {
         const struct write_result *result = &results->members[i];
         const enum exit_status own = error_exit_status(result->error.code);
         if (result->error.code != ERROR_ABORTED && (status == EXIT_DONE || own == EXIT_MAYBE_MIXED))
             status = own;
         changed |= result->action != ACTION_UNCHANGED;
+        failed |= own != EXIT_DONE;
     }
-    return status == EXIT_DONE && exit_code && changed ? EXIT_CHANGED : status;
+    return status != EXIT_DONE    ? status
+           : failed               ? EXIT_FAILED
+           : exit_code && changed ? EXIT_CHANGED
+                                  : EXIT_DONE;
 }
 
 static int print_information(const struct write_invocation *invocation)

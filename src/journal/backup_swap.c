@@ -70,7 +70,7 @@ int backup_swap_back(struct journal *journal, struct backup_names names, const s
     AUTO(kept_release) struct kept earlier = KEPT_INIT;
     const int has_earlier = kept_find(&earlier, directory, aside.text);
     if (has_earlier <= 0 || !taken || is_copy)
-        return has_earlier <= 0 ? has_earlier : kept_move_back(&earlier, names.final);
+        return has_earlier <= 0 ? has_earlier : kept_move_back(&earlier, names.final, true);
     *saved = save_entry(journal, (struct saving){directory, names.final, "backup"},
                         earlier.directory, earlier.name);
     return *saved != NULL ? 0 : -1;
@@ -87,5 +87,5 @@ bool backup_clear(struct backup_names names)
     const int taken = has_earlier > 0 ? look(names.directory, names.final, &node) : true;
     return has_earlier >= 0 && taken >= 0 &&
            (taken ? kept_remove(names.directory, aside.text)
-                  : kept_move_back(&earlier, names.final)) == 0;
+                  : kept_move_back(&earlier, names.final, true)) == 0;
 }

@@ -31,11 +31,12 @@ int kept_enclose(const struct syncer *syncer, const struct directory *parent, co
     return -1;
 }
 
-int kept_find(struct kept *kept, const struct directory *parent, const char *name)
+int kept_find_own(struct kept *kept, const struct directory *parent, const char *name,
+                  bool enclosed)
 {
     *kept = (struct kept){parent, name, -1, .directory = parent->fd, .name = name};
     int result = node_at(parent->fd, name, &kept->node);
-    if (result == 0 && S_ISDIR(kept->node.mode)) {
+    if (result == 0 && enclosed && S_ISDIR(kept->node.mode)) {
         kept->directory = kept->enclosure =
             fd_open(parent->fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW, 0);
         if (kept->enclosure < 0 || node_of(kept->enclosure, &kept->node) < 0)
@@ -44,12 +45,32 @@ int kept_find(struct kept *kept, const struct directory *parent, const char *nam
         kept->name = inner_name;
         result = node_at(kept->enclosure, inner_name, &kept->node);
     }
-    return result == 0 ? !S_ISDIR(kept->node.mode) : errno == ENOENT ? false : -1;
+    return result == 0 ? true : errno == ENOENT ? false : -1;
 }
 
-int kept_move_back(const struct kept *kept, const char *to)
+int kept_find(struct kept *kept, const struct directory *parent, const char *name)
 {
-    if (RETRY(renameat(kept->directory, kept->name, kept->parent->fd, to)) < 0)
+    const int found = kept_find_own(kept, parent, name, true);
+    return found > 0 ? !S_ISDIR(kept->node.mode) : found;
+}
+
+static int move_unless_taken(const struct kept *kept, const char *to)
+{
+    const int parent = kept->parent->fd;
+    if (RETRY(renameat2(kept->directory, kept->name, parent, to, RENAME_NOREPLACE)) == 0)
+        return 0;
+    if (errno != EINVAL && errno != ENOSYS && errno != EPERM)
+        return -1;
+    struct node node;
+    if (node_at(parent, to, &node) == 0)
+        errno = EEXIST;
+    return errno != ENOENT ? -1 : RETRY(renameat(kept->directory, kept->name, parent, to));
+}
+
+int kept_move_back(const struct kept *kept, const char *to, bool replaces)
+{
+    if ((replaces ? RETRY(renameat(kept->directory, kept->name, kept->parent->fd, to))
+                  : move_unless_taken(kept, to)) < 0)
         return -1;
     if (kept->enclosure >= 0) /* or it goes with the other working files */
         (void)RETRY(unlinkat(kept->parent->fd, kept->outer_name, AT_REMOVEDIR));

@@ -26,8 +26,13 @@ MUST_USE int kept_enclose(const struct syncer *syncer, const struct directory *p
                           const char *from, const char *name, bool moves);
 /* Returns whether there is a file at `name`, or enclosed there. */
 MUST_USE int kept_find(struct kept *kept, const struct directory *parent, const char *name);
-/* Renames a file that was found to `to`, in the parent. */
-MUST_USE int kept_move_back(const struct kept *kept, const char *to);
+/* The same for the run that has put it there, which knows if it is enclosed. It may be of any type.
+ */
+MUST_USE int kept_find_own(struct kept *kept, const struct directory *parent, const char *name,
+                           bool enclosed);
+/* Renames a file that was found to `to`, in the parent. Unless it `replaces`, that can be EEXIST.
+ */
+MUST_USE int kept_move_back(const struct kept *kept, const char *to, bool replaces);
 /* Removes whatever kept_find() would find, and any enclosure. A missing name is no failure. */
 MUST_USE int kept_remove(const struct directory *parent, const char *name);
 void kept_release(struct kept *kept);

@@ -159,7 +159,8 @@ int incident_clean_up(struct incident *incident)
     if (incident->decision == DECISION_ROLL_BACK_PART)
         return 0;
     bool all_gone = true;
-    for (size_t i = incident->count; i-- > 0;)
+    /* Without the first member's marker, a record that must stay would be swept. */
+    for (size_t i = incident->count; i-- > 0 && (i > 0 || all_gone);)
         if (incident->members[i].enrolled)
             all_gone &= clean_up_member(incident, &incident->members[i], all_gone);
     if (sync_directories(journal->syncer) < 0)

@@ -31,8 +31,18 @@ static int compare_names(const struct claim *a, const struct claim *b)
     const struct location *first = &a->update->target.at;
     const struct location *second = &b->update->target.at;
     const int order = node_order(&first->directory->node, &second->directory->node);
-    /* The directory may ignore case, and then a removal could take what has just been written. */
-    return order != 0 ? order : strcasecmp(first->walk.name, second->walk.name);
+    return order != 0 ? order : strcmp(first->walk.name, second->walk.name);
+}
+
+/* The directory may ignore case, and then a removal would take what has just been written. */
+static bool may_be_one_name(const struct claim *a, const struct claim *b)
+{
+    const struct target *first = &a->update->target;
+    const struct target *second = &b->update->target;
+    return compare_names(a, b) == 0 ||
+           (request_removes(first->request) != request_removes(second->request) &&
+            first->at.directory == second->at.directory &&
+            strcasecmp(first->at.walk.name, second->at.walk.name) == 0);
 }
 
 /* A rename or a removal changes one name, so each hard link is then a target of its own. */
@@ -74,7 +84,7 @@ static bool resolve_conflict(struct set *set, const struct claim *first, const s
 {
     if (first->update == second->update)
         return true; /* a backup onto its own target gets a message of its own */
-    if (splits_links(second) && compare_names(first, second) != 0) {
+    if (splits_links(second) && !may_be_one_name(first, second)) {
         target_share_inode(&first->update->target);
         target_share_inode(&second->update->target);
         return true;
@@ -86,10 +96,18 @@ static bool resolve_conflict(struct set *set, const struct claim *first, const s
                     "the backup of '%s' would take the place of %s'%s'", first->is_backup ? a : b,
                     first->is_backup && second->is_backup ? "that of " : "",
                     first->is_backup ? b : a);
-    if (second->update->target.request->input != INPUT_FILTER)
+    const bool are_directories = first->update->target.request->change == CHANGE_MAKE_DIRECTORY &&
+                                 second->update->target.request->change == CHANGE_MAKE_DIRECTORY;
+    if (second->update->target.request->input != INPUT_FILTER && !are_directories)
         return fail(&set->error, ERROR_USAGE, 0, "'%s' and '%s' are the same file", a, b);
     update_enter(second->update, UPDATE_REPEATED);
     return true;
+}
+
+static bool may_lie_below(const struct target *target, const struct target *above)
+{
+    return request_removes(above->request) ? request_removes(target->request)
+                                           : above->kind == TARGET_DIRECTORY;
 }
 
 /* The claims are in order. A file that does not exist yet cannot also be made as a directory. */
@@ -97,15 +115,14 @@ static bool check_none_below(struct set *set, const struct claim claims[], size_
 {
     for (size_t i = 0; i < count; i++) {
         const struct target *target = &claims[i].update->target;
-        if (claims[i].file != NULL || target->at.walk.end != WALK_PARENT_MISSING ||
-            request_removes(target->request))
+        if (claims[i].file != NULL || target->at.walk.end != WALK_PARENT_MISSING)
             continue;
         AUTO_FREE char *above = copy_string(claims[i].path);
         const struct claim key = {.path = above};
         for (char *slash; (slash = strrchr(above, '/')) != NULL;) {
             *slash = '\0';
             const struct claim *found = bsearch(&key, claims, count, sizeof key, compare_by_place);
-            if (found != NULL)
+            if (found != NULL && !may_lie_below(target, &found->update->target))
                 return fail(&set->error, ERROR_USAGE, 0,
                             "'%s' lies below '%s', which is to be a file", target->path,
                             found->update->target.path);

@@ -11,16 +11,13 @@
 #include <fcntl.h>
 #include <string.h>
 
-static bool may_be_stream(const struct write_request *request)
-{
-    return request->change == CHANGE_CONTENT && request->input != INPUT_BATCH;
-}
-
 static int descriptor_by_name(const struct target *target)
 {
-    return !may_be_stream(target->request)  ? -1
-           : strcmp(target->path, "-") == 0 ? STDOUT_FILENO
-                                            : fd_named(target->path);
+    const struct write_request *request = target->request;
+    if (request->change != CHANGE_CONTENT)
+        return -1;
+    return strcmp(target->path, "-") == 0 && request->input != INPUT_BATCH ? STDOUT_FILENO
+                                                                           : fd_named(target->path);
 }
 
 /* A link to /dev/fd/N, such as a container's log file, means the descriptor too. */
@@ -267,7 +264,7 @@ bool target_examine(struct target *target)
         if (!walk_to_target(target, &walk))
             return false;
         location_set(&target->at, &target->context->directories, &walk);
-        if (may_be_stream(target->request))
+        if (target->request->change == CHANGE_CONTENT)
             target->descriptor = descriptor_by_link(&target->at.walk);
     }
     return check_beneath(target) && classify(target);

@@ -102,7 +102,7 @@ static enum outcome lock_name(struct attempt *attempt)
         return take_side_lock(attempt, &lock->name, false);
 
     /* A plain creation is safe without: it never replaces a file that got there first. */
-    if (lock->other >= 0 ||
+    if (lock->other >= 0 || target->request->change != CHANGE_CONTENT ||
         (target->kind != TARGET_FILE && !request_builds_on_old(target->request) &&
          target->request->existence != EXISTENCE_IF_MISSING) ||
         target->context->several)
@@ -355,22 +355,49 @@ void lock_follow(struct target *target, int fd)
         side_lock_release(&target->lock.name);
 }
 
-/* Whoever has got the lock meanwhile sees the record, and lets go at once. */
-void lock_take_again(struct target *target)
+/* The write is under way, so it goes on without a lock that it cannot soon have. */
+static void lock_briefly(struct target *target, void (*lock)(struct target *))
 {
     if (target->at.can.remote)
-        return;
+        return; /* the queue serves */
     struct lock_deadline *lock_deadline = &target->context->lock_deadline;
     const struct lock_deadline usual = *lock_deadline;
     const struct error error = target->error;
     *lock_deadline = (struct lock_deadline){.timeout = seconds_to_take_again, .told = true};
+    const char *moved = TAKE(target->moved);
     target->error = (struct error){0};
-
-    release_all_but_queue(target);
-    if (target_examine(target))
-        (void)lock_target(target, !target->shares_inode);
-    target->moved = NULL;
+    lock(target);
+    target->moved = moved;
     error_clear(&target->error);
     target->error = error;
     *lock_deadline = usual;
+}
+
+static void take_name(struct target *target)
+{
+    for (unsigned looks = 0; looks < MAX_LOOKS && !target->lock.name.held; looks++) {
+        side_lock_release(&target->lock.name);
+        target->moved = NULL;
+        if (lock_name(&(struct attempt){target, true, false}) != FAILED || target->moved == NULL)
+            break;
+    }
+}
+
+void lock_keep_name(struct target *target)
+{
+    if (target->kind == TARGET_FILE && !target->request->no_lock)
+        lock_briefly(target, take_name);
+}
+
+/* Whoever has got the lock meanwhile sees the record, and lets go at once. */
+static void take_again(struct target *target)
+{
+    release_all_but_queue(target);
+    if (target_examine(target))
+        (void)lock_target(target, !target->shares_inode);
+}
+
+void lock_take_again(struct target *target)
+{
+    lock_briefly(target, take_again);
 }

@@ -25,6 +25,8 @@ bool lock_check_strength(struct target *target);
 
 /* The name holds our new file now: `fd`, which this takes over, is locked or is -1. */
 void lock_follow(struct target *target, int fd);
+/* The locked file is about to leave its name, and would take the only lock along. */
+void lock_keep_name(struct target *target);
 /* The name holds the old file again, or none. Locks that, while a live record holds others off. */
 void lock_take_again(struct target *target);
 /* Closes the target too. */

@@ -6,7 +6,7 @@
 #include "recover/listing.h"
 #include "write/examine.h"
 #include "write/lock.h"
-#include "write/recover_incident.h"
+
 #include "write/recover_paths.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@
 
 struct mirror {
     const struct write_part *part;
-    struct write_request request; /* for names in TARGET that are only locked or recovered */
+    struct write_request request; /* of the turn */
     struct target turn; /* a name that never holds a file, and whose lock is the mirror's */
 };
 
@@ -41,6 +41,8 @@ static void add_mirror(struct set *set, const struct write_part *part)
     mirror->request.symlinks = part->request.symlinks;
     mirror->request.beneath = part->request.beneath;
     mirror->request.no_lock = part->request.no_lock;
+    mirror->request.parents = part->request.parents;
+    mirror->request.owner = part->request.owner;
     AUTO_FREE char *path = path_join(part->targets[0], TEMP_PREFIX "mirror");
     mirror->turn = target_new(path, &mirror->request, set->context);
 }
@@ -80,34 +82,46 @@ bool mirrors_lock(struct set *set)
     return failed == count || fail_because_of(set, turns[failed]);
 }
 
+static char *marker_path(const struct tree_item *item)
+{
+    const char *name = tree_item_name(item);
+    return text_format("%.*s%s", (int)(name - item->relative), item->relative,
+                       temp_name(name, ROLE_MARKER).text);
+}
+
+static bool await_member(struct set *set, const struct mirror *mirror, const char *relative)
+{
+    AUTO_FREE char *path = path_join(mirror->part->targets[0], relative);
+    return recover_name_first(set, &set->updates[set->count - 1]->target, path, &set->error);
+}
+
 /*
  * Recovery may bring back what a dead run has removed, and a living run may yet do the same. Either
  * would make the listing wrong. Sets `*any` if there was such a run.
  */
-static bool await_other_runs(struct set *set, struct mirror *mirror, const struct tree *found,
-                             struct warnings *warnings, bool *any)
+static bool await_other_runs(struct set *set, const struct mirror *mirror, const struct tree *found,
+                             bool *any)
 {
-    AUTO(write_results_release) struct write_results results = {0};
-    for (size_t i = 0; i < found->working_count && set->error.code == ERROR_NONE; i++) {
-        const char *slash = strrchr(found->working[i], '/');
-        const char *name = slash != NULL ? slash + 1 : found->working[i];
+    /* A file that exists is awaited by its own lock, since another user's marker cannot be read. */
+    for (size_t i = 0; found->working_count > 0 && i < found->count; i++) {
+        AUTO_FREE char *marker = marker_path(&found->items[i]);
+        if (bsearch(&marker, found->working, found->working_count, sizeof marker, text_order) !=
+                NULL &&
+            !await_member(set, mirror, found->items[i].relative))
+            return false;
+    }
+    for (size_t i = 0; i < found->working_count; i++) {
+        const char *path = found->working[i];
+        const char *slash = strrchr(path, '/');
+        const char *name = slash != NULL ? slash + 1 : path;
         if (!name_is_marker(name))
             continue;
         *any = true;
-        AUTO_FREE char *stem = text_format(
-            "%.*s", (int)(name - found->working[i]) + TEMP_STEM_LENGTH, found->working[i]);
-        AUTO_FREE char *path = path_join(mirror->part->targets[0], stem);
-        recover_name(set->order, &mirror->request, set->context, path, &results);
-        if (results.count > 0)
-            set->error = error_copy(&results.members[results.count - 1].error);
+        AUTO_FREE char *stem = text_format("%.*s", (int)(name - path) + TEMP_STEM_LENGTH, path);
+        if (!await_member(set, mirror, stem))
+            return false;
     }
-
-    for (size_t i = 0; i < results.count; i++) {
-        warnings_move(warnings, &results.members[i].warnings);
-        if (set->context->read_only && set->error.code == ERROR_NONE)
-            return recovery_fail_to_predict(&set->error);
-    }
-    return set->error.code == ERROR_NONE;
+    return true;
 }
 
 static bool list_target(struct set *set, struct mirror *mirror, struct tree *found)
@@ -120,9 +134,9 @@ static bool list_target(struct set *set, struct mirror *mirror, struct tree *fou
     top->is_target = true;
 
     bool has_changed = false;
-    struct warnings *warnings = &set->updates[set->count - 1]->target.warnings;
+
     bool listed = tree_list(top, found, &set->trees, &set->error) &&
-                  await_other_runs(set, mirror, found, warnings, &has_changed);
+                  await_other_runs(set, mirror, found, &has_changed);
     if (listed && has_changed) {
         tree_release(found);
         listed = tree_list(top, found, &set->trees, &set->error);
@@ -158,6 +172,50 @@ static bool is_unwanted(const struct write_request *request, const struct tree *
            (item->itself == NULL || !item->itself->stays);
 }
 
+/* Under -L, a link of the source may lead to what the mirror removes, or into such a directory. */
+static bool check_links_lead_outside(struct set *set, const struct mirror *mirror,
+                                     const struct tree *wanted, const struct tree *found)
+{
+    const struct write_request *request = &mirror->part->request;
+    for (size_t i = 0; i < wanted->count; i++) {
+        const struct tree_item *item = &wanted->items[i];
+        for (size_t j = 0; item->is_followed && j < found->count; j++) {
+            const struct tree_item *other = &found->items[j];
+            if (other->inode == item->inode && other->device == item->device &&
+                (other->itself != NULL || is_unwanted(request, wanted, other)))
+                return fail(&set->error, ERROR_USAGE, 0,
+                            "--delete would remove its own source: %s/%s leads into %s",
+                            request->from, item->relative, mirror->part->targets[0]);
+        }
+    }
+    return true;
+}
+
+/* Each run would copy the last one's result. */
+static bool check_target_is_outside(struct set *set, const struct mirror *mirror,
+                                    const struct tree *wanted)
+{
+    for (size_t i = 0; i < wanted->count; i++)
+        if (tree_item_is(&wanted->items[i], &mirror->turn.at.directory->node))
+            return fail(&set->error, ERROR_USAGE, 0,
+                        "%s lies inside its source, so it needs --exclude=./%s",
+                        mirror->part->targets[0], wanted->items[i].relative);
+    return true;
+}
+
+/* A TARGET that is missing is made now, so that it can hold the lock. */
+static bool make_target(struct set *set, struct mirror *mirror, const struct tree *wanted)
+{
+    struct target *turn = &mirror->turn;
+    turn->tree = wanted->items[0].directory; /* the first item lies in the top */
+    if (set->context->read_only ||
+        (!mirror->request.parents && target_missing_counterpart(turn) == NULL))
+        return true;
+    lock_release(turn);
+    return (parents_make(&set->parents, turn) && lock_all(&turn, 1) == 1) ||
+           fail_because_of(set, turn);
+}
+
 static void add_removal(struct set *set, const struct write_part *part, struct tree_item *item)
 {
     AUTO_FREE char *path = path_join(part->targets[0], item->relative);
@@ -177,10 +235,15 @@ bool mirror_add_removals(struct set *set, const struct tree_top *source, const s
     struct mirror *mirror = set->mirrors->items;
     while (&mirror->part->request != request)
         mirror++;
+    if (!has_target(mirror) && !make_target(set, mirror, wanted))
+        return false;
     if (!has_target(mirror))
         return true;
     AUTO(tree_release) struct tree found = {0};
-    if (!list_target(set, mirror, &found) || !check_source_is_outside(set, mirror, source, &found))
+    if (!list_target(set, mirror, &found) ||
+        !check_source_is_outside(set, mirror, source, &found) ||
+        !check_links_lead_outside(set, mirror, wanted, &found) ||
+        !check_target_is_outside(set, mirror, wanted))
         return false;
 
     /* Backwards, so that a directory is judged after all that it holds. A backup stays in it too.

@@ -11,7 +11,7 @@
 
 #include "write/set.h"
 
-/* Before any member is locked. A TARGET that does not exist has no lock, and nothing to remove. */
+/* Before any member is locked. A TARGET that does not exist is left to the next call. */
 bool mirrors_lock(struct set *set);
 /* `wanted` is the listing of `source`. An interrupted write under TARGET is recovered first. */
 bool mirror_add_removals(struct set *set, const struct tree_top *source, const struct tree *wanted);

@@ -64,7 +64,12 @@ static bool check_leads_beneath(struct target *target)
                     request->link, request->beneath);
     AUTO(walk_release)
     struct walk walk = walk_path(path, (struct walk_options){.root = context->root});
+    /* A link under /proc leads elsewhere for each reader. */
     errno = walk.errnum;
+    for (size_t i = 0; i < walk.step_count; i++)
+        if (walk.steps[i].object.mount.kind == MOUNT_PROC)
+            return fail(&target->error, ERROR_NOT_BENEATH, 0, "refused: %s leads through /proc",
+                        request->link);
     const int beneath =
         walk.end == WALK_FAILED ? -1
         : walk.end == WALK_FOUND && node_same(&walk.target.node, &context->beneath->node)

@@ -279,7 +279,7 @@ static bool predict_name(struct update *update)
     *identity = (struct identity){.mode = wanted.mode, .uid = wanted.uid, .gid = wanted.gid};
     const unsigned lost = predict_lost(update);
     return target_check_requested(target, lost) &&
-           (target->request->change != CHANGE_LINK || new_link_check_owner(target, lost));
+           (target->request->change != CHANGE_LINK || new_link_check_owner(update, lost));
 }
 
 bool plan_predict(struct update *update)
@@ -303,6 +303,10 @@ void plan_report_losses(struct update *update)
     if (plan->choice.strategy == STRATEGY_RENAME && plan->choice.reason != REASON_NONE)
         add_warning(&update->target, WARNING_IDENTITY_CHANGED, "it is no longer the same file: %s",
                     reason_text(plan->choice.reason));
+    if (update->target.request->change == CHANGE_LINK && plan->obstacles.lost != 0)
+        add_warning(&update->target, WARNING_IDENTITY_CHANGED,
+                    "the new link lacks the old one's %s",
+                    plan->obstacles.lost & ASPECT_OWNER ? "owner" : "group");
     if (plan->identity.capability.name != NULL)
         add_warning(&update->target, WARNING_CAPABILITIES_DROPPED,
                     "its file capabilities were for the old content, and are dropped");

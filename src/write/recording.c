@@ -186,14 +186,6 @@ int recording_lower_flag(struct set *set)
     return journal_file_remove(&set->context->journal, &set->record.flag);
 }
 
-/* Evidence that stays may lie in a directory that is to go, which then waits for recovery too. */
-static void forget(struct update *update, bool any_stays)
-{
-    if (update->target.request->change == CHANGE_REMOVE_DIRECTORY)
-        update->recovery.keeps_evidence |= any_stays;
-    update_forget_plan(update);
-}
-
 void recording_clean_up(struct set *set)
 {
     const struct directory *home = set->record.record.directory;
@@ -204,12 +196,17 @@ void recording_clean_up(struct set *set)
     for (size_t i = set->count; i-- > 0;) {
         const struct directory *directory = set->updates[i]->recovery.marker.directory;
         spreads |= directory != NULL && directory != home;
+        /* Evidence that stays may lie in such a directory, which then waits for recovery too. */
+        if (set->updates[i]->target.request->change == CHANGE_REMOVE_DIRECTORY)
+            set->updates[i]->recovery.keeps_evidence |= is_needed;
         if (set->updates[i] != set->host)
-            forget(set->updates[i], is_needed);
+            update_forget_plan(set->updates[i]);
         is_needed |= set->updates[i]->recovery.keeps_evidence;
     }
-    if (set->host != NULL)
-        forget(set->host, is_needed);
+    if (set->host != NULL) {
+        set->host->recovery.keeps_evidence |= is_needed; /* or the record would be swept */
+        update_forget_plan(set->host);
+    }
     /* Otherwise a power cut could bring back a marker whose record is gone. */
     is_needed |= spreads && sync_directories(&set->context->syncer) < 0;
     if (home != NULL && home->can.remote)

@@ -122,8 +122,8 @@ static void deal_with_orphan(const struct recovery_run *run, const char *path, i
                   "this is left from an interrupted write, and belongs to %s; its file is gone or "
                   "lies elsewhere, or that user may not write it",
                   owner);
-        error_hint(&target.error,
-                   "--recover=discard on its directory removes it, with any old content in it");
+        error_hint(&target.error, "that user's own --recover may resolve it; --recover=discard on "
+                                  "its directory removes it, with any old content in it");
     } else if (!context->read_only && RETRY(unlinkat(directory, orphan->name, 0)) < 0 &&
                errno != ENOENT) {
         error_set_errno(&target.error, ERROR_NEEDS_RECOVERY, "cannot remove it");
@@ -273,13 +273,38 @@ static bool state_holds_evidence(struct journal *journal)
     return false;
 }
 
-void recover_name(const struct write_order *order, const struct write_request *request,
-                  struct context *context, const char *path, struct write_results *results)
+static void recover_name(struct recovery_run run, const char *path)
 {
-    struct write_request any_type = *request;
+    struct write_request any_type = *run.request;
     any_type.change = CHANGE_REMOVE;
-    (void)recover_file(&(struct recovery_run){order, &any_type, context, results, false}, path,
-                       FOUND);
+    run.request = &any_type;
+    (void)recover_file(&run, path, FOUND);
+}
+
+bool recover_name_first(const struct set *set, struct target *asker, const char *path,
+                        struct error *error)
+{
+    struct context *context = set->context;
+    struct write_request request = WRITE_REQUEST_INIT;
+    request.recovery = RECOVERY_ONLY;
+    request.symlinks = asker->request->symlinks;
+    request.no_lock = asker->request->no_lock;
+
+    AUTO(write_results_release) struct write_results results = {0};
+    const bool several = context->several;
+    context->several = false;
+    recover_name((struct recovery_run){set->order, &request, context, &results, false}, path);
+    context->several = several;
+    if (results.count == 0)
+        return true;
+
+    struct write_result *result = &results.members[0];
+    warnings_move(&asker->warnings, &result->warnings);
+    if (result->error.code != ERROR_NONE)
+        *error = error_copy(&result->error);
+    else if (context->read_only && result->action == ACTION_RECOVERED)
+        (void)recovery_fail_to_predict(error);
+    return error->code == ERROR_NONE;
 }
 
 /* A link or a directory may be a member itself, beside what it leads to or holds. */
@@ -294,7 +319,7 @@ static void recover_own_name(const struct recovery_run *run, const char *path)
     struct node marker;
     if (walk.end == WALK_FOUND && !S_ISREG(walk.target.node.mode) &&
         node_at(walk.directory_fd, temp_name(walk.name, ROLE_MARKER).text, &marker) == 0)
-        recover_name(run->order, run->request, run->context, name, run->results);
+        recover_name(*run, name);
 }
 
 static struct walk walk_to(struct target *target)

@@ -9,9 +9,12 @@
 
 /* `named` has an update for each path, which has not been examined. */
 void recover_paths(const struct set *named, struct write_results *results);
-/* Recovers, or waits for, the write of which the name at `path` is a member, whatever it holds. */
-void recover_name(const struct write_order *order, const struct write_request *request,
-                  struct context *context, const char *path, struct write_results *results);
+/*
+ * For a write that holds no member's lock: recovers, or waits for, the write of which the name at
+ * `path` is a member, whatever that name holds. `asker` gets the warnings, and `error` a failure.
+ */
+bool recover_name_first(const struct set *set, struct target *asker, const char *path,
+                        struct error *error);
 
 /*
  * A run that died before it had a record has left nothing that leads from one member to the next.

@@ -50,7 +50,7 @@ struct target {
     char *path;
     struct directory *anchor; /* if set, `path` starts there */
     const struct tree_directory *tree;
-    size_t literal_tail; /* under --delete, the length of the path below TARGET; otherwise 0 */
+    size_t literal_tail; /* the length of the path below TARGET, if no link there may be followed */
     mode_t source_mode;  /* for --mode=source, once the source is open */
     const struct write_request *request;
     struct context *context;

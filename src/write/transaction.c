@@ -14,6 +14,7 @@
 #include "write/lock.h"
 #include "write/mirror.h"
 #include "write/outcome.h"
+#include "write/pending_links.h"
 #include "write/plan.h"
 #include "write/recording.h"
 #include "write/recover_incident.h"
@@ -64,12 +65,13 @@ static bool check_something_changes(struct set *set)
 /* The whole order of a write. A failure at any step leaves the rest to commit_rollback(). */
 static bool stage_and_check(struct set *set)
 {
-    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) && claims_check(set) &&
-           descriptors_suffice(set) && hold_early(set) &&
+    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) &&
+           pending_links_check(set) && claims_check(set) && descriptors_suffice(set) &&
+           hold_early(set) &&
            check_conditions(set, UPDATE_EXAMINED, conditions_check_before_input) &&
            hold_no_longer(set) &&
            each(set, UPDATE_EXAMINED, source_take_before_lock, UPDATE_EXAMINED, NULL) &&
-           make_parents(set) && hold_all(set) && mirrors_confirm(set) &&
+           make_parents(set) && hold_all(set) && mirrors_confirm(set) && pending_links_check(set) &&
            check_conditions(set, UPDATE_LOCKED, conditions_check_under_lock) &&
            each(set, UPDATE_LOCKED, source_take_under_lock, UPDATE_LOCKED, "staged") &&
            each(set, UPDATE_LOCKED, edit_apply, UPDATE_STAGED, NULL) &&

@@ -31,34 +31,47 @@ static bool may_lead_out(const struct tree_top *source, const struct tree_item *
     return false;
 }
 
-static bool check_link(struct set *set, const struct tree_top *source, const struct tree_item *item)
+static void check_link(struct target *target, const struct tree_top *source,
+                       const struct tree_item *item)
 {
-    if (item->link[0] == '/' || !may_lead_out(source, item))
-        return true;
+    const char *text = item->link;
+    if (text[0] == '/' || !may_lead_out(source, item))
+        return;
     AUTO_FREE char *path = tree_item_path(source->directory.path, item);
     error_set(
-        &set->error, ERROR_SYMLINK_REFUSED, 0,
+        &target->error, ERROR_SYMLINK_REFUSED, 0,
         "refused: the link %s -> %s may lead out of %s, and would mean something else in the copy",
-        path, item->link, source->directory.path);
-    error_hint(&set->error, "-L copies what links lead to");
-    return false;
+        path, text, source->directory.path);
+    error_hint(&target->error, "-L copies what links lead to");
 }
 
-static struct own_request *request_for_link(const struct tree_top *source, struct tree_item *item)
+/* Whether it could come to lead out of the copy: ".." after a name goes wherever that name leads.
+ */
+static bool could_lead_anywhere(const char *text)
+{
+    if (text[0] == '/')
+        return true;
+    while (text_starts_with(text, "../"))
+        text += strlen("../");
+    return strstr(text, "/..") != NULL;
+}
+
+static struct own_request *request_for_link(const struct tree_top *source,
+                                            const struct tree_item *item)
 {
     const enum symlink_policy policy = source->request->symlinks;
     struct own_request *own = request_derive(source->request, CHANGE_LINK);
-    own->request.link = own->link = TAKE(item->link);
+    own->request.link = own->link = copy_string(item->link);
     own->request.force = true;
     /* If the copy of another user's link became ours, later writes would trust it. */
-    if (own->link[0] == '/' && item->uid != 0 && item->uid != source->context->caller->uid &&
-        policy != SYMLINKS_FOLLOW)
+    if (could_lead_anywhere(own->link) && item->uid != 0 &&
+        item->uid != source->context->caller->uid && policy != SYMLINKS_FOLLOW)
         own->request.link_owner = item->uid;
     return own;
 }
 
 static void add_member(struct set *set, const char *target, struct tree_top *source,
-                       struct tree_item *item)
+                       const struct tree_item *item)
 {
     const struct write_request *request = source->request;
     AUTO_FREE char *path = path_join(target, item->relative);
@@ -70,10 +83,15 @@ static void add_member(struct set *set, const char *target, struct tree_top *sou
     if (update->own_request == NULL)
         update->input.source = &source_tree_file;
     update->target.tree = item->directory;
-    update->target.literal_tail = request->mirrors ? strlen(item->relative) : 0;
+    /* A link that climbs must lie as deep in the copy as it does in the source. */
+    const bool climbs = item->link != NULL && text_starts_with(item->link, "..");
+    update->target.literal_tail = request->mirrors || climbs ? strlen(item->relative) : 0;
+    if (item->link != NULL)
+        check_link(&update->target, source, item);
     update->input.origin_top = source;
     update->input.origin = *item;
     update->input.origin.relative = copy_string(item->relative);
+    update->input.origin.link = NULL;
 }
 
 static bool check_not_empty(struct set *set, const struct write_request *request, size_t files)
@@ -96,11 +114,8 @@ bool tree_members_add(struct set *set, const char *target, struct tree_top *sour
         return false;
 
     size_t files = 0;
-    for (size_t i = 0; i < tree.count; i++) {
+    for (size_t i = 0; i < tree.count; i++)
         files += !S_ISDIR(tree.items[i].mode);
-        if (tree.items[i].link != NULL && !check_link(set, source, &tree.items[i]))
-            return false;
-    }
     if (!check_not_empty(set, source->request, files))
         return false;
 

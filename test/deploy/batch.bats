@@ -44,9 +44,8 @@ follows_schema() {
     assert_content ./- ''
     assert_stat emptied %s 0
     for path in /dev/null /dev/stdout; do
-        batch '[{"path": "'$path'", "content": "x"}]'
-        assert_failure
-        refute_output --regexp '^x'
+        run -2 safewrite --batch <<<'[{"path": "'$path'", "content": "x"}]'
+        assert_output --partial 'cannot be in a batch'
     done
 }
 
@@ -177,6 +176,13 @@ END
     { echo '[' && seq -f '{"path": "%g", "content": ""},' 9000; } >many
     run bash -c 'ulimit -n 1000; safewrite --batch --json <many'
     assert_error too_many_files
+}
+
+@test "an entry with a vast value is refused before it is built" {
+    run safewrite --batch <<<"[{\"path\": \"f\", \"content\": [$(seq -s , 2000)]}]"
+    assert_message 2 'entry 1 .*far more values'
+    batch "[{\"path\": \"f\", \"content\": \"\\\"$(seq -s , 2000)\"}]"
+    assert_ok action=created
 }
 
 @test "an entry needs no more open files than a file of --from=DIR" {

@@ -46,6 +46,8 @@ load deploy
         run as_bob_in_team safewrite --json "$option" --link=two current
         assert_error permission_denied
     done
+    run as_bob_in_team safewrite --strategy=rename --link=two current --verify=false
+    assert_message 4 'rolled back, and the target is unchanged'
     assert_link current one
     run as_bob_in_team safewrite --json --strategy=rename --link=two current
     assert_warning identity_changed action=linked
@@ -122,7 +124,7 @@ load deploy
 @test "under --beneath the text must lead beneath too" {
     mkdir -p top/sub
     ln -s .. top/out
-    for text in ../.. ../../x /etc ../out/x missing/../../x "$WORK"; do
+    for text in ../.. ../../x /etc ../out/x missing/../../x "$WORK" /proc/self/cwd/top/x; do
         for option in --dry-run --force; do
             run safewrite --json "$option" --beneath=top --link="$text" top/sub/link
             assert_error not_beneath
@@ -138,6 +140,7 @@ load deploy
 @test "nothing is written through a link that the same run makes or replaces" {
     mkdir one two
     run -2 safewrite -p --link=one current --and current/f <<<new
+    run -2 safewrite --link=one current --and --remove current/f
     ln -s one current
     run -2 safewrite --link=two current --and current/f <<<new
     assert_equal "$(listing .)" "$(printf '%s\n' 'current l one' 'one d ' 'two d ')"
@@ -157,4 +160,29 @@ load deploy
     assert_output '# current: symbolic link to one -> symbolic link to two\n--- x
 safewrite: current: dry run: it would be linked to two\n--- x'
     assert_link current one
+}
+
+@test "a write to a link that is not yet committed waits for it, or recovers it" {
+    make_file f && make_file other
+    start linker safewrite --force --link=other f --verify="$GATE; false"
+    await_gate
+    start writer safewrite -q --append f <<<one
+    wait_until has_lock_waiters 1
+    open_gate
+    finish linker
+    finish writer
+    assert_success
+    run -137 safewrite --force --link=other f --verify='kill -KILL $PPID'
+    run -6 safewrite --dry-run --append f <<<two
+    run safewrite --json --append f <<<two
+    assert_warning recovered
+    assert_content f old one two
+    assert_content other old
+}
+
+@test "a rename that is refused is not tried for ever" {
+    make_file f
+    run inject renameat:error=EACCES safewrite --json --force --link=x f
+    assert_error permission_denied
+    assert_content f old
 }

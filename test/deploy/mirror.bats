@@ -80,11 +80,24 @@ setup() {
 
 @test "a source inside the target is refused, by whatever name" {
     ln -s site/goes way
-    for source in site site/goes way/deep; do
+    for source in site site/goes/deep way/deep; do
         run safewrite --from="$source" --exclude=goes --delete site
         assert_message 2 'would remove its own source'
     done
     assert_as_before
+}
+
+@test "so is a link that -L follows into what would go, and a target inside the source" {
+    for destination in goes/deep removed; do
+        ln -sfn "$WORK/site/$destination" "$SOURCE/way"
+        run safewrite -L "${MIRROR[@]}"
+        assert_message 2 'would remove its own source'
+    done
+    assert_as_before
+    mkdir -p outer/inner && make_file outer/f
+    run safewrite --from=outer --delete outer/inner
+    assert_message 2 'needs --exclude=./inner'
+    safewrite --from=outer --delete --exclude=./inner outer/inner
 }
 
 @test "a source that is a bind mount of a part of the target is refused" {
@@ -116,7 +129,7 @@ setup() {
 
 @test "special files and hard links go, and a file that recovery has saved stays" {
     mkfifo site/fifo
-    ln site/removed site/removed-too
+    ln site/removed site/Removed
     make_file site/.f.safewrite-edited-0123abcd~
     safewrite "${MIRROR[@]}"
     rm site/.f.safewrite-edited-0123abcd~
@@ -145,6 +158,9 @@ setup() {
     assert_mirrored
     safewrite -p --from="$SOURCE" --delete new/site
     SITE=new/site assert_mirrored
+    run -1 safewrite --from="$SOURCE" --delete no/site
+    run -4 safewrite --from="$SOURCE" --delete fresh --verify=false
+    assert_entries new site site.link way
 }
 
 @test "another mount is neither entered nor removed" {
@@ -236,6 +252,23 @@ swap_at_each_stop() {
         make_mirror
         swap_at_each_stop "$call" swap check
     done
+}
+
+@test "a directory that takes a listed name at the last moment keeps it" {
+    for option in -C --verify=true; do
+        make_mirror
+        pause_after renameat -P replaced safewrite -q "${MIRROR[@]}" "$option"
+        rm site/removed && mkdir site/removed && make_file site/removed/late
+        resume
+        assert_failure 3
+        assert_content site/removed/late old
+    done
+}
+
+@test "a directory that cannot be removed at once is left to the next run on the first member" {
+    run -5 inject unlinkat:error=EIO -P goes safewrite "${MIRROR[@]}"
+    safewrite -q --recover site/created
+    assert_mirrored
 }
 
 # bats test_tags=all-only,release-only

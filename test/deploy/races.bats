@@ -92,3 +92,48 @@ print(*sorted(seen))'
     assert_success
     assert_mirrored
 }
+
+@test "other users wait for a removal too, in a shared directory and in a sticky one" {
+    make_team_file
+    for mode in 775 1777; do
+        chmod "$mode" . && make_file f 664 "$ALICE:$TEAM"
+        rm -f "$SCRATCH"/{at-gate,gate-open}
+        start remover as_user "$ALICE" "$TEAM" safewrite --remove f --verify="$GATE; false"
+        await_gate
+        start other as_bob_in_team safewrite --json --if-missing f <<<new
+        wait_until has_lock_waiters 1
+        open_gate
+        finish remover
+        assert_failure 4
+        finish other
+        assert_ok action=unchanged
+    done
+    as_alice safewrite --recover f # only its owner can remove a lock file there
+}
+
+@test "a mirror waits for another user's write" {
+    make_team_file
+    make_files 1 "$SCRATCH/source"
+    start writer as_user "$ALICE" "$TEAM" safewrite f --verify="$GATE" <<<new
+    await_gate
+    start mirror as_bob_in_team safewrite -q --from="$SCRATCH/source" --delete .
+    wait_until has_lock_waiters 1
+    open_gate
+    finish writer
+    finish mirror
+    assert_silent_success
+    assert_entries 1
+}
+
+@test "mirrors take turns even if their target is yet to be made" {
+    make_files 2 first && make_files 1 second
+    start first safewrite --from=first --delete site --validate="$GATE; cat"
+    await_gate
+    start second safewrite -q --from=second --delete site
+    wait_until has_lock_waiters 1
+    open_gate
+    finish first
+    finish second
+    assert_success
+    assert_equal "$(ls -A site)" 1
+}

@@ -112,6 +112,12 @@ load deploy
     assert_content d new
 }
 
+@test "hard links whose names differ only in case are members of their own" {
+    make_file a && ln a A
+    safewrite --filter --strategy=rename a A -q -- sed s/old/new/
+    assert_equal "$(cat a A | xargs)" 'new new'
+}
+
 @test "a kill while one hard link is written and another is to go is recovered" {
     make_file a
     ln a b

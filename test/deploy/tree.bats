@@ -33,10 +33,13 @@ setup() {
     ln -s . source/here
     for text in .. ../x sub/../../x ../source/sub/f here/../x; do
         ln -sfn "$text" source/link
-        run safewrite --json --from=source out
-        assert_error symlink_refused 'error.hint=-L copies what links lead to'
+        run safewrite --from=source out
+        assert_message 1 'source/link .* may lead out .*hint: -L'
     done
     assert_not_exists out
+    run -1 safewrite --keep-going --from=source out
+    assert [ ! -L out/link ]
+    assert_link out/here .
 }
 
 @test "the copy of another user's absolute link stays theirs, so that no later write trusts it" {
@@ -48,6 +51,21 @@ setup() {
     assert_stat out/link %u "$ALICE"
     rm source/link && echo planted >source/link
     run -1 safewrite --from=source out
+    assert_content secret old
+}
+
+@test "another user cannot lead a link out by way of one that an earlier run has copied" {
+    require_root
+    make_file secret 600
+    mkdir -p out/a source/a/up
+    ln -s .. out/a/up
+    ln -s ../secret source/a/up/x
+    run safewrite --from=source out
+    assert_message 1 'out/a/up is a symbolic link'
+    rm source/a/up/x
+    ln -s a/up/../secret source/x && chown -h "$ALICE" source/x
+    safewrite --from=source out
+    run -1 safewrite out/x <<<planted
     assert_content secret old
 }
 

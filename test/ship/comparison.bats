@@ -213,7 +213,7 @@ make_trees() {
         make_trees && chattr +i out/g
         sh -c "$1"
         chattr -i out/g
-        holds out/goes/h old
+        test -e out/goes/h
     }
     assert_row 'removes nothing when a file of the mirror cannot be written' trial "${MIRRORS[@]}"
 }

@@ -229,12 +229,42 @@ static bool fail_expecting(const struct cursor *cursor, const char *expected, st
                 cursor->left == 0 ? "the input is cut short: " : "", expected);
 }
 
+/* Each value costs the parser far more memory than its text, and a valid entry has only a few. */
+static bool has_few_values(struct cursor cursor)
+{
+    enum {
+        MOST_VALUES = 1000
+    };
+    bool in_string = false;
+    size_t depth = 0;
+    size_t values = 0;
+    for (size_t i = 0; i < cursor.left && values < MOST_VALUES && (i == 0 || depth > 0); i++) {
+        const char c = cursor.next[i];
+        if (c == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += c == '\\';
+        else if (c == ',')
+            values++;
+        else if (c == '{' || c == '}')
+            depth = c == '{' ? depth + 1 : depth - 1;
+    }
+    return values < MOST_VALUES;
+}
+
+static void *allocate(size_t size)
+{
+    return resize(NULL, size, 1);
+}
+
 static bool parse_entry(struct cursor *cursor, const struct write_request *part,
                         const struct accounts *accounts, struct batch_entry *entry,
                         struct error *error)
 {
     if (!sees(cursor, "{"))
         return fail_expecting(cursor, "an object", error);
+    if (!has_few_values(*cursor))
+        return fail(error, ERROR_USAGE, 0, "it has far more values than there are keys");
     json_error_t fault;
     json_t *object =
         json_loadb(cursor->next, cursor->left,
@@ -251,6 +281,7 @@ static bool parse_entry(struct cursor *cursor, const struct write_request *part,
 bool batch_parse(const struct bytes *text, const struct write_request *part,
                  struct context *context, struct batch *batch, struct error *error)
 {
+    json_set_alloc_funcs(allocate, free);
     struct cursor cursor = {text->data, text->size};
     (void)skips(&cursor, BYTE_ORDER_MARK);
     if (!skips(&cursor, "["))

@@ -154,6 +154,7 @@ static bool add_entry(const struct lister *lister, int fd, const char *name, str
         if (!follow(top, item, &walk, lister->error))
             return false;
         describe(item, &walk.target.node);
+        item->is_followed = true;
     }
     if (is_excluded(lister, item) ||
         (top->is_target && node_crosses_mount(&lister->top_node, &node))) {
@@ -248,6 +249,8 @@ bool tree_list(struct tree_top *top, struct tree *tree, struct tree_directories 
     }
     if (tree->count > 0)
         qsort(tree->items, tree->count, sizeof *tree->items, by_path);
+    if (tree->working_count > 0)
+        qsort(tree->working, tree->working_count, sizeof *tree->working, text_order);
     return true;
 }
 

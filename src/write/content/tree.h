@@ -23,6 +23,7 @@ struct tree_item {
     char *relative; /* to the top; NULL for the top itself */
     char *link;     /* the text of a link in a source, or NULL */
     mode_t mode;
+    bool is_followed; /* its name is a link, and the rest describes what that leads to */
     uid_t uid;
     dev_t device;
     ino_t inode;
@@ -35,7 +36,7 @@ struct tree_item {
 struct tree {
     struct tree_item *items;
     size_t count;
-    char **working; /* the paths of runs' working files, which are no items */
+    char **working; /* the paths of runs' working files, which are no items; also in order */
     size_t working_count;
 };
 

@@ -20,7 +20,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NOT_EMPTY "the directory %s stays, since something else has been put in it"
+#define NOT_EMPTY "the directory %s stays, since it holds a new file, or a run's working files"
 
 struct work {
     struct parents made;
@@ -48,16 +48,22 @@ static bool confirm(struct update *update)
            (!request_removes(update->target.request) || names_confirm_listed(update));
 }
 
-static int remove_directory(struct journal *journal, struct location *at)
+/* `directory` is NULL unless the run has it open. */
+static int remove_directory(struct journal *journal, struct location *at,
+                            struct directory *directory)
 {
     location_close(at);
-    struct directory *directory = directory_find(journal->directories, location_node(at));
     if (RETRY(unlinkat(at->directory->fd, at->walk.name, AT_REMOVEDIR)) < 0 && errno != ENOENT)
         return -1;
     if (directory != NULL)
         directory->removed = true;
     sync_directory_later(journal->syncer, at->directory, -1);
     return 0;
+}
+
+static int remove_found(struct journal *journal, struct location *at)
+{
+    return remove_directory(journal, at, directory_find(journal->directories, location_node(at)));
 }
 
 static bool is_not_empty(void)
@@ -81,8 +87,16 @@ static bool make(struct update *update)
 
 static bool unmake(struct update *update)
 {
-    parents_release(&((struct work *)update->plan.work)->made, true);
-    sync_directory_later(&update->target.context->syncer, update->target.at.directory, -1);
+    struct target *target = &update->target;
+    const struct parents *made = &((struct work *)update->plan.work)->made;
+    if (made->count == 0 ||
+        remove_directory(&target->context->journal, &target->at, made->made[0].directory) == 0)
+        return true;
+    if (!is_not_empty()) {
+        update->report.obstruction = copy_string(strerror(errno));
+        return false;
+    }
+    add_warning(target, WARNING_DIRECTORY_STAYS, NOT_EMPTY, target->path);
     return true;
 }
 
@@ -127,7 +141,7 @@ static void finish(struct update *update)
         return;
 
     errno = ENOTEMPTY;
-    if (update->recovery.keeps_evidence || remove_directory(journal, &target->at) < 0) {
+    if (update->recovery.keeps_evidence || remove_found(journal, &target->at) < 0) {
         if (update->recovery.keeps_evidence || !is_not_empty()) {
             error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED,
                             "the next run is left to remove it");
@@ -162,7 +176,7 @@ static int classify_made(struct incident *incident, struct member *member)
 
 static int remove_if_empty(struct incident *incident, struct member *member)
 {
-    if (!is_directory(member->at) || remove_directory(incident->journal, member->at) == 0)
+    if (!is_directory(member->at) || remove_found(incident->journal, member->at) == 0)
         return 0;
     if (!is_not_empty())
         return -1;

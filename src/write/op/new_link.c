@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
-#include "write/warnings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,21 +22,20 @@ struct attributes new_link_attributes(const struct target *target, const struct 
 }
 
 /* The owner of a link decides who trusts it. Its group decides nothing. */
-bool new_link_check_owner(struct target *target, unsigned lost)
+bool new_link_check_owner(struct update *update, unsigned lost)
 {
+    struct target *target = &update->target;
     const struct write_request *request = target->request;
     const bool is_copied = request->link_owner != NO_UID;
     if ((lost & ASPECT_OWNER) && (is_copied || request->strategy != STRATEGY_RENAME)) {
         error_set(&target->error, ERROR_PERMISSION_DENIED, EPERM,
                   "cannot give the new link the owner of %s",
-                  is_copied ? "its source, which is another user's and absolute" : "the old one");
+                  is_copied ? "its source, which is another user's" : "the old one");
         error_hint(&target->error, "%s makes it yours",
                    is_copied ? "if you trust it, --symlinks=follow" : "--strategy=rename");
         return false;
     }
-    if (lost != 0)
-        add_warning(target, WARNING_IDENTITY_CHANGED, "the new link lacks the old one's %s",
-                    lost & ASPECT_OWNER ? "owner" : "group");
+    update->plan.obstacles.lost = lost;
     return true;
 }
 
@@ -94,5 +92,5 @@ bool new_link_create(struct update *update, struct new_file **made)
     /* The link must be on disk before the rename is. */
     sync_directory_later(&target->context->syncer, at->directory, -1);
     return target_check_requested(target, (unsigned)lost) &&
-           new_link_check_owner(target, (unsigned)lost);
+           new_link_check_owner(update, (unsigned)lost);
 }

@@ -8,5 +8,5 @@ bool new_link_create(struct update *update, struct new_file **made);
 
 /* What the link is to have, if it is born as `node`. */
 struct attributes new_link_attributes(const struct target *target, const struct node *node);
-/* Fails if the `lost` aspects include an owner that must be kept, and warns of any other. */
-bool new_link_check_owner(struct target *target, unsigned lost);
+/* Fails if the `lost` aspects include an owner that must be kept, and notes the rest. */
+bool new_link_check_owner(struct update *update, unsigned lost);

@@ -35,13 +35,13 @@ bool old_finish_rollback(struct update *update, int result)
     return true;
 }
 
-int old_move_back(const struct location *at, const char *name)
+int old_move_back(const struct location *at, const char *name, bool replaces)
 {
     AUTO(kept_release) struct kept kept = KEPT_INIT;
     const int found = kept_find(&kept, at->directory, name);
     if (found == 0)
         errno = ENOENT;
-    return found > 0 ? kept_move_back(&kept, at->walk.name) : -1;
+    return found > 0 ? kept_move_back(&kept, at->walk.name, replaces) : -1;
 }
 
 int old_find(const struct incident *incident, const struct member *member, struct kept *kept)
@@ -75,7 +75,9 @@ int old_restore(struct incident *incident, struct member *member)
     struct location *at = member->at;
     (void)old_keep_name(incident, member);
     location_close(at);
-    return old_move_back(at, member->entry->kept_name);
+    return old_move_back(at, member->entry->kept_name,
+                         member->entry->kind != MEMBER_REMOVED ||
+                             member->state->step == RECOVERY_STEP_DISPLACE);
 }
 
 int old_save_edit(struct incident *incident, struct member *member)

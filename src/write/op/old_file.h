@@ -10,7 +10,7 @@
 
 /* The name that it is to wait under, which nothing has now. */
 struct temp_name old_name_for(const struct location *at);
-MUST_USE int old_move_back(const struct location *at, const char *name);
+MUST_USE int old_move_back(const struct location *at, const char *name, bool replaces);
 /* Takes the `result` of the call that has put the name right. A failure fills `obstruction`. */
 bool old_finish_rollback(struct update *update, int result);
 /* Says where the old file is, after a rollback has failed. Returns false. */

@@ -53,6 +53,7 @@ static bool confirm(struct update *update)
 static int move_aside(struct update *update, const char *name)
 {
     const struct location *at = &update->target.at;
+    lock_keep_name(&update->target);
     return update->verified
                ? kept_enclose(&update->target.context->syncer, at->directory, at->walk.name, name,
                               true)
@@ -79,10 +80,13 @@ static bool apply(struct update *update)
     /* A call that has failed may have moved it all the same. */
     AUTO(kept_release) struct kept kept = KEPT_INIT;
     const int found =
-        update->recorded ? kept_find(&kept, at->directory, removal->name.text) : false;
+        update->recorded ? kept_find_own(&kept, at->directory, removal->name.text, update->verified)
+                         : false;
     removal->is_aside = found != 0 || (update->recorded && result == 0);
     update->report.touched = result == 0 || removal->is_aside;
     sync_directory_later(&target->context->syncer, at->directory, at->fd);
+    if (removal->is_aside)
+        lock_follow(target, -1);
 
     if (result == 0 && found < 0)
         return fail_system(&target->error, ERROR_IO, "cannot examine it");
@@ -97,12 +101,12 @@ static bool apply(struct update *update)
 }
 
 /* A file that has taken the name since may be the only copy of what it holds. */
-static int move_back(const struct location *at, const char *name)
+static int move_back(const struct update *update, const struct removal *removal)
 {
-    struct node node;
-    if (node_at(at->directory->fd, at->walk.name, &node) == 0)
-        errno = EEXIST;
-    return errno == ENOENT ? old_move_back(at, name) : -1;
+    AUTO(kept_release) struct kept kept = KEPT_INIT;
+    const int found =
+        kept_find_own(&kept, removal->directory, removal->name.text, update->verified);
+    return found > 0 ? kept_move_back(&kept, update->target.at.walk.name, false) : -1;
 }
 
 static bool rollback(struct update *update)
@@ -110,8 +114,7 @@ static bool rollback(struct update *update)
     struct removal *removal = update->plan.work;
     if (!removal->is_aside)
         return true;
-    removal->is_aside =
-        !old_finish_rollback(update, move_back(&update->target.at, removal->name.text));
+    removal->is_aside = !old_finish_rollback(update, move_back(update, removal));
     return !removal->is_aside || old_advise(update, removal->name.text);
 }
 

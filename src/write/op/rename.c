@@ -161,7 +161,7 @@ static bool explain_refused_rename(struct update *update)
     struct target *target = &update->target;
     if (errno == EEXIST || errno == ENOENT || errno == EISDIR || errno == ESTALE)
         return target_moved(target, "the name or the new file was taken at the last moment");
-    if (target->kind == TARGET_FILE &&
+    if (target->kind == TARGET_FILE && target->request->change == CHANGE_CONTENT &&
         (errno == EBUSY || errno == EXDEV || errno_is_refusal(errno))) {
         update->learnt.mountpoint = errno == EBUSY;
         update->learnt.directory = errno != EBUSY;
@@ -224,6 +224,8 @@ static bool apply(struct update *update)
         return target_moved(target, "the new file was taken at the last moment");
     else if (had_name && tempfile_check_name(file) < 0)
         return explain_refused_rename(update);
+    if (update->recorded && target->request->change == CHANGE_LINK)
+        lock_keep_name(target);
     if (put_in_place(target, made) < 0 && !look_after_failure(update, file))
         return false;
 
@@ -264,7 +266,7 @@ static bool restore_old_file(struct update *update)
     const struct attributes before = attributes_of(target_node(target));
     if (!old_finish_rollback(update,
                              kept->how == KEPT_ENCLOSED
-                                 ? old_move_back(&target->at, kept->name.text)
+                                 ? old_move_back(&target->at, kept->name.text, true)
                                  : tempfile_rename(&kept->file, target->at.walk.name, true)))
         return old_advise(update, kept->name.text);
     if (kept->how == KEPT_BY_COPY)

@@ -35,8 +35,8 @@ bool stream_check_request(struct update *update)
     const struct write_request *request = target->request;
     const char *option = option_that_needs_a_file(update);
     if (target->context->several || request->input == INPUT_BATCH)
-        return fail(&target->error, ERROR_USAGE, 0,
-                    "it is a stream, which cannot be one of several targets");
+        return fail(&target->error, ERROR_USAGE, 0, "it is a stream, which cannot be %s",
+                    request->input == INPUT_BATCH ? "in a batch" : "one of several targets");
     if (option != NULL)
         return fail(&target->error, ERROR_USAGE, 0, "%s needs a regular file, and this is a stream",
                     option);
