@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --delete
+# shellcheck disable=SC2034  # deploy.bash reads the variables.
 
 load deploy
 
@@ -80,8 +81,8 @@ setup() {
 
 @test "a source inside the target is refused, by whatever name" {
     ln -s site/goes way
-    for source in site site/goes/deep way/deep; do
-        run safewrite --from="$source" --exclude=goes --delete site
+    for inside in site site/goes/deep way/deep; do
+        run safewrite --from="$inside" --exclude=goes --delete site
         assert_message 2 'would remove its own source'
     done
     assert_as_before
@@ -299,7 +300,7 @@ swap_at_each_stop() {
 
 # bats test_tags=all-only
 @test "random trees end as rsync leaves them, or after a failed --verify as they were" {
-    run python3 -B "$BATS_TEST_DIRNAME/trees.py"
+    run python3 -B "$BATS_TEST_DIRNAME/random_trees.py"
     assert_success
     echo "# ${lines[-1]}" >&3
 }

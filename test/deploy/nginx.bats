@@ -2,6 +2,7 @@
 # Debian's own /etc/nginx is mirrored while a real nginx serves from it, in a network namespace that
 # has only loopback. The namespace of mounts is this file's own too.
 # bats file_tags=release-only,all-only
+# shellcheck disable=SC2034  # deploy.bash reads the variables.
 
 load deploy
 

@@ -18,7 +18,7 @@ race() {
     ln -s 0 current
     start reader python3 -c 'import os
 seen = set()
-while not os.path.exists("done"):
+while not os.path.exists("ended"):
     with open("current/f") as file:
         seen.add(file.read().strip())
 print(*sorted(seen))'
@@ -27,7 +27,7 @@ print(*sorted(seen))'
         ((switch % 4)) || verify=(--verify=true)
         safewrite --link=$((switch % 2)) "${verify[@]}" current
     done
-    touch done
+    touch ended
     finish reader
     assert_success
     assert_output '0 1'
