@@ -389,12 +389,22 @@ void lock_keep_name(struct target *target)
         lock_briefly(target, take_name);
 }
 
-/* Whoever has got the lock meanwhile sees the record, and lets go at once. */
+/*
+ * Whoever has got the lock meanwhile sees the record, and lets go at once. A lock on the name is
+ * kept, since another user who waits for it could not read the marker.
+ */
 static void take_again(struct target *target)
 {
+    struct side_lock name = target->lock.name;
+    target->lock.name = SIDE_LOCK_INIT;
     release_all_but_queue(target);
-    if (target_examine(target))
+    if (target_examine(target) && (name.fd < 0 || target->kind == TARGET_FILE))
         (void)lock_target(target, !target->shares_inode);
+    if (name.fd >= 0) {
+        side_lock_release(&target->lock.name);
+        target->lock.name = name;
+        target->lock.taken = true;
+    }
 }
 
 void lock_take_again(struct target *target)

@@ -52,6 +52,16 @@ static bool has_target(const struct mirror *mirror)
     return mirror->turn.at.walk.end != WALK_PARENT_MISSING;
 }
 
+/* The second would wait for the first one's lock. */
+static bool check_is_distinct(struct set *set, const struct mirror *mirror)
+{
+    for (const struct mirror *other = set->mirrors->items; other < mirror; other++)
+        if (strcmp(mirror->turn.at.walk.target.path, other->turn.at.walk.target.path) == 0)
+            return fail(&set->error, ERROR_USAGE, 0, "--delete has '%s' as its target twice",
+                        mirror->part->targets[0]);
+    return true;
+}
+
 bool mirrors_lock(struct set *set)
 {
     const struct write_order *order = set->order;
@@ -73,10 +83,8 @@ bool mirrors_lock(struct set *set)
         turns[i] = &items[i].turn;
         if (!target_examine(turns[i]))
             return fail_because_of(set, turns[i]);
-        for (size_t j = 0; j < i; j++)
-            if (strcmp(turns[i]->at.walk.target.path, turns[j]->at.walk.target.path) == 0)
-                return fail(&set->error, ERROR_USAGE, 0, "--delete has '%s' as its target twice",
-                            items[i].part->targets[0]);
+        if (!check_is_distinct(set, &items[i]))
+            return false;
     }
     const size_t failed = lock_all(turns, count);
     return failed == count || fail_because_of(set, turns[failed]);
@@ -212,8 +220,10 @@ static bool make_target(struct set *set, struct mirror *mirror, const struct tre
         (!mirror->request.parents && target_missing_counterpart(turn) == NULL))
         return true;
     lock_release(turn);
-    return (parents_make(&set->parents, turn) && lock_all(&turn, 1) == 1) ||
-           fail_because_of(set, turn);
+    if (!parents_make(&set->parents, turn))
+        return fail_because_of(set, turn);
+    return check_is_distinct(set, mirror) &&
+           (lock_all(&turn, 1) == 1 || fail_because_of(set, turn));
 }
 
 static void add_removal(struct set *set, const struct write_part *part, struct tree_item *item)

@@ -348,6 +348,7 @@ void recover_paths(const struct set *named, struct write_results *results)
             run.all_files = state_holds_evidence(&context->journal);
             recover_tree(&run, target->path, &walk);
         } else {
+            walk_release(&walk); /* a server would keep the open file, and so its directory */
             (void)recover_file(&run, target->path, roles[i]);
         }
         close_directories(context);

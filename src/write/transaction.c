@@ -65,8 +65,8 @@ static bool check_something_changes(struct set *set)
 /* The whole order of a write. A failure at any step leaves the rest to commit_rollback(). */
 static bool stage_and_check(struct set *set)
 {
-    return each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL) &&
-           pending_links_check(set) && claims_check(set) && descriptors_suffice(set) &&
+    const bool examined = each(set, UPDATE_NAMED, targets_examine, UPDATE_EXAMINED, NULL);
+    return pending_links_check(set) && examined && claims_check(set) && descriptors_suffice(set) &&
            hold_early(set) &&
            check_conditions(set, UPDATE_EXAMINED, conditions_check_before_input) &&
            hold_no_longer(set) &&

@@ -56,6 +56,12 @@ static bool could_lead_anywhere(const char *text)
     return strstr(text, "/..") != NULL;
 }
 
+static bool climbs(const char *text)
+{
+    AUTO_FREE char *names = text_format("/%s/", text);
+    return text[0] != '/' && strstr(names, "/../") != NULL;
+}
+
 static struct own_request *request_for_link(const struct tree_top *source,
                                             const struct tree_item *item)
 {
@@ -84,8 +90,9 @@ static void add_member(struct set *set, const char *target, struct tree_top *sou
         update->input.source = &source_tree_file;
     update->target.tree = item->directory;
     /* A link that climbs must lie as deep in the copy as it does in the source. */
-    const bool climbs = item->link != NULL && text_starts_with(item->link, "..");
-    update->target.literal_tail = request->mirrors || climbs ? strlen(item->relative) : 0;
+
+    update->target.literal_tail =
+        request->mirrors || (item->link != NULL && climbs(item->link)) ? strlen(item->relative) : 0;
     if (item->link != NULL)
         check_link(&update->target, source, item);
     update->input.origin_top = source;

@@ -186,3 +186,29 @@ safewrite: current: dry run: it would be linked to two\n--- x'
     assert_error permission_denied
     assert_content f old
 }
+
+@test "that holds if the link leads to a directory, and --keep-going leaves out one that is stuck" {
+    make_home_file
+    mkdir d
+    run -137 safewrite --force --link=d f --verify='kill -KILL $PPID'
+    safewrite -q f <<<new
+    assert_content f new
+    make_file g 644 "$ALICE" && make_file h 644 "$ALICE" && ln -s f link
+    run -137 safewrite --link=h link --verify='kill -KILL $PPID'
+    run -6 as_alice safewrite --keep-going --filter link g -- tr a-z A-Z
+    assert_equal "$(cat g h | xargs)" 'OLD old'
+    safewrite -q --recover .
+}
+
+@test "a user who cannot open the lock of root's link waits for it all the same" {
+    make_file_in_closed_directory
+    make_file g 644 "$ALICE" && ln -s f link
+    start linker safewrite --link=g link --verify="$GATE; false"
+    await_gate
+    run as_alice safewrite --json --lock-timeout=0.1 link <<<new
+    assert_error lock_timeout
+    open_gate
+    as_alice safewrite link <<<new
+    finish linker
+    assert_equal "$(cat f g | xargs)" 'new old'
+}

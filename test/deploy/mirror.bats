@@ -176,6 +176,7 @@ setup() {
 @test "it covers only its own part, and no target twice" {
     mkdir other && make_file other/extra
     run -2 safewrite "${MIRROR[@]}" --and --from="$SOURCE" --delete ./site/
+    run -2 safewrite --from="$SOURCE" --delete new --and --from="$SOURCE" --delete new/.
     run -2 safewrite --keep-going "${MIRROR[@]}"
     safewrite "${MIRROR[@]}" --and --from="$SOURCE" other
     assert_mirrored
@@ -249,7 +250,7 @@ swap_at_each_stop() {
         ((status == 0 || status == 3)) || fail "$output"
         assert_content site/removed late
     }
-    for call in fsync renameat; do
+    for call in linkat renameat; do
         make_mirror
         swap_at_each_stop "$call" swap check
     done
@@ -264,6 +265,15 @@ swap_at_each_stop() {
         assert_failure 3
         assert_content site/removed/late old
     done
+}
+
+@test "a file that took a listed name comes back even if the run is killed before it notices" {
+    safewrite "${MIRROR[@]}"
+    make_file site/extra
+    kill_at unlinkat -P "$(flag_of extra)" safewrite -C "${MIRROR[@]}"
+    echo late >late && mv late "$(name_for site/extra old)"
+    safewrite -q --recover site
+    assert_content site/extra late
 }
 
 @test "a directory that cannot be removed at once is left to the next run on the first member" {

@@ -125,6 +125,20 @@ print(*sorted(seen))'
     assert_entries 1
 }
 
+@test "and for another user's removal that goes back" {
+    make_team_file
+    make_files 1 "$SCRATCH/source"
+    start remover as_user "$ALICE" "$TEAM" safewrite --remove f --verify="$GATE; false"
+    await_gate
+    start mirror as_bob_in_team safewrite -q --from="$SCRATCH/source" --delete .
+    wait_until has_lock_waiters 1
+    open_gate
+    finish remover
+    finish mirror
+    assert_silent_success
+    assert_entries 1
+}
+
 @test "mirrors take turns even if their target is yet to be made" {
     make_files 2 first && make_files 1 second
     start first safewrite --from=first --delete site --validate="$GATE; cat"

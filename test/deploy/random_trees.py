@@ -16,7 +16,7 @@ from pathlib import Path
 ROUNDS = 150
 FILES = ("a", "b", "-c", "d e", "f.log", "g~", "caf\udce9", "h\n")
 DIRECTORIES = ("x", "y", "z.d")
-EXCLUDES = ((), (), ("*.log",), ("y/",), ("x/a", "b"))
+EXCLUDES: tuple[tuple[str, ...], ...] = ((), (), ("*.log",), ("y/",), ("x/a", "b"))
 
 
 def fill(directory: Path, rng: random.Random, depth: int = 0) -> None:
@@ -67,7 +67,7 @@ def play(seed: int) -> str:
     (source / "always").write_text("new\n")
     shutil.copytree(target, twin, symlinks=True)
     excludes = [f"--exclude={glob}" for glob in rng.choice(EXCLUDES)]
-    options = [*excludes, *rng.choice(([], ["-C"], ["--strategy=inplace"]))]
+    options = [*excludes, rng.choice(("--strategy=auto", "-C", "--strategy=inplace"))]
     mirror = ["safewrite", "--from=source", "--delete", "--allow-empty", *options, "target"]
 
     before = survey(target, True)

@@ -59,7 +59,7 @@ setup() {
     make_file secret 600
     mkdir -p out/a source/a/up
     ln -s .. out/a/up
-    ln -s ../secret source/a/up/x
+    ln -s ./../secret source/a/up/x
     run safewrite --from=source out
     assert_message 1 'out/a/up is a symbolic link'
     rm source/a/up/x

@@ -244,10 +244,11 @@ static bool has_few_values(struct cursor cursor)
             in_string = !in_string;
         else if (in_string)
             i += c == '\\';
-        else if (c == ',')
-            values++;
-        else if (c == '{' || c == '}')
-            depth = c == '{' ? depth + 1 : depth - 1;
+        else if (c == '}')
+            depth--;
+        else
+            values += c == ',' || c == '[' || c == '{';
+        depth += !in_string && c == '{';
     }
     return values < MOST_VALUES;
 }

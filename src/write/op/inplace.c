@@ -681,5 +681,5 @@ const struct op op_in_place = {
     .cleanup = cleanup,
     .phase = PHASE_IN_PLACE,
     .finish = finish,
-    .recovery = {classify, keep_content, undo_write_in_place, save_edit, save_old},
+    .recovery = {classify, keep_content, undo_write_in_place, save_edit, save_old, NULL},
 };

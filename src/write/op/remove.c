@@ -141,6 +141,15 @@ static void finish(struct update *update)
 
 /* From here on, the run has died, and another is recovering. */
 
+/* The run may have died before it could put back a file that took the name at the last moment. */
+static bool is_another_file(const struct member *member, const struct node *kept)
+{
+    const struct record_member *entry = member->entry;
+    const struct directory *directory = member->at->directory;
+    return binding_holds(entry->directory.binding, &directory->node, &directory->can) &&
+           !stamp_is_inode(&entry->old, kept) && stamp_matches(&entry->old, kept, -1) == 0;
+}
+
 static int classify(struct incident *incident, struct member *member)
 {
     AUTO(kept_release) struct kept kept = KEPT_INIT;
@@ -151,6 +160,9 @@ static int classify(struct incident *incident, struct member *member)
     member->state->condition = member->at->walk.end != WALK_FOUND ? CONDITION_NEW
                                : is_kept                          ? CONDITION_EDITED
                                                                   : CONDITION_OLD;
+    if (is_kept && member->state->condition == CONDITION_NEW && incident->situation.pending &&
+        is_another_file(member, &kept.node))
+        member->state->condition = CONDITION_TORN; /* so the whole write goes back */
     member->state->can_restore = is_kept;
     if (!is_kept)
         member->obstacle = copy_string("is gone, with its old version");
