@@ -46,7 +46,7 @@ assert_all() {
 @test "a set that is killed half way goes back, from any member" {
     make_members
     for member in one/atomic two/linked two/made/created; do
-        kill_at ftruncate,fsync -P two/linked safewrite "${SET[@]}"
+        kill_at pwrite64,copy_file_range -P two/linked safewrite "${SET[@]}"
         assert_content two/made/created new
         run safewrite --json --recover "$member"
         assert_reports 0 action=recovered
@@ -71,7 +71,7 @@ assert_all() {
     ln site/in-place other-name
     if ! is_cifs; then # which has no symbolic links without an extension
         ln -s created "$SCRATCH/tree/made" && ln -s created "$SCRATCH/tree/changed"
-        ln -s removed site/changed && ln -s ../removed site/goes/link
+        ln -s removed site/changed && ln -s file site/goes/link
     fi
     cp -a site "$SCRATCH/before"
     inode=$(stat -c %i "$SERVED/site/removed")

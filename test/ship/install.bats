@@ -63,6 +63,7 @@ share/doc/safewrite/copyright
 share/fish/vendor_completions.d/safewrite.fish
 share/man/man1/safewrite-checkperm.1
 share/man/man1/safewrite.1
+share/safewrite/batch.schema.json
 share/safewrite/checkperm.schema.json
 share/safewrite/write.schema.json
 share/zsh/site-functions/_safewrite"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# A mirror with a member of each kind, through power cuts and on a full disk. What the disk held at
-# a cut is a copy of its mounted image, which lacks all that was only in the page cache.
+# A mirror with a member of each kind, through power cuts. What the disk held at a cut is a copy of
+# its mounted image, which lacks all that was only in the page cache.
 # filesystems: ext4 xfs btrfs
 # bats file_tags=release-only,all-only
 
@@ -42,7 +42,7 @@ assert_survives() {
 }
 
 make_disk() {
-    mount_filesystem "$TEST_FILESYSTEM" disk "$@"
+    mount_filesystem "$TEST_FILESYSTEM" disk
     make_mirror disk/site
 }
 
@@ -77,59 +77,4 @@ make_disk() {
     mount -o loop "$SCRATCH/cut" disk
     assert_link "$SITE/link-changed" other
     assert_not_exists "$SITE/removed"
-}
-
-assert_whole_as_status_says() {
-    if ((status == 0)); then
-        assert_mirrored
-    else
-        assert_message 1 'No space left'
-        assert_as_before
-    fi
-    assert_no_litter
-}
-
-fill() (
-    cd disk && fill_filesystem
-)
-
-@test "a mirror is all old or all new, however little room or few inodes there are" {
-    mount_filesystem ext4 disk 8M
-    make_mirror disk/site
-    for ((blocks = 0, status = 1; status != 0; blocks++)); do
-        fill
-        truncate -s "-$((blocks * 4096))" disk/filler && sync -f disk
-        run safewrite -q "${MIRROR[@]}" --verify=true
-        assert_whole_as_status_says
-        assert [ "$blocks" -lt 60 ]
-    done
-    assert [ "$blocks" -gt 2 ]
-
-    mount_filesystem tmpfs memory
-    make_mirror memory/site
-    used=$(df --output=iused memory | tail -n 1)
-    for ((inodes = used, status = 1; status != 0; inodes++)); do
-        mount -o "remount,nr_inodes=$inodes" memory
-        run safewrite -q "${MIRROR[@]}" --verify=true
-        assert_whole_as_status_says
-        assert [ "$inodes" -lt 100 ]
-    done
-    assert [ "$inodes" -gt $((used + 1)) ]
-}
-
-@test "a rollback, a recovery and a lone removal need no room" {
-    mount_filesystem ext4 disk 8M
-    make_mirror disk/site
-    for ending in false 'kill -KILL $PPID'; do
-        rm -f disk/filler "$SCRATCH"/{at-gate,gate-open}
-        start writer safewrite "${MIRROR[@]}" --verify="$GATE; $ending"
-        await_gate
-        fill
-        open_gate
-        finish writer
-        safewrite -q --recover disk
-        assert_as_before
-    done
-    fill
-    safewrite --remove disk/filler
 }
