@@ -30,8 +30,8 @@ HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
 INFALLIBLE = set(
-    """brk exit_group futex getegid geteuid getgid getpid getppid getrandom gettid
-    getuid rt_sigreturn umask""".split()
+    """brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid
+    rt_sigreturn umask""".split()
 )
 # How often these are made depends on when a child writes and ends, so a late one may never come.
 WAITING_CALLS = "poll ppoll read wait4".split()

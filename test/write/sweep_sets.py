@@ -52,6 +52,8 @@ EVERY_KIND: Members = {
 MEMBERS = tuple(FILES)
 WRITE = ("--parents", *" --and ".join(f"--from=new {member}" for member in MEMBERS).split())
 MIRROR = ("--from=tree", "--delete", "one", "--and", "--from=new", "two/linked")
+# Threads would take a different share of the calls in each run, so none may start.
+NO_THREADS = "--inject=clone,clone3:error=EAGAIN"
 CHANGES_DISK = re.compile(
     r"(copy_file_range|fallocate|fch|fsetxattr|ftruncate|link|mkdir|pwrite|rename|unlink)|.*O_CREAT"
     r"|symlink"
@@ -239,7 +241,7 @@ def trial_of(bench: Bench, scenario: Scenario) -> Iterator[Trial]:
 
 def faults_of(bench: Bench, scenario: Scenario, full: bool) -> Iterator[Fault]:
     with trial_of(bench, scenario) as trial:
-        status, messages = trial.traced(("-y",), scenario.arguments)
+        status, messages = trial.traced(("-y", NO_THREADS), scenario.arguments)
         require(status == scenario.usual_status, f"{scenario.name} fails unaided: {messages}")
         require(trial.contents() == scenario.usual_result, f"{scenario.name} is wrong unaided")
         calls = list(filter(re.compile(r"\w+\(").match, trial.trace.read_text().splitlines()))
@@ -251,6 +253,8 @@ def faults_of(bench: Bench, scenario: Scenario, full: bool) -> Iterator[Fault]:
         name = line.partition("(")[0]
         dead_disk = tuple(f"{call}:error=EIO:when={seen[call] + 1}+" for call in DISK_CALLS)
         seen[name] += 1
+        if name.startswith("clone"):
+            continue
         if full or CHANGES_DISK.match(line):
             yield Fault(line, (f"{name}:signal=KILL:when={seen[name]}",))
         if name in DISK_CALLS and (full or CHANGES_DISK.match(line)):
@@ -267,13 +271,15 @@ def try_fault(bench: Bench, scenario: Scenario, point: tuple[Fault, str]) -> str
     """Returns what went wrong, if anything did."""
     fault, start = point
     calls = ",".join(injection.partition(":")[0] for injection in fault.injections)
-    tracing = [f"--trace={calls}", *(f"--inject={injection}" for injection in fault.injections)]
+    tracing = [f"--trace={calls},clone,clone3", NO_THREADS]
+    tracing += [f"--inject={injection}" for injection in fault.injections]
     outcome = "no exit"
     try:
         with trial_of(bench, scenario) as trial:
             status, messages = trial.traced(tracing, scenario.arguments)
             outcome = f"exit {status}: {messages}"
-            injected = status == KILLED or "(INJECTED)" in trial.trace.read_text()
+            trace = trial.trace.read_text()
+            injected = status == KILLED or bool(re.search(r"^(?!clone).*\(INJECTED\)", trace, re.M))
             require(injected, "the call was never made")
             trial.check_exit(status)
             # A mark that could not be removed goes only with a run on its own file.
