@@ -304,6 +304,8 @@ bool recover_name_first(const struct set *set, struct target *asker, const char 
         *error = error_copy(&result->error);
     else if (context->read_only && result->action == ACTION_RECOVERED)
         (void)recovery_fail_to_predict(error);
+    if (error->code == ERROR_SYNC_FAILED) /* which would say that the write itself is done */
+        error->code = ERROR_IO;
     return error->code == ERROR_NONE;
 }
 

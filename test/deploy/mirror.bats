@@ -57,6 +57,15 @@ setup() {
     assert_mirrored
 }
 
+@test "a sync that fails in that recovery does not pass for one of the mirror's own" {
+    run -137 safewrite "${MIRROR[@]}" --verify='kill -KILL $PPID'
+    run inject fsync:error=EIO:when=2 -P "$PWD/site/goes" safewrite --json "${MIRROR[@]}"
+    assert_failure 1
+    assert_output --partial 'cannot sync the end of an interrupted write'
+    assert_content site/removed old
+    safewrite -q --recover site
+}
+
 @test "a directory goes even if the run is killed after its commit" {
     kill_at unlinkat -P deep safewrite "${MIRROR[@]}"
     assert_dir_exists site/goes
