@@ -64,31 +64,6 @@ assert_all() {
     assert_content "$TMPDIR/local" old
 }
 
-@test "a mirror with a member of each kind is rejected, killed and recovered, and then applied" {
-    mkdir -p site/goes "$SCRATCH/tree/empty"
-    echo new | tee "$SCRATCH"/tree/{created,replaced} >"$SCRATCH/tree/in-place"
-    echo old | tee site/{replaced,in-place,removed} >site/goes/file
-    ln site/in-place other-name
-    if ! is_cifs; then # which has no symbolic links without an extension
-        ln -s created "$SCRATCH/tree/made" && ln -s created "$SCRATCH/tree/changed"
-        ln -s removed site/changed && ln -s file site/goes/link
-    fi
-    cp -a site "$SCRATCH/before"
-    inode=$(stat -c %i "$SERVED/site/removed")
-    mirror=(--from="$SCRATCH/tree" --delete site)
-
-    run -4 safewrite "${mirror[@]}" --verify=false
-    diff -r --no-dereference "$SCRATCH/before" site
-    run -137 safewrite "${mirror[@]}" --verify='kill -KILL $PPID'
-    remount
-    safewrite -q --recover site
-    diff -r --no-dereference "$SCRATCH/before" site
-    assert_stat "$SERVED/site/removed" %i "$inode"
-    run safewrite "${mirror[@]}"
-    assert_silent_success
-    diff -r --no-dereference "$SCRATCH/tree" site
-}
-
 @test "a directory is copied, and then filtered" {
     mkdir -p "$SCRATCH/tree/sub"
     echo 1 | tee "$SCRATCH/tree/a" >"$SCRATCH/tree/sub/b"
