@@ -28,7 +28,7 @@ void json_put_bool(struct json *json, const char *key, bool value);
 void json_put_number(struct json *json, const char *key, intmax_t value);
 /* NULL becomes null, and each byte that is not UTF-8 becomes U+FFFD. */
 void json_put_string(struct json *json, const char *key, const char *value);
-/* As json_string, and a path that is not UTF-8 also gets its exact bytes in KEY_base64. */
+/* As json_put_string, and a path that is not UTF-8 also gets its exact bytes in KEY_base64. */
 void json_put_path(struct json *json, const char *key, const char *path);
 /* The permission bits as a string, such as "0644". */
 void json_put_mode(struct json *json, const char *key, mode_t mode);

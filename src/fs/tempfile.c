@@ -369,6 +369,14 @@ static void move_lock_to_link(struct tempfile *file, const char *name)
     }
 }
 
+int rename_after_look(int from_directory, const char *from, int directory, const char *to)
+{
+    struct node node;
+    if (node_at(directory, to, &node) == 0)
+        errno = EEXIST;
+    return errno != ENOENT ? -1 : RETRY(renameat(from_directory, from, directory, to));
+}
+
 static int rename_without_replacing(struct tempfile *file, const char *to)
 {
     const int directory = file->directory->fd;
@@ -386,11 +394,7 @@ static int rename_without_replacing(struct tempfile *file, const char *to)
     if (errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS)
         return -1;
 
-    /* With neither call, only a lock keeps others out between the look and the rename. */
-    struct node node;
-    if (node_at(directory, to, &node) == 0)
-        errno = EEXIST;
-    return errno != ENOENT ? -1 : RETRY(renameat(directory, from, directory, to));
+    return rename_after_look(directory, from, directory, to);
 }
 
 int tempfile_rename(struct tempfile *file, const char *name, bool replace)

@@ -96,6 +96,11 @@ MUST_USE int tempfile_check_name(struct tempfile *file);
  * EEXIST. A file that never had a name is linked instead, and cannot replace.
  */
 MUST_USE int tempfile_rename(struct tempfile *file, const char *name, bool replace);
+/*
+ * For a file system without RENAME_NOREPLACE: a name that exists is EEXIST. Only a lock keeps
+ * others out between the look and the rename.
+ */
+MUST_USE int rename_after_look(int from_directory, const char *from, int directory, const char *to);
 /* Swaps the file with what `name` holds, where the file system can. */
 MUST_USE int tempfile_exchange(struct tempfile *file, const char *name);
 /* Returns false if the name could not be removed. */

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/signals.h"
+#include "fs/tempfile.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -61,10 +62,7 @@ static int move_unless_taken(const struct kept *kept, const char *to)
         return 0;
     if (errno != EINVAL && errno != ENOSYS && errno != EPERM)
         return -1;
-    struct node node;
-    if (node_at(parent, to, &node) == 0)
-        errno = EEXIST;
-    return errno != ENOENT ? -1 : RETRY(renameat(kept->directory, kept->name, parent, to));
+    return rename_after_look(kept->directory, kept->name, parent, to);
 }
 
 int kept_move_back(const struct kept *kept, const char *to, bool replaces)

@@ -1,6 +1,5 @@
 #include "write/mirror.h"
 
-#include "base/fd.h"
 #include "base/text.h"
 #include "journal/saved.h"
 #include "recover/listing.h"
@@ -9,7 +8,6 @@
 
 #include "write/recover_paths.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -134,23 +132,19 @@ static bool await_other_runs(struct set *set, const struct mirror *mirror, const
 
 static bool list_target(struct set *set, struct mirror *mirror, struct tree *found)
 {
-    const char *path = mirror->part->targets[0];
-    const int fd = fd_duplicate(mirror->turn.at.directory->fd);
-    if (fd < 0)
-        return fail_errno(&set->error, ERROR_IO, "cannot list %s", path);
-    struct tree_top *top = tree_top_new(fd, path, &mirror->part->request, set->context);
-    top->is_target = true;
-
+    AUTO_FREE char *path = copy_string(mirror->part->targets[0]);
+    struct tree_top top = {{.fd = mirror->turn.at.directory->fd, .path = path},
+                           &mirror->part->request,
+                           set->context,
+                           .is_target = true};
     bool has_changed = false;
-
-    bool listed = tree_list(top, found, &set->trees, &set->error) &&
-                  await_other_runs(set, mirror, found, &has_changed);
-    if (listed && has_changed) {
-        tree_release(found);
-        listed = tree_list(top, found, &set->trees, &set->error);
-    }
-    tree_top_free(top);
-    return listed;
+    if (!tree_list(&top, found, &set->trees, &set->error) ||
+        !await_other_runs(set, mirror, found, &has_changed))
+        return false;
+    if (!has_changed)
+        return true;
+    tree_release(found);
+    return tree_list(&top, found, &set->trees, &set->error);
 }
 
 /* The climb finds one that is excluded or on another mount, and the listing a bind mount's source.

@@ -96,7 +96,7 @@ static bool check_link(struct target *target, bool *is_done)
         error_hint(&target->error, "--force replaces it, and --backup keeps its content");
         return false;
     }
-    if (target->kind == TARGET_OBSTACLE && S_ISLNK(target_node(target)->mode)) {
+    if (target_is_link(target)) {
         AUTO_FREE char *text = link_read(at->directory->fd, at->walk.name);
         if (text == NULL)
             return errno == ENOENT || errno == EINVAL

@@ -80,6 +80,11 @@ static inline const struct node *target_node(const struct target *target)
     return location_node(&target->at);
 }
 
+static inline bool target_is_link(const struct target *target)
+{
+    return target->kind == TARGET_OBSTACLE && S_ISLNK(target_node(target)->mode);
+}
+
 /* Notes that another target of the set is a hard link to this file, and will alter its count. */
 void target_share_inode(struct target *target);
 /* What needs the target to exist, such as "--must-exist"; or NULL. */

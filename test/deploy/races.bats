@@ -4,13 +4,6 @@
 
 load deploy
 
-# race COUNT SCRIPT: runs SCRIPT that many times at once, with its number as $1.
-race() {
-    run sh -c 'for racer in $(seq "$1"); do
-            (set -- "$racer"; eval "$0" || echo "exit $?") &
-        done; wait' "$2" "$1"
-}
-
 # bats test_tags=all-only
 @test "a reader never finds current/ missing during 1,000 switches" {
     mkdir 0 1

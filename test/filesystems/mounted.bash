@@ -66,14 +66,6 @@ assert_stored() {
     cmp "$1" "$2" && cmp "$SERVED/$1" "$2"
 }
 
-# race COUNT SCRIPT: runs SCRIPT that many times at once, with its number as $1. Sets $output to
-# what they printed and a line for each failure.
-race() {
-    run sh -c 'for racer in $(seq "$1"); do
-            (set -- "$racer"; eval "$0" || echo "exit $?") &
-        done; wait' "$2" "$1"
-}
-
 # A command for --filter, within a script for `race`.
 # shellcheck disable=SC2034
 INCREMENT='sh -c "read -r n; echo \$((n + 1))"'

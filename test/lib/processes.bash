@@ -115,3 +115,11 @@ has_lock_waiters() {
     waiters=$(awk '$2 == "->" && $3 == "FLOCK" && !seen[$6]++ { print "/proc/" $6 "/cwd" }' \
         /proc/locks | xargs -r readlink | grep -cxF "$(pwd -P)") && ((waiters >= $1))
 }
+
+# race COUNT SCRIPT: runs SCRIPT that many times at once, with its number as $1. Sets $output to
+# what they printed and a line for each failure.
+race() {
+    run sh -c 'for racer in $(seq "$1"); do
+            (set -- "$racer"; eval "$0" || echo "exit $?") &
+        done; wait' "$2" "$1"
+}

@@ -67,9 +67,8 @@ static void describe_name(struct update *update)
     const struct target *target = &update->target;
     const struct write_request *request = target->request;
     const mode_t mode = target_node(target)->mode;
-    AUTO_FREE char *old = target->kind == TARGET_OBSTACLE && S_ISLNK(mode)
-                              ? link_read(target->at.directory->fd, target->at.walk.name)
-                              : NULL;
+    AUTO_FREE char *old =
+        target_is_link(target) ? link_read(target->at.directory->fd, target->at.walk.name) : NULL;
     AUTO_FREE char *line = text_format("# %s: ", target->path);
     if (target->kind != TARGET_MISSING)
         text_append(&line, "%s%s%s", node_type_text(mode), old != NULL ? " to " : "",

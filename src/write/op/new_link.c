@@ -7,14 +7,9 @@
 #include <fcntl.h>
 #include <string.h>
 
-static bool replaces_link(const struct target *target)
-{
-    return target->kind == TARGET_OBSTACLE && S_ISLNK(target_node(target)->mode);
-}
-
 struct attributes new_link_attributes(const struct target *target, const struct node *node)
 {
-    struct attributes wanted = attributes_of(replaces_link(target) ? target_node(target) : node);
+    struct attributes wanted = attributes_of(target_is_link(target) ? target_node(target) : node);
     wanted.mode = ACCESSPERMS;
     if (target->request->link_owner != NO_UID)
         wanted.uid = target->request->link_owner;
@@ -56,7 +51,7 @@ static int give_owner(const struct target *target, int fd, struct node *node)
 {
     const struct attributes wanted = new_link_attributes(target, node);
     const unsigned unmapped =
-        replaces_link(target) ? unmapped_aspects(target, target->request->owner) : 0;
+        target_is_link(target) ? unmapped_aspects(target, target->request->owner) : 0;
     const uid_t uid = wanted.uid == node->uid || (unmapped & ASPECT_OWNER) ? NO_UID : wanted.uid;
     const gid_t gid = wanted.gid == node->gid || (unmapped & ASPECT_GROUP) ? NO_GID : wanted.gid;
     if ((uid != NO_UID || gid != NO_GID) && RETRY(fchownat(fd, "", uid, gid, AT_EMPTY_PATH)) < 0 &&
