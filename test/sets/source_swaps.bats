@@ -84,6 +84,19 @@ assert_refused_as_replaced() {
     assert_refused_as_replaced
 }
 
+@test "nor is a new directory that has taken the listed one's number" {
+    enter_filesystem ext4
+    make_tree
+    number=$(stat -c %i source/sub)
+    pause_after getdents64:when=2 safewrite --from=source target
+    rm -r source/sub
+    mkdir source/sub && echo secret >source/sub/f
+    assert_stat source/sub %i "$number"
+    resume
+    assert_message 1 'cannot list source/sub: .*replaced'
+    assert_content target/sub/f old
+}
+
 @test "a source that is itself swapped for a link is read where it was listed" {
     mkdir private/sub
     echo secret >private/sub/f

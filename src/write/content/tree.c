@@ -102,6 +102,14 @@ static bool follow(struct tree_top *top, const struct tree_item *item, struct wa
     return followed;
 }
 
+/* A source's directory is entered before any lock is taken, so its birth does count. */
+static bool is_still_there(const struct tree_top *top, const struct tree_item *item,
+                           const struct node *node)
+{
+    return tree_item_is(item, node) &&
+           (top->is_target || node->born.tv_sec == 0 || node_same_time(node->born, item->born));
+}
+
 int tree_open(struct tree_top *top, const struct tree_item *item, struct node *node,
               struct error *error)
 {
@@ -118,7 +126,7 @@ int tree_open(struct tree_top *top, const struct tree_item *item, struct node *n
         : tree_item_is(item, &walk.target.node) ? walk_open(&walk, flags)
                                                 : -1;
     if (fd >= 0 && node_of(fd, node) == 0) {
-        if (tree_item_is(item, node))
+        if (is_still_there(top, item, node))
             return fd_take(&fd);
         errno = ESTALE;
     } else if (errno == ELOOP || errno == ENOTDIR) {
