@@ -128,13 +128,6 @@ static int read_scope(struct viewpoint *viewpoint)
     return id_map_read(process_fd, "gid_map", ID_OUTER, &viewpoint->own_scope->gids);
 }
 
-static char *link_text(int directory, const char *name)
-{
-    char text[PATH_MAX];
-    const ssize_t length = RETRY(readlinkat(directory, name, text, sizeof text));
-    return length > 0 ? text_format("%.*s", (int)length, text) : NULL;
-}
-
 static int open_root_and_cwd(struct root *root)
 {
     root->fd = fd_open(root->process_fd, "root", O_PATH, 0);
@@ -143,8 +136,8 @@ static int open_root_and_cwd(struct root *root)
     root->start_fd = fd_open(root->process_fd, "cwd", O_PATH, 0);
     if (root->start_fd < 0)
         return -1;
-    AUTO_FREE char *top = link_text(root->process_fd, "root");
-    AUTO_FREE char *start = link_text(root->process_fd, "cwd");
+    AUTO_FREE char *top = link_read(root->process_fd, "root");
+    AUTO_FREE char *start = link_read(root->process_fd, "cwd");
     const char *inside = top != NULL && start != NULL ? path_below(top, start) : NULL;
     root->start_path = copy_string(inside != NULL ? inside : ".");
     return 0;
