@@ -134,6 +134,17 @@ def line_edit(_scale: int, rounds: int) -> Iterator[Contest]:
     sed = shell("`sed -i`, `sync`", "sed -i 's/^port =.*/port = 8080/' f && sync f .", reset)
     yield Contest("`--line` on 100 MB", ours, [sed], rounds)
 
+    placed = {
+        "`--before`": ("--before='^port\\s*='", r"/^port\s*=/i host = db"),
+        "`--after`, which matches each line": ("--after='^setting_'", "$i host = db"),
+        "`--section=`": ("--section=", "$a host = db"),
+    }
+    for title, (option, script) in placed.items():
+        line = rf"echo 'host = db' | safewrite --line='^#?host\s*=' {option} f"
+        peer = rf"sed -i -E -e 's/^#?host\s*=.*/host = db/' -e '{script}' f && sync f ."
+        sed = shell("`sed -i`, `sync`", peer, reset)
+        yield Contest(f"the same with {title}", shell("safewrite", line, reset), [sed], rounds)
+
 
 def reflinked_write(scale: int, rounds: int) -> Iterator[Contest]:
     size = 512 * MIB * scale

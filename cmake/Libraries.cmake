@@ -1,4 +1,4 @@
-# libbsd, nettle, Jansson and xxHash, as the interface target safewrite_libraries.
+# libbsd, nettle, Jansson, PCRE2 and xxHash, as the interface target safewrite_libraries.
 #
 # Each shared library adds a tenth or more to the run time of a small write, so the archives are
 # preferred where they exist. xxHash is compiled in from its header.
@@ -25,6 +25,7 @@ endfunction()
 safewrite_use_header(bsd/unistd.h libbsd-dev)
 safewrite_use_header(nettle/sha2.h nettle-dev)
 safewrite_use_header(jansson.h libjansson-dev)
+safewrite_use_header(pcre2.h libpcre2-dev)
 safewrite_use_header(xxhash.h libxxhash-dev)
 safewrite_use_library(bsd)
 if(NOT SAFEWRITE_SHARED_LIBS)
@@ -32,6 +33,7 @@ if(NOT SAFEWRITE_SHARED_LIBS)
 endif()
 safewrite_use_library(nettle)
 safewrite_use_library(jansson)
+safewrite_use_library(pcre2-8)
 
 # Undo copies hold XXH3 digests, whose values were not fixed before 0.8.
 file(STRINGS ${INCLUDE_xxhash_h}/xxhash.h xxhash_version REGEX "^#define XXH_VERSION_M(AJ|IN)OR ")

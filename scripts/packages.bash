@@ -10,6 +10,7 @@ BUILD_PACKAGES=(
     libbsd-dev
     libc6-dev
     libjansson-dev
+    libpcre2-dev
     libxxhash-dev
     make
     nettle-dev
@@ -54,7 +55,9 @@ FURTHER_PACKAGES=(
     ansible-core
     apache2-bin
     btrfs-progs
+    crudini
     curl
+    debootstrap
     dpkg-dev
     file
     git

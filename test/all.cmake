@@ -47,7 +47,7 @@ function(test_port variant kind)
 endfunction()
 
 test_port(musl "interpreter /lib/ld-musl"
-    port/platform undo/format
+    port/platform edit/patterns undo/format
     check/assertions check/fixes check/needs check/output check/policy check/trees check/uncertain
     write/append write/backup write/commands write/content write/hooks write/identity
     write/inplace write/locking write/mode_owner write/older_systems write/output write/parents
@@ -55,5 +55,5 @@ test_port(musl "interpreter /lib/ld-musl"
 
 # Many system calls have other names on 32 bits, so the tests that fail or refuse them cannot run.
 test_port(32bit "ELF 32-bit"
-    port/platform check/assertions check/needs check/policy check/trees
+    port/platform edit/patterns check/assertions check/needs check/policy check/trees
     write/content write/parents)

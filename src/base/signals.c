@@ -1,8 +1,10 @@
 #include "base/signals.h"
 
 #include "base/memory.h"
+#include "os/compat.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
 #include <time.h>
@@ -138,4 +140,10 @@ bool interrupted(unsigned *unexplained)
         return true;
     }
     return ++*unexplained < MAX_UNEXPLAINED_INTERRUPTS;
+}
+
+bool check_not_stopped(struct error *error)
+{
+    return signals_pending() == 0 ||
+           fail(error, ERROR_INTERRUPTED, 0, "stopped by SIG%s", sigabbrev_np(signals_pending()));
 }

@@ -7,12 +7,16 @@
  */
 #pragma once
 
+#include "base/error.h"
+
 #include <errno.h>
 #include <stdbool.h>
 
 void signals_catch(void);
 /* The signal that asked us to stop, or 0. */
 int signals_pending(void);
+/* Fails if there is one. */
+bool check_not_stopped(struct error *error);
 /* How many have come. */
 int signals_count(void);
 /* Whether the last was Ctrl-C, which the rest of our process group has had too. */

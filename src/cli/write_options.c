@@ -5,6 +5,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "cli/options.h"
+#include "write/content/sections.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ struct values {
     struct write_order order;
     struct write_output output;
     const char *root, *owner; /* the owner is looked up last, since --root may come after it */
-    const char *pattern, *block, *marker;
+    const char *pattern, *block, *marker, *place;
     bool help, version;
 };
 
@@ -62,6 +63,15 @@ static bool read_marker(struct argument argument, void *field, struct error *err
     return is_one_line(argument.value) && strstr(argument.value, "{}") != NULL
                ? read_string(argument, field, error)
                : option_reject(argument, "one line with {} in it, such as '<!-- {} -->'", error);
+}
+
+static bool read_section(struct argument argument, void *field, struct error *error)
+{
+    return argument.value[0] == '\0' || section_name_is_valid(argument.value)
+               ? read_string(argument, field, error)
+               : option_reject(argument,
+                               "the name of a section, without brackets or spaces around it",
+                               error);
 }
 
 /* Keeps the text, since what a symbolic mode means depends on each target's old mode. */
@@ -170,6 +180,13 @@ static const struct option_spec specs[] = {
     {"marker", 0, "TEMPLATE", "the lines around a block (default '# {}')",
      VALUE(read_marker, marker), .flags = PER_PART, .needs = "block"},
 
+    {"section", 0, "NAME", "edit under [NAME]; if empty, before any header",
+     VALUE(read_section, request.edit.section), .flags = PER_PART | ONCE, .needs = "line block"},
+    {"before", 0, "ERE", "add before the first line that matches", VALUE(read_line, place),
+     .guesses = "insertbefore", .flags = PER_PART | ONCE, .needs = "line block",
+     .conflicts = "after"},
+    {"after", 0, "ERE", "add after the last line that matches", VALUE(read_line, place),
+     .guesses = "insertafter", .flags = PER_PART | ONCE, .needs = "line block"},
     {"and", 0, NULL, "begin another TARGET, with options of its own",
      .heading = "Change several files, all or nothing"},
     {"targets-from", 0, "LIST", "take more TARGETs from LIST; - is stdin",
@@ -512,20 +529,12 @@ static void build_edit(const struct scope *part, struct edit_request *edit, stru
         edit->begin = marker_line(part->values.marker, "BEGIN", name);
         edit->end = marker_line(part->values.marker, "END", name);
     }
-    if (pattern == NULL)
-        return;
-    /* The locale is never set, so patterns match bytes. */
-    AUTO_FREE regex_t *compiled = resize(NULL, 1, sizeof *compiled);
-    const int fault = regcomp(compiled, pattern, REG_EXTENDED | REG_NEWLINE | REG_NOSUB);
-    if (fault == 0) {
-        edit->pattern = TAKE(compiled);
-        return;
-    }
-    if (fault == REG_ESPACE)
-        memory_exhausted();
-    char why[128];
-    (void)regerror(fault, compiled, why, sizeof why);
-    error_set(error, ERROR_USAGE, 0, "bad --line '%s': %s", pattern, why);
+    edit->places_after = has(part, "after");
+    if (pattern != NULL)
+        edit->pattern = regex_compile("line", pattern, error);
+    if (part->values.place != NULL)
+        edit->place =
+            regex_compile(edit->places_after ? "after" : "before", part->values.place, error);
 }
 
 /* Adds what follows from several options together. */
@@ -596,9 +605,8 @@ void write_invocation_release(struct write_invocation *invocation)
     struct write_order *order = &invocation->order;
     for (size_t i = 0; i < order->part_count; i++) {
         struct edit_request *edit = &order->parts[i].request.edit;
-        if (edit->pattern != NULL)
-            regfree(edit->pattern);
-        free(edit->pattern);
+        regex_free(edit->pattern);
+        regex_free(edit->place);
         patterns_release(&order->parts[i].request.exclude);
         free(edit->begin);
         free(edit->end);

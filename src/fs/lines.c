@@ -67,7 +67,7 @@ int lines_read(struct line_reader *reader)
 
 bool lines_next(const struct line_reader *reader, struct line *line)
 {
-    char *start = line->text != NULL ? line->text + line->full_length : reader->text;
+    const char *start = line->text != NULL ? line->text + line->full_length : reader->text;
     const size_t left = reader->size - (size_t)(start - reader->text);
     if (left == 0)
         return false;
@@ -81,6 +81,14 @@ bool lines_next(const struct line_reader *reader, struct line *line)
                           has_cr,
                           newline != NULL};
     return true;
+}
+
+struct line lines_previous(const struct line_reader *reader, const struct line *line)
+{
+    const char *newline = memrchr(reader->text, '\n', (size_t)(line->text - 1 - reader->text));
+    struct line previous = {.text = newline != NULL ? newline + 1 : reader->text};
+    (void)lines_next(reader, &previous);
+    return previous;
 }
 
 void line_reader_release(struct line_reader *reader)

@@ -17,20 +17,25 @@ struct line_reader {
     size_t capacity;
     off_t next;
 
-    /* The run that was read last. A NUL follows it, and the caller may change it. */
-    char *text;
+    /* The run that was read last. A NUL follows it. */
+    const char *text;
     size_t size;
     off_t offset;
 };
 
 /* One line of a run. */
 struct line {
-    char *text;
+    const char *text;
     size_t length;      /* without its end */
     size_t full_length; /* with its LF or CRLF, if it has one */
     off_t offset;
     bool has_cr, has_lf;
 };
+
+static inline off_t line_end(const struct line *line)
+{
+    return line->offset + (off_t)line->full_length;
+}
 
 /*
  * Returns whether there was more. A NUL byte is EILSEQ, too long a line is EOVERFLOW, and a file
@@ -39,4 +44,6 @@ struct line {
 MUST_USE int lines_read(struct line_reader *reader);
 /* The line after `line`, which starts as all zeros. Returns whether the run has one. */
 bool lines_next(const struct line_reader *reader, struct line *line);
+/* The line before `line`, which must not be the first of its run. */
+struct line lines_previous(const struct line_reader *reader, const struct line *line);
 void line_reader_release(struct line_reader *reader);

@@ -1,5 +1,6 @@
 #include "write/commit.h"
 
+#include "base/signals.h"
 #include "base/thread.h"
 #include "write/backup.h"
 #include "write/conditions.h"

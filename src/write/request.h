@@ -6,8 +6,7 @@
 #include "base/bytes.h"
 #include "base/digest.h"
 #include "base/pattern.h"
-
-#include <regex.h>
+#include "base/regex.h"
 
 enum change {
     CHANGE_CONTENT,
@@ -34,8 +33,11 @@ enum edit_kind {
 
 struct edit_request {
     enum edit_kind kind;
-    regex_t *pattern;  /* of --line, or NULL */
-    char *begin, *end; /* the two lines around a block */
+    struct regex *pattern; /* of --line, or NULL */
+    struct regex *place;   /* of --before or --after, or NULL */
+    bool places_after;
+    const char *section; /* "" for the part before the first header; NULL for the whole file */
+    char *begin, *end;   /* the two lines around a block */
 };
 
 struct min_size {

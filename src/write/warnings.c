@@ -86,9 +86,3 @@ void warn_of_attributes(struct target *target, const char *other, struct attribu
             "%s setuid or setgid bit was cleared, and cannot be put back: its mode is now %04o",
             subject, actual.mode);
 }
-
-bool check_not_stopped(struct error *error)
-{
-    return signals_pending() == 0 ||
-           fail(error, ERROR_INTERRUPTED, 0, "stopped by SIG%s", sigabbrev_np(signals_pending()));
-}

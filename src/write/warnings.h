@@ -17,6 +17,3 @@ bool has_warning(const struct target *target, enum warning_code code);
 /* Warns if the target, or else the file `other`, lacks the attributes that it should have. */
 void warn_of_attributes(struct target *target, const char *other, struct attributes wanted,
                         struct attributes actual);
-
-/* Fails if a stop signal has come. */
-bool check_not_stopped(struct error *error);

@@ -80,3 +80,11 @@ B='# BEGIN b\n' E='# END b\n'
         refute_edit 'a\n' 'x\n' 2 usage --block=b --marker="$marker"
     done
 }
+
+@test "a marker may have spaces and tabs around it, and stays as it is" {
+    assert_edit '  # BEGIN b\nold\n# END b \t\n' 'new\n' '  # BEGIN b\nnew\n# END b \t\n' --block=b
+    assert_edit 'a\n\t# BEGIN b \r\nold\n # END b' '' 'a\n' --block=b --allow-empty
+    assert_edit '# BEGIN b\n# END b\n' 'new\n' '# BEGIN b\nnew\n# END b\n' --block=b --marker='  # {}'
+    refute_edit 'a\n' ' # END b\n' 4 bad_input --block=b
+    refute_edit ' # BEGIN b\n # END b\n# BEGIN b\n# END b\n' 'new\n' 3 ambiguous --block=b
+}

@@ -40,6 +40,24 @@ load edits
     assert_reason '19, 20 and more;'
 }
 
+@test "the refusal quotes the lines, unless the file is closed to others" {
+    refute_edit 'key=one\nkey=two\n' 'key=3\n' 3 ambiguous --line='^key='
+    assert_reason "line 1 is 'key=one'; line 2 is 'key=two'"
+    chmod 640 f
+    refute_edit 'key=one\nkey=two\n' 'key=3\n' 3 ambiguous --line='^key='
+    assert_reason 'lines: 1, 2;'
+    refute_output --partial key=one
+}
+
+@test "of several matches in one section, the only one that is no comment is replaced" {
+    assert_edit '#x=1\nx=2\n ; x=3\n' 'x=4\n' '#x=1\nx=4\n ; x=3\n' --line=x=
+    refute_edit '#x=1\n#x=2\n' 'x=4\n' 3 ambiguous --line=x=
+    refute_edit '#x=1\nx=2\nx=3\n' 'x=4\n' 3 ambiguous --line=x=
+    refute_edit '[a]\n#x=1\n[b]\nx=2\n' 'x=4\n' 3 ambiguous --line=x=
+    refute_edit '#X no\nMatch User a\nX yes\n' 'X no\n' 3 ambiguous --line='^#?X '
+    assert_reason --section
+}
+
 @test "lines are found and counted far into a large file" {
     seq 400000 >f
     run put --line='^(7|399999)$' f <<<new

@@ -29,7 +29,8 @@ least_memory() {
     with_memory 16384 safewrite --line='^y=' f <<<y=2
     with_memory 16384 safewrite --line='^x=' --strategy=inplace f <<<x=22
     with_memory 16384 safewrite --block=b f <<<1
-    { echo x=22 && big && printf 'y=2\n# BEGIN b\n1\n# END b\n'; } | cmp - f
+    with_memory 16384 safewrite --line='^z=' --section= --after='^a ' f <<<z=1
+    { echo x=22 && big && printf 'z=1\ny=2\n# BEGIN b\n1\n# END b\n'; } | cmp - f
     big | with_memory 16384 safewrite --block=b g
     assert_stat g %s 100000018
 }
@@ -43,7 +44,7 @@ least_memory() {
 
 @test "a pattern that runs out of memory is not taken for one that matches nothing" {
     { printf x= && head -c 3M /dev/zero | tr '\0' 1 && echo x; } | tee "$SCRATCH/old" >f
-    run with_memory 16384 safewrite --line='^(x)=1*\1$' f <<<x=2
+    run with_memory 16384 safewrite --line='^(x)=(1|2)*\1$' f <<<x=2
     assert_message 1 'out of memory'
     cmp f "$SCRATCH/old"
 }

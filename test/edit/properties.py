@@ -102,9 +102,19 @@ def model(case: Case) -> list[Line] | None:
     if not hits:
         return lines if case.texts[0] in texts else ended + new
     if len(hits) > 1:
+        hits = [i for i in hits if not texts[i].startswith(b"#")]
+    if len(hits) != 1:
         return None
     hit, text = hits[0], case.texts[0]
     return [*lines[:hit], (text, (lines if text else ended)[hit][1]), *lines[hit + 1 :]]
+
+
+def leaves_only_comments(case: Case) -> bool:
+    """Whether a second run would find the comments that the first passed over, and nothing else."""
+    if case.pattern is None or not case.texts:
+        return False
+    hits = [text for text, _ in model(case) or [] if re.search(case.pattern.encode(), text)]
+    return hits not in ([], case.texts) and all(text.startswith(b"#") for text in hits)
 
 
 def try_case(chance: random.Random, case: Case) -> int:
@@ -129,8 +139,9 @@ def try_case(chance: random.Random, case: Case) -> int:
     if status != CHANGED:
         return status
 
-    second = subprocess.run(command, input=given, capture_output=True)
-    assert (second.returncode, file.read_bytes()) == (UNCHANGED, new), f"{story}: changed again"
+    if not leaves_only_comments(case):
+        second = subprocess.run(command, input=given, capture_output=True)
+        assert (second.returncode, file.read_bytes()) == (UNCHANGED, new), f"{story}: again"
     file.write_bytes(old)
     subprocess.run(["patch", "-p0", "--batch", "--quiet"], input=first.stdout, check=True)
     assert file.read_bytes() == new, f"{story}: patch gave {file.read_bytes()[:300]!r}"

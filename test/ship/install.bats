@@ -89,10 +89,11 @@ share/zsh/site-functions/_safewrite"
 
 @test "the package depends on the libraries that it links, and has their notices" {
     run dpkg-deb --field "$MADE/safewrite.deb" Depends
-    assert_output --regexp 'libbsd0.*libc6.*libjansson.*libnettle'
+    assert_output --regexp 'libbsd0.*libc6.*libjansson.*libnettle.*libpcre2'
     dpkg-deb --extract "$MADE/safewrite.deb" root
     run cat root/usr/share/doc/safewrite/copyright
-    for notice in libbsd 'The Regents' 'Petri Lehtinen' Nettle LGPL-3 xxHash 'Yann Collet' 'The safewrite authors'; do
+    for notice in libbsd 'The Regents' 'Petri Lehtinen' Nettle 'University of Cambridge' 'Zoltan Herczeg' \
+        LGPL-3 xxHash 'Yann Collet' 'The safewrite authors'; do
         assert_output --partial "$notice"
     done
 }

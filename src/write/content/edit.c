@@ -5,22 +5,12 @@
 #include "base/text.h"
 #include "fs/copy.h"
 #include "fs/lines.h"
+#include "write/content/edit_scan.h"
 #include "write/permission.h"
 #include "write/warnings.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    MOST_NUMBERS = 20
-};
-
-/* The lines of the file that are one thing that we look for. */
-struct hits {
-    size_t count;
-    struct line first; /* its `text` is gone */
-    char *numbers;     /* for a message */
-};
 
 struct editor {
     struct update *update;
@@ -29,12 +19,10 @@ struct editor {
     bool removing;
     char *line; /* the input of --line */
 
-    size_t number;    /* of the lines seen */
     const char *end;  /* how new lines end, or NULL before the first line */
     struct line last; /* its `text` is gone */
     off_t size;
-    struct hits matching, exact; /* for --line */
-    struct hits begins, ends;    /* for --block */
+    struct edit_scan scan;
 
     off_t copied; /* the old content up to here has been dealt with */
 };
@@ -42,10 +30,7 @@ struct editor {
 static void editor_release(struct editor *editor)
 {
     free(editor->line);
-    free(editor->matching.numbers);
-    free(editor->exact.numbers);
-    free(editor->begins.numbers);
-    free(editor->ends.numbers);
+    edit_scan_release(&editor->scan);
 }
 
 static bool fail_staging(const struct editor *editor)
@@ -83,17 +68,6 @@ static bool cut(struct editor *editor, off_t start, off_t end)
     return true;
 }
 
-static off_t end_of(const struct line *line)
-{
-    return line->offset + (off_t)line->full_length;
-}
-
-static bool is(const struct line *line, const char *text)
-{
-    return text != NULL && strncmp(line->text, text, line->length) == 0 &&
-           text[line->length] == '\0';
-}
-
 static bool fail_reading(const struct editor *editor, bool input)
 {
     struct error *error = &editor->target->error;
@@ -116,10 +90,23 @@ static bool check_input_line(struct editor *editor, const struct line *line, siz
     if (line->length > 0 && line->text[line->length - 1] == '\r')
         return fail(error, ERROR_BAD_INPUT, 0, "line %zu of the input ends in two carriage returns",
                     number);
-    if (editor->request->kind == EDIT_BLOCK)
-        return (!is(line, editor->request->begin) && !is(line, editor->request->end)) ||
-               fail(error, ERROR_BAD_INPUT, 0,
+    if (editor->request->kind == EDIT_BLOCK && edit_is_marker(editor->request, line))
+        return fail(error, ERROR_BAD_INPUT, 0,
                     "line %zu of the input is a marker of the block itself", number);
+
+    /* It would end the section, so the next run would not find it there, and would add it again. */
+    const char *section = editor->request->section;
+    struct span name;
+    if (section != NULL &&
+        line_is_header(line_classify(span_trim((struct span){line->text, line->length}),
+                                     section[0] != '\0', &name))) {
+        error_set(error, ERROR_BAD_INPUT, 0,
+                  "line %zu of the input is a header, which cannot lie in a section", number);
+        error_hint(error, "leave the header out, or use --before or --after in place of --section");
+        return false;
+    }
+    if (editor->request->kind == EDIT_BLOCK)
+        return true;
     if (number == 1) {
         editor->line = text_format("%.*s", (int)line->length, line->text);
         return true;
@@ -158,77 +145,28 @@ static bool go_through_input(struct editor *editor, bool copying)
                 "the input is empty, but for a byte order mark");
 }
 
-static void count(struct hits *hits, const struct line *line, size_t number)
-{
-    if (hits->count++ == 0)
-        hits->first = *line;
-    if (hits->count <= MOST_NUMBERS)
-        text_append(&hits->numbers, "%s%zu", hits->count > 1 ? ", " : "", number);
-    else if (hits->count == MOST_NUMBERS + 1)
-        text_append(&hits->numbers, " and more");
-}
-
-/* glibc reports a lack of memory as no match, and only errno tells the two apart. */
-static bool search(const regex_t *pattern, const char *text)
-{
-    errno = 0;
-    const int result = regexec(pattern, text, 0, NULL, 0);
-    if (result != 0 && (result != REG_NOMATCH || errno == ENOMEM))
-        memory_exhausted();
-    return result == 0;
-}
-
-static bool matches(const regex_t *pattern, const struct line *line)
-{
-    const char after = line->text[line->length];
-    line->text[line->length] = '\0';
-    const bool found = search(pattern, line->text);
-    line->text[line->length] = after;
-    return found;
-}
-
-/* One search of a whole run costs far less than one of each line. A CR would hide a line's end. */
-static bool may_match(const regex_t *pattern, const struct line_reader *reader)
-{
-    if (pattern == NULL)
-        return false;
-    if (memchr(reader->text, '\r', reader->size) == NULL)
-        return search(pattern, reader->text);
-    AUTO_FREE char *text = copy_string(reader->text);
-    for (char *cr = text; (cr = strchr(cr, '\r')) != NULL; cr++)
-        if (cr[1] == '\n' || cr[1] == '\0')
-            *cr = '\n';
-    return search(pattern, text);
-}
-
 static bool scan_run(struct editor *editor, const struct line_reader *reader)
 {
-    const struct edit_request *request = editor->request;
-    const bool worth_matching = may_match(request->pattern, reader);
+    edit_scan_start_run(&editor->scan, reader);
     for (struct line line = {0}; lines_next(reader, &line); editor->last = line) {
-        const size_t number = ++editor->number;
         if (editor->end == NULL)
             editor->end = line.has_cr ? "\r\n" : "\n";
-        if (is(&line, editor->line))
-            count(&editor->exact, &line, number);
-        if (is(&line, request->begin))
-            count(&editor->begins, &line, number);
-        if (is(&line, request->end))
-            count(&editor->ends, &line, number);
-        if (worth_matching && matches(request->pattern, &line)) {
-            count(&editor->matching, &line, number);
-            if (editor->removing && !cut(editor, line.offset, end_of(&line)))
-                return false;
-        }
+        const int matches = edit_scan_line(&editor->scan, &line, &editor->target->error);
+        if (matches < 0 ||
+            (matches && editor->removing && !cut(editor, line.offset, line_end(&line))))
+            return false;
     }
-    return true;
+    return edit_scan_flush(&editor->scan, &editor->target->error);
 }
 
 static bool scan(struct editor *editor)
 {
     struct target *target = editor->target;
-    AUTO(line_reader_release)
-    struct line_reader reader = {.fd = target->kind == TARGET_FILE ? target->at.fd : -1};
+    const bool exists = target->kind == TARGET_FILE;
+    /* A message may end up in a log that anybody can read. */
+    const bool is_public = exists && (target_node(target)->mode & S_IROTH);
+    editor->scan = edit_scan_begin(editor->request, editor->line, is_public);
+    AUTO(line_reader_release) struct line_reader reader = {.fd = exists ? target->at.fd : -1};
     int more;
     while ((more = lines_read(&reader)) > 0)
         if (!check_not_stopped(&target->error) || !scan_run(editor, &reader))
@@ -239,31 +177,31 @@ static bool scan(struct editor *editor)
     return more == 0 || fail_reading(editor, false);
 }
 
-/* Leaves the stage at the start of a line after all of the old content. */
-static bool go_to_end(struct editor *editor)
+/* Leaves the stage at the start of the line where new lines go, after any new header. */
+static bool go_to_place(struct editor *editor)
 {
-    const char *missing = editor->number == 0 || editor->last.has_lf ? ""
-                          : editor->last.has_cr                      ? "\n"
-                                                                     : editor->end;
-    return cut(editor, editor->size, editor->size) && add(editor, missing, strlen(missing));
+    const off_t place = edit_scan_place(&editor->scan, editor->size, &editor->target->error);
+    const char *missing = place < editor->size || editor->scan.number == 0 || editor->last.has_lf
+                              ? ""
+                          : editor->last.has_cr ? "\n"
+                                                : editor->end;
+    if (place < 0 || !cut(editor, place, place) || !add(editor, missing, strlen(missing)))
+        return false;
+    if (editor->scan.has_section)
+        return true;
+    AUTO_FREE char *header = text_format("[%s]", editor->request->section);
+    return add_line(editor, header);
 }
 
 static bool put_line(struct editor *editor)
 {
-    const struct hits *matching = &editor->matching;
-    if (editor->removing || (matching->count == 0 && editor->exact.count > 0))
+    if (editor->removing)
         return true;
-    if (matching->count == 0)
-        return go_to_end(editor) && add_line(editor, editor->line);
-    if (matching->count > 1) {
-        error_set(&editor->target->error, ERROR_AMBIGUOUS, 0,
-                  "the pattern of --line matches several lines: %s", matching->numbers);
-        error_hint(&editor->target->error, "narrow the pattern, so that it matches one");
-        return false;
-    }
+    if (editor->scan.matching.count == 0)
+        return editor->scan.has_input || (go_to_place(editor) && add_line(editor, editor->line));
     /* The line keeps its own end. Without any, an empty one would be no line at all. */
-    const struct line *old = &matching->first;
-    return cut(editor, old->offset, old->offset + (off_t)old->length) &&
+    const struct line *old = edit_scan_match(&editor->scan, &editor->target->error);
+    return old != NULL && cut(editor, old->offset, old->offset + (off_t)old->length) &&
            (editor->line[0] == '\0' && old->full_length == old->length
                 ? add_line(editor, "")
                 : add(editor, editor->line, strlen(editor->line)));
@@ -273,25 +211,26 @@ static char *describe_marker(const char *marker, const struct hits *hits)
 {
     return hits->count == 0 ? text_format("'%s' is on no line", marker)
                             : text_format("'%s' is on line%s %s", marker,
-                                          hits->count > 1 ? "s" : "", hits->numbers);
+                                          hits->count > 1 ? "s" : "", hits->list);
 }
 
 static bool put_block(struct editor *editor)
 {
     const struct edit_request *request = editor->request;
-    const struct line *begin = &editor->begins.first;
-    const struct line *end = &editor->ends.first;
-    if (editor->begins.count == 0 && editor->ends.count == 0)
+    const struct line *begin = &editor->scan.begins.first;
+    const struct line *end = &editor->scan.ends.first;
+    if (editor->scan.begins.count == 0 && editor->scan.ends.count == 0)
         return editor->removing ||
-               (go_to_end(editor) && add_line(editor, request->begin) &&
+               (go_to_place(editor) && add_line(editor, request->begin) &&
                 go_through_input(editor, true) && add_line(editor, request->end));
-    if (editor->begins.count == 1 && editor->ends.count == 1 && begin->offset < end->offset)
+    if (editor->scan.begins.count == 1 && editor->scan.ends.count == 1 &&
+        begin->offset < end->offset)
         return editor->removing
-                   ? cut(editor, begin->offset, end_of(end))
-                   : cut(editor, end_of(begin), end->offset) && go_through_input(editor, true);
+                   ? cut(editor, begin->offset, line_end(end))
+                   : cut(editor, line_end(begin), end->offset) && go_through_input(editor, true);
 
-    AUTO_FREE char *begins = describe_marker(request->begin, &editor->begins);
-    AUTO_FREE char *ends = describe_marker(request->end, &editor->ends);
+    AUTO_FREE char *begins = describe_marker(request->begin, &editor->scan.begins);
+    AUTO_FREE char *ends = describe_marker(request->end, &editor->scan.ends);
     error_set(&editor->target->error, ERROR_AMBIGUOUS, 0,
               "cannot tell where the block is: %s, and %s", begins, ends);
     error_hint(&editor->target->error, "each marker must be there once, in that order, or neither");
