@@ -33,12 +33,13 @@ _safewrite_checkperm() {
     fi
     case $prev in
     --need | --deny)
-        _safewrite_offer_list -W 'read write append exec create delete save sqlite connect run'
+        _safewrite_offer_list -W 'read write append exec create delete save sqlite connect run
+            mkdir chmod'
         ;;
     --type) _safewrite_offer file directory symlink fifo socket device ;;
     --only-type) _safewrite_offer_list -W 'file directory fifo socket device' ;;
     --format) _safewrite_offer json jsonl text github junit sh ;;
-    --user | --owner | -u | -[R0]u) _usergroup ;;
+    --user | --owner | -u | -[R0q]u) _usergroup ;;
     --groups) _safewrite_offer_list -g ;;
     --all-but) _safewrite_offer_list -u ;;
     --root) _filedir -d ;;
@@ -55,7 +56,7 @@ _safewrite_checkperm() {
                 --max-mode= --min-mode= --secure --optional --recursive --one-file-system \
                 --include= --exclude= --only-type= --all --paths-from= --null --policy= \
                 --all-but= --root= --pid= --known-owner --sticky --absent --require-match \
-                --label= --report= --format= --json --strict --help --version
+                --label= --report= --format= --json --strict --no-capabilities --quiet --help --version
         else
             _filedir
         fi
@@ -70,7 +71,7 @@ _safewrite_takes_value() {
     if-match | max-size | input-sha256 | validate | verify | mode | owner | backup-file) ;;
     symlinks | special | beneath | strategy | lock-timeout) ;;
     from | block | marker | targets-from | jobs | min-size | on-rollback | root) ;;
-    link | exclude) ;;
+    link | exclude | section | before | after) ;;
     *) return 1 ;;
     esac
 }
@@ -132,7 +133,7 @@ _safewrite() {
             --dry-run --json --verbose --quiet --progress --help --version \
             --from= --line --block= --marker= --and --targets-from= --null --jobs= --keep-going \
             --min-size= --must-change --on-rollback= --root= --diff --exit-code \
-            --batch --remove --link= --delete --exclude= --dereference
+            --batch --remove --link= --delete --exclude= --dereference --section= --before= --after=
     elif [[ ! $has_target || $takes_several ]]; then
         ((cword > 1)) || _safewrite_offer checkperm
         _filedir

@@ -10,7 +10,8 @@ function __safewrite_command
     __safewrite_checks; and return 1
     set -l valued if-match max-size input-sha256 validate verify mode owner backup-file \
         symlinks special beneath strategy lock-timeout \
-        from block marker targets-from jobs min-size on-rollback root link exclude
+        from block marker targets-from jobs min-size on-rollback root link exclude \
+        section before after
     set -l words (commandline -opc)
     set -l has_target false
     set -l options_ended false
@@ -54,7 +55,7 @@ function __safewrite_list
 end
 
 function __safewrite_needs
-    string join \n read write append exec create delete save sqlite connect run
+    string join \n read write append exec create delete save sqlite connect run mkdir chmod
 end
 
 function __safewrite_tree_types
@@ -81,6 +82,9 @@ complete $write -s a -l append -d 'Add to the end, all or nothing'
 complete $write -l line -d 'Add one line once, or replace the one that matches'
 complete $write -l block -x -d 'Add or replace the block of this name'
 complete $write -l marker -x -d 'The lines around a block'
+complete $write -l section -x -d 'Edit under this header; if empty, before any header'
+complete $write -l before -x -d 'Add before the first line that matches'
+complete $write -l after -x -d 'Add after the last line that matches'
 complete $write -l and -d 'Begin another target, with options of its own'
 complete $write -l targets-from -r -d 'Read the targets from a file'
 complete $write -s 0 -l null -d 'Those targets end in NUL'
@@ -138,6 +142,7 @@ complete $check -l min-mode -x -d 'Assert all of these bits'
 complete $check -l secure -d 'Assert that only trusted users can change it'
 complete $check -l known-owner -d 'Assert that its uid and gid are in the user database'
 complete $check -l sticky -d 'Assert that a directory that all can write is sticky'
+complete $check -l no-capabilities -d 'Assert that it has no file capabilities'
 complete $check -l absent -d 'Assert that nothing has this name'
 complete $check -l require-match -d 'To select nothing is an error'
 complete $check -l label -x -d 'Name the rule in every format'
@@ -153,4 +158,5 @@ complete $check -s 0 -l null -d 'Those paths end in NUL'
 complete $check -l policy -r -d 'Read checks from a file'
 complete $check -l format -x -a 'json jsonl text github junit sh' -d 'Choose the output'
 complete $check -l report -x -a 'json: jsonl: text: github: junit: sh:' -d 'Also write this format to a file'
+complete $check -s q -l quiet -d 'In text, leave out what is ok'
 complete $check -l strict -d 'Warnings fail too'

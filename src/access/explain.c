@@ -49,6 +49,10 @@ const char *explain_action(const struct blocker *blocker)
         return "run";
     if (blocker->rule == RULE_PROTECTED_SYMLINK)
         return "follow";
+    if (blocker->wanted == 0)
+        return "change the mode of";
+    if (blocker->rule == RULE_DEFAULT_ACL)
+        return "use a new directory in";
     if (blocker->rule == RULE_MOUNTPOINT)
         return "remove";
     if (blocker->rule == RULE_STICKY || (directory && blocker->rule == RULE_APPEND_ONLY))
@@ -82,6 +86,9 @@ static const struct {
     [RULE_PROTECTED_REGULAR] = {true, " in a shared sticky directory (fs.protected_regular)"},
     [RULE_UNMAPPED_ID] = {true, ", ids that this user namespace does not map"},
     [RULE_INTERPRETER] = {false, "no program that can be started"},
+    [RULE_NOT_OWNER] = {true, ", and only its owner may"},
+    [RULE_DEFAULT_ACL] = {true,
+                          ", and its default ACL keeps the owner of a new one from writing there"},
 };
 
 static char *explain_cause(const struct blocker *blocker)
@@ -133,6 +140,7 @@ char *explain_doubt(const struct verdict *verdict)
         [DOUBT_PROGRAM] = {"", " cannot be read to see which interpreter it needs"},
         [DOUBT_ID_MAP] = {"the idmapped mount of ", " may not map its ids, or the user's"},
         [DOUBT_HIDDEN] = {"the caller cannot look into ", ""},
+        [DOUBT_CAPABILITIES] = {"the capabilities of ", " cannot be read"},
         [DOUBT_LINKS] = {"only directories protect ", ", and it has another hard link"},
     };
     return text_format("%s%s%s", doubts[verdict->doubt].before, verdict->doubted->path,

@@ -25,6 +25,8 @@ static const char *const rule_names[] = {
     [RULE_UNMAPPED_ID] = "unmapped_id",
     [RULE_WRONG_TYPE] = "wrong_type",
     [RULE_INTERPRETER] = "interpreter",
+    [RULE_NOT_OWNER] = "not_owner",
+    [RULE_DEFAULT_ACL] = "default_acl",
 };
 
 const char *rule_name(enum rule rule)
@@ -147,11 +149,11 @@ bool mount_maps(const struct object *object, uid_t uid, gid_t gid)
            mapping_on(object, uid, gid, mapping_of_stored) == MAPPED;
 }
 
-static void require_mapping(enum mapping mapping, const struct object *object, int errnum,
-                            struct verdict *verdict)
+static void require_mapping(enum mapping mapping, const struct object *object, unsigned wanted,
+                            int errnum, struct verdict *verdict)
 {
     if (mapping == UNMAPPED)
-        verdict_refuse(verdict, object, RULE_UNMAPPED_ID, W_OK, errnum);
+        verdict_refuse(verdict, object, RULE_UNMAPPED_ID, wanted, errnum);
     else if (mapping == PERHAPS_UNMAPPED)
         verdict_doubt(verdict, DOUBT_ID_MAP, object);
 }
@@ -273,7 +275,7 @@ void may_access(const struct user *user, const struct object *object, unsigned w
     const enum mapping mapping = mapping_of_inode(object);
     /* A write would have to store ids that the mount cannot express. */
     if (wanted & W_OK)
-        require_mapping(mapping, object, EACCES, verdict);
+        require_mapping(mapping, object, W_OK, EACCES, verdict);
     if (!overrides || may_be_unmapped(user, node) || mapping != MAPPED) {
         const struct grant grant = grant_for(user, object, wanted);
         const unsigned lacks = wanted & ~grant.rights;
@@ -402,6 +404,37 @@ void may_open_creating(const struct user *user, const struct object *directory,
         verdict_doubt(verdict, DOUBT_PROTECTIONS, file);
 }
 
+/* Unlike the other capabilities, CAP_FOWNER counts here even if the group is not mapped. */
+static void may_act_as_owner(const struct user *user, const struct object *object,
+                             struct verdict *verdict)
+{
+    const uid_t uid = object->node.uid;
+    const bool capable = user_has_capability(user, CAP_FOWNER) &&
+                         (user->scope == NULL || id_map_holds(&user->scope->uids, uid));
+    const bool perhaps_unmapped = id_may_be_unmapped(&user->uids, uid);
+    if (!is_owner(user->uid, object) && (!capable || (perhaps_unmapped && !user->uids.ambiguous)))
+        verdict_block(verdict, (struct blocker){object, RULE_NOT_OWNER, 0, 0, EPERM,
+                                                object->mount.kind != MOUNT_LOCAL});
+    else if (perhaps_unmapped)
+        verdict_doubt(verdict, DOUBT_UNMAPPED, object);
+}
+
+void may_chmod(const struct user *user, const struct object *object, struct verdict *verdict)
+{
+    if (object->mount.kind != MOUNT_LOCAL)
+        verdict_doubt(verdict, DOUBT_FILE_SYSTEM, object);
+    if (object->node.flags_unknown)
+        verdict_doubt(verdict, DOUBT_FLAGS, object);
+    if (object->mount.read_only)
+        verdict_refuse(verdict, object, RULE_READONLY_MOUNT, 0, EROFS);
+    if (object->node.immutable)
+        verdict_refuse(verdict, object, RULE_IMMUTABLE, 0, EPERM);
+    if (object->node.append_only)
+        verdict_refuse(verdict, object, RULE_APPEND_ONLY, 0, EPERM);
+    require_mapping(mapping_of_inode(object), object, 0, EOVERFLOW, verdict);
+    may_act_as_owner(user, object, verdict);
+}
+
 /* `mapping` is that of the inode to be made or removed, and `named` is what to blame for it. */
 static void may_change_names(const struct user *user, const struct object *directory,
                              enum mapping mapping, const struct object *named,
@@ -409,7 +442,7 @@ static void may_change_names(const struct user *user, const struct object *direc
 {
     if (directory->mount.read_only)
         verdict_refuse(verdict, directory, RULE_READONLY_MOUNT, W_OK, EROFS);
-    require_mapping(mapping, named, EOVERFLOW, verdict);
+    require_mapping(mapping, named, W_OK, EOVERFLOW, verdict);
     may_change(directory, verdict);
     may_access(user, directory, W_OK | X_OK, verdict);
 }

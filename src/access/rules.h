@@ -32,6 +32,8 @@ enum rule {
     RULE_UNMAPPED_ID,
     RULE_WRONG_TYPE,
     RULE_INTERPRETER,
+    RULE_NOT_OWNER,
+    RULE_DEFAULT_ACL,
 };
 
 struct blocker {
@@ -45,16 +47,17 @@ struct blocker {
 
 enum doubt {
     DOUBT_NONE,
-    DOUBT_FILE_SYSTEM, /* it may overrule the mode */
-    DOUBT_ACL,         /* it could not be read */
-    DOUBT_FLAGS,       /* it may be immutable or append-only */
-    DOUBT_UNMAPPED,    /* the owner or group may not be who it reads as */
-    DOUBT_PROTECTIONS, /* the fs.protected_* settings could not be read */
-    DOUBT_SCRIPT,      /* the file could not be read, to see whether it is a script */
-    DOUBT_PROGRAM,     /* nor to see which interpreter it needs */
-    DOUBT_ID_MAP,      /* its mount is idmapped, and the kernel does not say how */
-    DOUBT_HIDDEN,      /* the caller could not look into this directory */
-    DOUBT_LINKS,       /* another hard link of the file may be easier to reach */
+    DOUBT_FILE_SYSTEM,  /* it may overrule the mode */
+    DOUBT_ACL,          /* it could not be read */
+    DOUBT_FLAGS,        /* it may be immutable or append-only */
+    DOUBT_UNMAPPED,     /* the owner or group may not be who it reads as */
+    DOUBT_PROTECTIONS,  /* the fs.protected_* settings could not be read */
+    DOUBT_SCRIPT,       /* the file could not be read, to see whether it is a script */
+    DOUBT_PROGRAM,      /* nor to see which interpreter it needs */
+    DOUBT_ID_MAP,       /* its mount is idmapped, and the kernel does not say how */
+    DOUBT_HIDDEN,       /* the caller could not look into this directory */
+    DOUBT_CAPABILITIES, /* those of the file could not be read */
+    DOUBT_LINKS,        /* another hard link of the file may be easier to reach */
 };
 
 /* Start from all zeros. No blockers and no doubt means "allowed". */
@@ -100,6 +103,8 @@ void may_write(const struct user *user, const struct object *file, bool appendin
 void may_open_creating(const struct user *user, const struct object *directory,
                        const struct object *file, const struct protections *protections,
                        struct verdict *verdict);
+/* chmod(2). Its blockers want none of R_OK, W_OK and X_OK. */
+void may_chmod(const struct user *user, const struct object *object, struct verdict *verdict);
 /* Making a name in a directory. */
 void may_create(const struct user *user, const struct object *directory, struct verdict *verdict);
 /* Making a name there, and removing it again. */

@@ -18,7 +18,8 @@ static struct id_view read_id_view(const char *map_path, const char *kind)
     if (map.count == 1 && map.ranges[0].count == UINT32_MAX)
         return (struct id_view){0};
     const uint32_t overflow = id_overflow(kind);
-    return (struct id_view){true, overflow, .ambiguous = !readable || id_map_holds(&map, overflow)};
+    return (struct id_view){true, overflow, .ambiguous = !readable || id_map_holds(&map, overflow),
+                            .single = map.count == 1 && map.ranges[0].count == 1};
 }
 
 void user_read_namespace(struct user *user)
@@ -204,6 +205,11 @@ char *user_name_in(const struct accounts *accounts, uid_t uid)
 {
     const char *name = account_of(accounts, uid).name;
     return name != NULL ? copy_string(name) : NULL;
+}
+
+const char *user_in_sentence(const char *name)
+{
+    return strcmp(name, "nobody") == 0 ? "user nobody" : name;
 }
 
 char *user_label_in(const struct accounts *accounts, uid_t uid)

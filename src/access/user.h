@@ -18,6 +18,7 @@ struct id_view {
     bool partial;      /* some ids are unmapped, or we cannot tell */
     uint32_t overflow; /* they read as this */
     bool ambiguous;    /* and a mapped id may read the same */
+    bool single;       /* only one id is mapped */
 };
 
 /* The ids, as we number them, that a user namespace below ours maps. */
@@ -73,6 +74,8 @@ bool group_parse_in(const struct accounts *accounts, const char *text, gid_t *gi
 
 /* The name, or NULL if there is none. */
 MUST_USE char *user_name_in(const struct accounts *accounts, uid_t uid);
+/* For a sentence, in which the account "nobody" would read as "no one". */
+const char *user_in_sentence(const char *name);
 /* The name, or else the number. */
 MUST_USE char *user_label(uid_t uid);
 MUST_USE char *group_label(gid_t gid);

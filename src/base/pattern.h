@@ -1,4 +1,7 @@
-/* The globs of --include and --exclude, which select among the entries of a tree. */
+/*
+ * The globs of --include and --exclude, which select among the entries of a tree. `**` as a whole
+ * component stands for any number of components, or for none.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -139,7 +139,10 @@ void check_paths(struct checker *checker, const struct check_request *request, c
                  const char *fallback)
 {
     const struct viewpoint *view = &request->user_cache->view;
-    if (!viewpoint_has_ended(view)) {
+    if (request->user_cache->owners_lost != NULL) {
+        const struct subject rule = subject_for(checker, request, fallback, &nowhere);
+        report_owners_lost(&checker->reporter, &rule, request->user_cache->owners_lost);
+    } else if (!viewpoint_has_ended(view)) {
         AUTO(selection_release) struct selection selection = selection_begin(request);
         if (pattern != NULL)
             check_matches(checker, &selection, pattern, fallback);

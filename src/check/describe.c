@@ -26,6 +26,8 @@ static char *action_text(const struct subject *subject, const struct check_resul
         [NEED_SQLITE] = {"use the database", "use the database"},
         [NEED_CONNECT] = {"connect to", "connect to"},
         [NEED_RUN] = {"run", "run"},
+        [NEED_MKDIR] = {"make and use the directory", "use the directory"},
+        [NEED_CHMOD] = {"change the mode of", "change the mode of"},
     };
     const mode_t mode = result->walk->target.node.mode;
     const enum need need = result->question->need == NEED_WRITE && S_ISSOCK(mode)
@@ -105,6 +107,9 @@ static char *describe_denial(const struct subject *subject, const struct check_r
                              const char *who, const char *what)
 {
     char *text = describe_refusal(result, who, what);
+    /* The fix would open the whole parent directory to the user, which is seldom wanted. */
+    if (result->question->need == NEED_MKDIR && result->walk->errnum == ENOENT)
+        text_append(&text, "; root could make %s and give it to that user", subject->path);
     AUTO_FREE char *groups = missing_groups(subject, result);
     if (groups != NULL && subject_is_about_caller(subject))
         text_append(&text, "; this session lacks the user's group %s: log in again", groups);
@@ -129,7 +134,7 @@ static char *describe_allowed_users(const struct subject *subject,
                     i == 0                         ? ""
                     : i + 1 < allowed_users->count ? ", "
                                                    : " and ",
-                    name);
+                    user_in_sentence(name));
     }
     if (allowed_users->count > MOST_NAMED)
         text_append(&text, " and %zu more", allowed_users->count - MOST_NAMED);
@@ -230,6 +235,15 @@ static char *describe_known_owner(const struct subject *subject, struct check_re
                                      : ", and there is no such user or group");
 }
 
+static char *describe_capabilities(const struct subject *subject, struct check_result *result)
+{
+    if (result->code == CODE_OK)
+        return text_format("%s has no capabilities", subject->path);
+    result->expected = copy_string("none");
+    result->actual = copy_string("capabilities");
+    return text_format("%s has capabilities, which getcap lists", subject->path);
+}
+
 static char *describe_assertion(const struct subject *subject, struct check_result *result)
 {
     const struct question *question = result->question;
@@ -238,6 +252,8 @@ static char *describe_assertion(const struct subject *subject, struct check_resu
         return describe_presence(subject, result);
     if (question->kind == ASK_KNOWN_OWNER)
         return describe_known_owner(subject, result);
+    if (question->kind == ASK_NO_CAPABILITIES)
+        return describe_capabilities(subject, result);
     const char *property = "mode";
     if (question->kind == ASK_TYPE) {
         property = "type";
@@ -292,8 +308,9 @@ static char *details(const struct subject *subject, struct check_result *result)
 {
     const struct check_request *request = subject->request;
     const enum question_kind kind = result->question->kind;
-    AUTO_FREE char *user = request->user_name != NULL ? copy_string(request->user_name)
-                                                      : text_format("uid %u", request->user.uid);
+    AUTO_FREE char *user = request->user_name != NULL
+                               ? copy_string(user_in_sentence(request->user_name))
+                               : text_format("uid %u", request->user.uid);
     AUTO_FREE char *what = action_text(subject, result);
     const bool is_all_but = question_is_all_but(subject, result->question);
     const char *who = is_all_but                                         ? "somebody else"
@@ -308,6 +325,9 @@ static char *details(const struct subject *subject, struct check_result *result)
     case CODE_ALLOWED:
         return is_all_but ? describe_allowed_users(subject, result, what)
                           : describe_permission(result, who, what);
+    case CODE_NO_SPACE:
+        return text_format("%s may %s, but its file system %s", who, what, result->cause);
+    case CODE_OWNERS_LOST:
     case CODE_NOTHING_CHECKED:
         return copy_string(result->cause);
     case CODE_MISMATCH:
@@ -323,7 +343,8 @@ static char *details(const struct subject *subject, struct check_result *result)
         if (result->errnum == ESRCH && request->user_cache->view.pid != 0)
             return text_format("cannot %s: process %d has ended", what,
                                request->user_cache->view.pid);
-        return text_format("cannot %s: %s", what, strerror(result->errnum));
+        return text_format("cannot %s: %s", what,
+                           result->cause != NULL ? result->cause : strerror(result->errnum));
     case CODE_OK:
         break;
     }
@@ -333,7 +354,7 @@ static char *details(const struct subject *subject, struct check_result *result)
         return describe_permission(result, who, what);
     if (is_all_but)
         return text_format("nobody but root%s%s can %s", request->all_but[0] != '\0' ? " and " : "",
-                           request->all_but, what);
+                           user_in_sentence(request->all_but), what);
     if (kind == ASK_DENY)
         return describe_refusal(result, who, what);
     if (kind == ASK_SECURE)
@@ -344,7 +365,7 @@ static char *details(const struct subject *subject, struct check_result *result)
 void describe_result(const struct subject *subject, struct check_result *result)
 {
     verdict_merge_repeats(&result->verdict);
-    if (result->question->need == NEED_SAVE && result->stopped_by == 0 &&
+    if (result->question->need == NEED_SAVE && result->stopped_by == 0 && !subject->is_rule &&
         result->verdict.blocker_count == 0 && result->allowed_users.count == 0)
         result->choice = save_predict(subject);
     result->details = details(subject, result);

@@ -48,21 +48,62 @@ static int open_directory(const struct root *root, const char *path)
 static void add_entries(const struct root *root, struct matches *matches, const char *directory,
                         const char *component, const char *slashes)
 {
-    AUTO(matches_release) struct matches names = {0};
+
     AUTO(dir_release) struct dir *dir = dir_from_fd(open_directory(root, directory));
     int more = -1;
     while (dir != NULL && (more = dir_fill(dir)) > 0) {
         const char *name = dir_next_name(dir);
         if (fnmatch(component, name, FNM_PERIOD) == 0)
-            add_match(&names, copy_string(name));
+            add_match(matches, text_format("%s%s%s", directory, name, slashes));
     }
     if (more < 0 && !means_absence(errno))
         matches->errnum = errno;
+}
 
-    if (names.count > 0)
-        qsort(names.paths, names.count, sizeof *names.paths, text_order);
-    for (size_t i = 0; i < names.count; i++)
-        add_match(matches, text_format("%s%s%s", directory, names.paths[i], slashes));
+/*
+ * Adds what `**` stands for in `top`, which is empty or ends in a slash: itself, and all that lies
+ * below it but links, hidden names too. With `slashes`, only directories can match.
+ */
+static void add_tree(const struct root *root, struct matches *matches, const char *top,
+                     const char *slashes)
+{
+    AUTO(matches_release) struct matches directories = {0};
+    add_match(&directories, copy_string(top));
+    add_match(matches, copy_string(top));
+    for (size_t i = 0; i < directories.count; i++) {
+        const char *directory = directories.paths[i];
+        AUTO(dir_release) struct dir *dir = dir_from_fd(open_directory(root, directory));
+        int more = -1;
+        while (dir != NULL && (more = dir_fill(dir)) > 0) {
+            const struct dirent64 *entry = dir_next_buffered(dir);
+            struct node node = {.mode = (mode_t)DTTOIF(entry->d_type)};
+            if (entry->d_type == DT_UNKNOWN && node_at(dir->fd, entry->d_name, &node) < 0 &&
+                errno != ENOENT)
+                matches->errnum = errno;
+            if (S_ISDIR(node.mode))
+                add_match(&directories, text_format("%s%s/", directory, entry->d_name));
+            if (S_ISDIR(node.mode) || (slashes[0] == '\0' && !S_ISLNK(node.mode)))
+                add_match(matches, text_format("%s%s%s", directory, entry->d_name, slashes));
+        }
+        if (more < 0 && !means_absence(errno))
+            matches->errnum = errno;
+    }
+}
+
+/* A second `**` can reach a path in several ways. */
+static void sort_without_repeats(struct matches *matches)
+{
+    if (matches->count == 0)
+        return;
+    qsort(matches->paths, matches->count, sizeof *matches->paths, text_order);
+    size_t kept = 1;
+    for (size_t i = 1; i < matches->count; i++) {
+        if (strcmp(matches->paths[i], matches->paths[kept - 1]) == 0)
+            free(matches->paths[i]);
+        else
+            matches->paths[kept++] = matches->paths[i];
+    }
+    matches->count = kept;
 }
 
 /* Replaces each path by those that go on from it with the component. */
@@ -75,9 +116,12 @@ static void extend(const struct root *root, struct matches *matches, const char 
     for (size_t i = 0; i < shorter.count; i++) {
         if (name != NULL)
             add_match(matches, text_format("%s%s%s", shorter.paths[i], name, slashes));
+        else if (strcmp(component, "**") == 0)
+            add_tree(root, matches, shorter.paths[i], slashes);
         else
             add_entries(root, matches, shorter.paths[i], component, slashes);
     }
+    sort_without_repeats(matches);
 }
 
 static void drop_absent(const struct root *root, struct matches *matches)

@@ -4,8 +4,8 @@
 #include "check/report.h"
 
 /*
- * glob.c: expands wildcards as the shell would. glob(3) skips what it may not look at, but here a
- * path is left out only if it is known not to exist.
+ * glob.c: expands wildcards as the shell would, and `**` to any depth. glob(3) skips what it may
+ * not look at, but here a path is left out only if it is known not to exist.
  */
 struct matches {
     char **paths; /* sorted; no wildcard matches "." or ".." */

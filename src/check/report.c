@@ -16,7 +16,10 @@ static enum status status_of(const struct check_request *request, const struct c
                    ? STATUS_WARN
                    : STATUS_ERROR;
     case CODE_UNCERTAIN:
-        return kind == ASK_DENY || kind == ASK_SECURE ? STATUS_ERROR : STATUS_WARN;
+        return kind == ASK_DENY || kind == ASK_SECURE || kind == ASK_NO_CAPABILITIES ? STATUS_ERROR
+                                                                                     : STATUS_WARN;
+    case CODE_NO_SPACE:
+        return STATUS_WARN;
     case CODE_NOTHING_CHECKED:
         return request->require_match ? STATUS_ERROR : STATUS_WARN;
     default:
@@ -36,6 +39,9 @@ static void evaluate(const struct subject *subject, struct check_result *result)
     else
         evaluate_assertion(subject, result);
 
+    if (kind == ASK_NEED && result->stopped_by == 0 &&
+        (result->code == CODE_OK || result->code == CODE_MISSING))
+        evaluate_space(subject, result);
     if (result->code == CODE_MISSING && subject->request->optional)
         result->code = CODE_OK;
     else if (result->code == CODE_MISSING)
@@ -154,6 +160,18 @@ void report_nothing_checked(struct reporter *reporter, const struct subject *sub
     result.cause = cause;
     result.status = status_of(subject->request, &result);
     deliver(reporter, subject, &result, 1);
+}
+
+void report_owners_lost(struct reporter *reporter, const struct subject *subject, const char *cause)
+{
+    for (size_t i = 0; i < subject->request->question_count; i++) {
+        struct check_result result = {.question = &subject->request->questions[i],
+                                      .walk = subject->walk,
+                                      .status = STATUS_ERROR,
+                                      .code = CODE_OWNERS_LOST};
+        result.cause = copy_string(cause);
+        deliver(reporter, subject, &result, 1);
+    }
 }
 
 void report_interrupted(struct reporter *reporter, const struct subject *subject)

@@ -31,6 +31,9 @@ void report_end_of_tree(struct reporter *reporter, const struct subject *top);
 /* `repeat` tells apart several such reports about one subject. Takes over `cause`. */
 void report_nothing_checked(struct reporter *reporter, const struct subject *subject,
                             unsigned repeat, char *cause);
+/* Fails each question of the request, since the image cannot answer any. */
+void report_owners_lost(struct reporter *reporter, const struct subject *subject,
+                        const char *cause);
 /* For a file in a tree whose write needs recovery. */
 void report_interrupted(struct reporter *reporter, const struct subject *subject);
 /* Reports, as an error called `name`, that the paths under the subject could not be found. */

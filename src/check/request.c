@@ -6,8 +6,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-const char *const need_names[] = {"read", "write",  "append",  "exec", "create", "delete",
-                                  "save", "sqlite", "connect", "run",  NULL};
+const char *const need_names[] = {"read",   "write", "append", "exec",    "create",
+                                  "delete", "save",  "sqlite", "connect", "run",
+                                  "mkdir",  "chmod", NULL};
 const char *const file_type_names[] = {"file",   "directory", "symlink", "fifo",
                                        "socket", "device",    NULL};
 

@@ -15,7 +15,15 @@ enum need {
     NEED_SQLITE,
     NEED_CONNECT,
     NEED_RUN,
+    NEED_MKDIR,
+    NEED_CHMOD,
 };
+
+/* Whether it can be met for a name that does not exist yet. */
+static inline bool need_may_create(enum need need)
+{
+    return need == NEED_CREATE || need == NEED_SAVE || need == NEED_SQLITE || need == NEED_MKDIR;
+}
 
 enum file_type {
     TYPE_FILE,
@@ -42,6 +50,7 @@ enum question_kind {
     ASK_ABSENT,
     ASK_KNOWN_OWNER,
     ASK_STICKY,
+    ASK_NO_CAPABILITIES,
     ASK_COMPLETE, /* never asked for: it names a failure to find the paths to check */
 };
 
@@ -54,7 +63,7 @@ struct owners {
 /* Of the members after `repeat`, only the one that suits the kind is set. */
 struct question {
     enum question_kind kind;
-    char name[sizeof "deny:connect"];
+    char name[sizeof "no-capabilities"];
     unsigned repeat; /* how many before it have the same name */
     enum need need;
     enum file_type type;

@@ -71,6 +71,8 @@ const char *code_name(enum code code)
         [CODE_NEEDS_RECOVERY] = "needs_recovery",
         [CODE_OS_ERROR] = "os_error",
         [CODE_NOTHING_CHECKED] = "nothing_checked",
+        [CODE_OWNERS_LOST] = "owners_lost",
+        [CODE_NO_SPACE] = "no_space",
     };
     return names[code];
 }

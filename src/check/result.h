@@ -49,6 +49,8 @@ enum code {
     CODE_NEEDS_RECOVERY,
     CODE_OS_ERROR,
     CODE_NOTHING_CHECKED,
+    CODE_OWNERS_LOST,
+    CODE_NO_SPACE,
 };
 
 enum {
@@ -77,7 +79,7 @@ struct check_result {
     const char *link_refusal;  /* why `save` would not follow the link among the blockers */
     struct object *side_files; /* for `sqlite`: SQLITE_SIDE_FILES of them, or NULL */
     struct walk *interpreters; /* for `run`: MAX_INTERPRETERS of them, or NULL */
-    char *cause;               /* what is wrong with an interpreter, or why nothing was checked */
+    char *cause;               /* words for `details`, where blockers do not say enough */
 
     /* For a failed --all-but: who gets in, and through what. */
     struct users allowed_users;

@@ -22,6 +22,15 @@ static const char *unexpanded_syntax(const char *text)
                                      : NULL;
 }
 
+/* The shell expands a glob among the host's files, which are not those of an image or a process. */
+static const char *unexpanded_in_path(const struct check_request *request, const char *path)
+{
+    if (request->policy == NULL && request->user_cache->view.root != NULL &&
+        strpbrk(path, "*?[") != NULL)
+        return "a glob is expanded only in a policy, so give it to --policy";
+    return unexpanded_syntax(path);
+}
+
 struct selection selection_begin(const struct check_request *request)
 {
     const struct patterns *include = &request->include;
@@ -54,15 +63,16 @@ void selection_note_missing(struct selection *selection, struct reporter *report
                                 request_names_need(request, NEED_SAVE) ||
                                 request_names_need(request, NEED_SQLITE);
     const bool is_missing = walk->end == WALK_MISSING || walk->end == WALK_PARENT_MISSING;
-    if (!is_missing || (walk->end == WALK_MISSING && about_new_name))
+    if (!is_missing || (walk->end == WALK_MISSING && about_new_name) ||
+        request_names_need(request, NEED_MKDIR))
         selection->taken++;
     if (!is_missing)
         return;
 
     /* Only the missing part can be unexpanded syntax: the rest names real directories. */
     const char *missing = path_below(walk_directory(walk)->path, walk->target.path);
-    const char *syntax = unexpanded_syntax(missing != NULL ? missing : subject->path);
-    if (syntax != NULL && unexpanded_syntax(subject->path) != NULL) {
+    const char *syntax = unexpanded_in_path(request, missing != NULL ? missing : subject->path);
+    if (syntax != NULL && unexpanded_in_path(request, subject->path) != NULL) {
         report_nothing_checked(reporter, subject, 0,
                                text_format("%s matches nothing: %s", subject->path, syntax));
         selection->reported = true;

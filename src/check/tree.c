@@ -63,7 +63,7 @@ struct tree {
     struct path_buffer shown, absolute;
     int top_fd;
     dev_t top_device;
-    bool about_access; /* so ACLs and mounts matter */
+    bool about_access; /* so ACLs, mounts or capabilities matter, and each entry is opened */
     bool uses_cache;   /* unless `cache` shows that a file passes with any ACL */
     bool wants_links;
     struct pass_cache cache;
@@ -339,12 +339,14 @@ static void check_entry(struct tree *tree, const struct dirent64 *entry)
         enter(tree, tree->walk.fd);
 }
 
-/* An ACL can nearly always take a need away, and `sqlite` depends on the file's name. */
+/* An ACL can nearly always take a need away, and `sqlite` depends on the file's name.
+ * Capabilities are not among what is prefetched. */
 static bool cache_applies(const struct subject *top)
 {
     const struct check_request *request = top->request;
     return top->overlay == NULL && request_is_about_access(request) &&
-           !request_asks(request, ASK_NEED) && !request_names_need(request, NEED_SQLITE);
+           !request_asks(request, ASK_NEED) && !request_asks(request, ASK_NO_CAPABILITIES) &&
+           !request_names_need(request, NEED_SQLITE);
 }
 
 static bool is_same_kind(const struct node *a, const struct node *b)
@@ -427,7 +429,8 @@ void tree_check(struct reporter *reporter, struct selection *selection, struct s
         .absolute = path_buffer_start(walk->target.path),
         .top_fd = walk->fd,
         .top_device = walk->target.node.device,
-        .about_access = request_is_about_access(top.request) || top.overlay != NULL,
+        .about_access = request_is_about_access(top.request) ||
+                        request_asks(top.request, ASK_NO_CAPABILITIES) || top.overlay != NULL,
         .uses_cache = !reporter->show_all && cache_applies(&top),
         .wants_links = request_asks(top.request, ASK_ABSENT),
     };

@@ -1,4 +1,6 @@
 #include "check/user_cache.h"
+#include "base/text.h"
+#include "fs/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,23 @@ void users_release(struct users *users)
     *users = (struct users){0};
 }
 
+/* Unpacked without root, an image has lost its owners, and its setuid and write bits with them. */
+static char *explain_lost_owners(const struct viewpoint *image)
+{
+    static const char advice[] =
+        "unpack the image as the real root, with tar -xp --numeric-owner --xattrs "
+        "--xattrs-include='*', and check it outside any user namespace that maps one id";
+    if (image->user.uids.single || image->user.gids.single)
+        return text_format(
+            "this user namespace maps only one id, so it shows no file's real owner: %s", advice);
+    AUTO(walk_release)
+    struct walk passwd = walk_path("/etc/passwd", (struct walk_options){.root = image->root});
+    if (passwd.end != WALK_FOUND || passwd.target.node.uid == 0)
+        return NULL;
+    return text_format("the image has lost its owners, since its /etc/passwd belongs to uid %u: %s",
+                       passwd.target.node.uid, advice);
+}
+
 static bool open_viewpoint(struct user_cache *cache, const char *directory, pid_t pid,
                            struct error *error)
 {
@@ -27,6 +46,7 @@ static bool open_viewpoint(struct user_cache *cache, const char *directory, pid_
     if (!viewpoint_in_image(&cache->view, directory, error))
         return false;
     cache->view.root->ignores_own_mount = true;
+    cache->owners_lost = explain_lost_owners(&cache->view);
     return accounts_are_whole(cache->view.user.accounts, error);
 }
 
@@ -37,6 +57,7 @@ static void free_cache(struct user_cache *cache)
     user_release(&cache->after_login);
     viewpoint_release(&cache->view);
     free(cache->directory);
+    free(cache->owners_lost);
     free(cache);
 }
 

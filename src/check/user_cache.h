@@ -21,9 +21,10 @@ struct known_id {
     bool asked, known;
 };
 
-/* Only `view` is for others to read. */
+/* Only `view` and `owners_lost` are for others to read. */
 struct user_cache {
     struct viewpoint view;
+    char *owners_lost; /* why an image cannot be judged, or NULL */
 
     struct user_cache *next;
     char *directory; /* of an image, as it was written */

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -194,12 +195,16 @@ static const struct option_spec specs[] = {
 
     {"type", 0, "TYPE", "file, directory, symlink, fifo, socket or device", .heading = "Assertions",
      ASK(ask_type, ASK_TYPE), .words = file_type_names},
-    {"owner", 0, "USER[:GROUP]", "it has this owner, or one in a list", ASK(ask_owner, ASK_OWNER)},
+    {"owner", 0, "USER[:GROUP]", "it has this owner, or one in a list", ASK(ask_owner, ASK_OWNER),
+     .guesses = "chown group uid gid"},
     {"known-owner", 0, NULL, "its uid and gid are in the user database", ASK(ask, ASK_KNOWN_OWNER)},
-    {"mode", 0, "MODE", "it has exactly this mode", ASK(ask_mode, ASK_MODE)},
+    {"mode", 0, "MODE", "it has exactly this mode", ASK(ask_mode, ASK_MODE),
+     .guesses = "chmod perm perms permissions"},
     {"max-mode", 0, "MODE", "it has no bit beyond these (0640, o-w)", ASK(ask_mode, ASK_MAX_MODE)},
     {"min-mode", 0, "MODE", "it has all these bits (0400, u+x)", ASK(ask_mode, ASK_MIN_MODE)},
     {"sticky", 0, NULL, "a directory that all can write is sticky", ASK(ask, ASK_STICKY)},
+    {"no-capabilities", 0, NULL, "it has no file capabilities", ASK(ask, ASK_NO_CAPABILITIES),
+     .guesses = "caps nocaps no-caps"},
     {"secure", 0, NULL, "only root, the user and --owner can change it", ASK(ask, ASK_SECURE)},
     {"absent", 0, NULL, "nothing has this name", ASK(ask, ASK_ABSENT)},
 
@@ -234,6 +239,7 @@ static const struct option_spec specs[] = {
      .constant = FORMAT_JSON},
     {"report", 0, "FORMAT:FILE", "also write this format to FILE", .read = read_report,
      .words = format_names, .flags = REPEATABLE},
+    {"quiet", 'q', NULL, "in text, leave out what is ok", RUN(read_flag, quiet)},
     {"strict", 0, NULL, "warnings fail too", RUN(read_flag, strict)},
     {"help", 'h', NULL, "show this help", RUN(read_flag, help)},
     {"version", 'V', NULL, "show the version", RUN(read_flag, version)},
@@ -255,8 +261,8 @@ void check_options_print_help(FILE *stream)
     options_print(table, stream);
     (void)fputs("\n"
                 "Needs are read, write, append, exec, run (with its interpreter), create, delete,\n"
-                "connect, save (safewrite PATH would succeed) and sqlite. If nothing is asked,\n"
-                "they are read and write.\n"
+                "mkdir (-p, and write there), chmod, connect, save (safewrite PATH would succeed)\n"
+                "and sqlite. If nothing is asked, they are read and write.\n"
                 "Exit status: 0 no error, 1 a check failed, 2 bad usage or policy, or no memory.\n",
                 stream);
 }
@@ -391,18 +397,35 @@ static const struct option_spec *find_keyword(const char *name, size_t length)
     return NULL;
 }
 
-static bool read_keyword(struct policy_keyword keyword, struct settings *settings,
+/* Whether the first keyword looks like the rest of a path that has a space in it. */
+static bool may_continue_path(const struct policy_line *line, bool is_like_keyword)
+{
+    const struct policy_keyword *first = &line->keywords[0];
+    struct node node;
+    return !line->quoted && first->value == NULL &&
+           (strpbrk(first->name, "/.") != NULL ||
+            (!is_like_keyword && node_at(AT_FDCWD, line->path, &node) < 0));
+}
+
+static bool fail_unknown_keyword(const struct policy_line *line, size_t index, struct error *error)
+{
+    const char *name = line->keywords[index].name;
+    const bool is_close = options_nearest(table, PER_PART, name, NEAREST_IF_CLOSE) != NULL;
+    if (index == 0 && may_continue_path(line, is_close))
+        return fail(error, ERROR_USAGE, 0,
+                    "unknown keyword '%s'; a path with spaces needs double quotes", name);
+    return fail(
+        error, ERROR_USAGE, 0, "unknown keyword '%s'; did you mean '%s'?", name,
+        options_nearest(table, PER_PART, name, is_close ? NEAREST_IF_CLOSE : NEAREST_OF_ALL)->name);
+}
+
+static bool read_keyword(const struct policy_line *line, size_t index, struct settings *settings,
                          struct error *error)
 {
+    const struct policy_keyword keyword = line->keywords[index];
     const struct option_spec *spec = find_keyword(keyword.name, strlen(keyword.name));
-    if (spec == NULL) {
-        const struct option_spec *nearest = options_nearest(table, PER_PART, keyword.name);
-        if (nearest != NULL)
-            return fail(error, ERROR_USAGE, 0, "unknown keyword '%s'; did you mean '%s'?",
-                        keyword.name, nearest->name);
-        return fail(error, ERROR_USAGE, 0, "unknown keyword '%s'%s", keyword.name,
-                    settings->count == 0 ? "; a path with spaces needs double quotes" : "");
-    }
+    if (spec == NULL)
+        return fail_unknown_keyword(line, index, error);
     if (keyword.value == NULL && spec->value != NULL)
         return fail(error, ERROR_USAGE, 0, "'%s' needs a value: %s=%s", spec->name, spec->name,
                     spec->value);
@@ -419,7 +442,7 @@ static bool read_keywords(const struct policy_line *line, struct settings *setti
     if (!line->quoted && line->path[length] == '=' && find_keyword(line->path, length) != NULL)
         return fail(error, ERROR_USAGE, 0, "the line must start with a path, not '%s'", line->path);
     for (size_t i = 0; i < line->keyword_count; i++)
-        if (!read_keyword(line->keywords[i], settings, error))
+        if (!read_keyword(line, i, settings, error))
             return false;
     return true;
 }

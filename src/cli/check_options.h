@@ -35,7 +35,7 @@ struct check_options {
     struct destination *destinations; /* stdout first */
     size_t destination_count;
     enum format format; /* of stdout */
-    bool null_separated, all, strict, help, version;
+    bool null_separated, all, quiet, strict, help, version;
 };
 
 /* Release `options`, which starts as zeros, in any case. */

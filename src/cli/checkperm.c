@@ -140,7 +140,7 @@ static bool prepare_outputs(struct run *run)
         if (options->destinations[i].format == FORMAT_SH)
             run->checker.overlay = &run->overlay;
         if (!output_open(&run->outputs[run->output_count++], options->destinations[i],
-                         options->strict, &run->error))
+                         options->strict, options->quiet, &run->error))
             return false;
     }
     return true;

@@ -43,18 +43,19 @@ static bool is_among(const char *name, const char *words)
 }
 
 const struct option_spec *options_nearest(struct option_table table, unsigned flags,
-                                          const char *name)
+                                          const char *name, enum nearest which)
 {
     const size_t length = strlen(name);
     const struct option_spec *nearest = NULL;
-    size_t least = MAX(length / 3, 2) + 1;
+    size_t least = which == NEAREST_OF_ALL ? SIZE_MAX : MAX(length / 3, 2) + 1;
     for (size_t i = 0; i < table.count; i++) {
         const char *known = table.specs[i].name;
         const bool is_part = length >= 3 && strstr(known, name) != NULL;
         const size_t distance = is_among(name, table.specs[i].guesses)
                                     ? 0
                                     : MIN(edit_distance(name, known), is_part ? 2 : least);
-        if (distance < least && distance < length && (table.specs[i].flags & flags) == flags) {
+        if (distance < least && (distance < length || which == NEAREST_OF_ALL) &&
+            (table.specs[i].flags & flags) == flags) {
             least = distance;
             nearest = &table.specs[i];
         }
@@ -90,6 +91,16 @@ option_set options_named(struct option_table table, const char *names)
     return set;
 }
 
+static bool fail_needs(struct option_table table, const struct option_spec *spec, option_set needs,
+                       struct error *error)
+{
+    AUTO_FREE char *list = NULL;
+    for (; needs != 0; needs &= needs - 1)
+        text_append(&list, "%s--%s", list != NULL ? " or " : "",
+                    table.specs[__builtin_ctzll(needs)].name);
+    return fail(error, ERROR_USAGE, 0, "--%s needs %s", spec->name, list);
+}
+
 bool options_agree(struct option_table table, option_set checked, option_set given,
                    struct error *error)
 {
@@ -103,8 +114,7 @@ bool options_agree(struct option_table table, option_set checked, option_set giv
             return fail(error, ERROR_USAGE, 0, "--%s and --%s cannot be used together", spec->name,
                         table.specs[__builtin_ctzll(given & conflicts)].name);
         if (needs != 0 && !(given & needs))
-            return fail(error, ERROR_USAGE, 0, "--%s needs --%s", spec->name,
-                        table.specs[__builtin_ctzll(needs)].name);
+            return fail_needs(table, spec, needs, error);
     }
     return true;
 }
@@ -132,7 +142,7 @@ static bool scan_long(struct scanner *scanner, const char *text, struct argument
         return complete_option(scanner, argument, error);
 
     AUTO_FREE char *name = text_format("%.*s", (int)length, text);
-    const struct option_spec *nearest = options_nearest(scanner->table, 0, name);
+    const struct option_spec *nearest = options_nearest(scanner->table, 0, name, NEAREST_IF_CLOSE);
     if (nearest == NULL)
         return fail(error, ERROR_USAGE, 0, "unknown option '--%s'", name);
     return fail(error, ERROR_USAGE, 0, "unknown option '--%s'; did you mean '--%s'?", name,

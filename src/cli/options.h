@@ -80,9 +80,14 @@ option_set options_named(struct option_table table, const char *names);
 /* Fails if one of `checked` conflicts with one of `given`, or needs one that `given` lacks. */
 bool options_agree(struct option_table table, option_set checked, option_set given,
                    struct error *error);
-/* Of the options that have all these `flags`, the one most like `name`; NULL if none is close. */
+enum nearest {
+    NEAREST_IF_CLOSE,
+    NEAREST_OF_ALL,
+};
+
+/* Of the options that have all these `flags`, the one most like `name`; or NULL. */
 const struct option_spec *options_nearest(struct option_table table, unsigned flags,
-                                          const char *name);
+                                          const char *name, enum nearest which);
 void options_print(struct option_table table, FILE *stream);
 
 /* Set the first three, and zero the rest. */

@@ -33,7 +33,7 @@ struct acl acl_decode(const void *value, size_t size)
 }
 
 /* An O_PATH descriptor is reached through /proc or, failing that, opened if it is a directory. */
-static ssize_t get_attribute(int fd, const char *attribute, void *value, size_t size)
+ssize_t attribute_read(int fd, const char *attribute, void *value, size_t size)
 {
     ssize_t length = RETRY(fgetxattr(fd, attribute, value, size));
     if (length >= 0 || errno != EBADF)
@@ -50,7 +50,7 @@ struct acl acl_read(int fd, const char *attribute)
     /* The kernel allocates and clears as much as it is offered, so start small. */
     for (size_t size = 256;; size = XATTR_SIZE_MAX) {
         AUTO_FREE char *value = resize(NULL, size, 1);
-        const ssize_t length = get_attribute(fd, attribute, value, size);
+        const ssize_t length = attribute_read(fd, attribute, value, size);
         if (length >= 0)
             return acl_decode(value, (size_t)length);
         if (errno != ERANGE || size == XATTR_SIZE_MAX)

@@ -25,6 +25,8 @@ struct acl {
     bool unsupported; /* the file system keeps none */
 };
 
+/* fgetxattr(2) for any descriptor, O_PATH too. */
+MUST_USE ssize_t attribute_read(int fd, const char *attribute, void *value, size_t size);
 /* Reads one of the two attributes from any descriptor, O_PATH too. Failure sets `unreadable`. */
 struct acl acl_read(int fd, const char *attribute);
 /* Decodes an attribute's value. */

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -21,6 +22,7 @@ struct walker {
     struct walk_options options;
     char *text;       /* the path, with the links met so far spliced in */
     const char *rest; /* the part of it still to walk */
+    size_t unspliced; /* this many bytes at its end are those of the path itself */
     unsigned links;
 };
 
@@ -197,6 +199,7 @@ static int look_up_next(struct walker *walker)
     fd_release(&walk->directory_fd);
     walk->directory_fd = fd_take(&walk->fd);
     walk->nameless = false;
+    walk->dangles = strlen(walker->rest) > walker->unspliced;
 
     const size_t length = strcspn(walker->rest, "/");
     AUTO_FREE char *name = text_format("%.*s", (int)length, walker->rest);
@@ -254,6 +257,7 @@ static int follow_link(struct walker *walker)
     push_step(walk, STEP_FOLLOW, *walker->rest == '\0');
 
     char *text = *walker->rest != '\0' ? path_join(link, walker->rest) : copy_string(link);
+    walker->unspliced = MIN(walker->unspliced, strlen(walker->rest));
     free(walker->text);
     walker->text = text;
     walker->rest = text + strspn(text, "/");
@@ -309,7 +313,8 @@ static struct walk walk_from(const struct start *start, const char *path,
         return walk;
     }
 
-    struct walker walker = {.walk = &walk, .options = options, .text = copy_string(path)};
+    struct walker walker = {
+        .walk = &walk, .options = options, .text = copy_string(path), .unspliced = strlen(path)};
     walker.rest = walker.text + strspn(path, "/");
     if (walk_to_end(&walker, start) < 0) {
         walk.errnum = errno;

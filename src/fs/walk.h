@@ -21,6 +21,7 @@ struct object {
     struct acl acl;                        /* read only by a walk with `read_acls` */
     const struct mount_entry *mount_entry; /* likewise, and otherwise NULL */
     const struct root *root;               /* that of the walk that found it */
+    bool loses_capabilities; /* only in a state that checkperm plans: `setcap -r` has been run */
 };
 
 enum step_kind {
@@ -63,6 +64,7 @@ struct walk {
 
     bool wants_directory; /* the path ends in a slash */
     bool followed_link;
+    bool dangles;  /* the last name that was looked up came from the text of a link */
     bool nameless; /* the target was reached by a /proc link, and its directory is unknown */
 };
 

@@ -115,6 +115,33 @@ def make_entry(actor: Actor, directory: str) -> int:
     return result
 
 
+def make_directories(path: str) -> None:
+    """As mkdir -p and then a new file, but what is missing is made under a name of its own."""
+    reached = "/" if path.startswith("/") else "."
+    for name in filter(None, path.split("/")):
+        parent, reached = reached, os.path.join(reached, name)
+        try:
+            os.stat(reached)
+        except FileNotFoundError:
+            if not os.path.islink(reached):
+                reached = os.path.join(parent, f"keep-{os.urandom(8).hex()}")
+            os.mkdir(reached)
+            break
+    if not os.path.isdir(reached):
+        os.stat(path)
+        os.mkdir(reached)
+    entry = os.path.join(reached, f"new-{os.urandom(8).hex()}")
+    open_and_close(entry, os.O_CREAT | os.O_EXCL)
+    with suppress(PermissionError):  # an append-only directory keeps them
+        os.unlink(entry)
+        if os.path.basename(reached).startswith("keep-"):
+            os.rmdir(reached)
+
+
+def set_same_mode(path: str) -> None:
+    os.chmod(path, stat.S_IMODE(os.stat(path).st_mode))
+
+
 def delete(actor: Actor, tree: Tree, path: str) -> int:
     kind = kind_of(path, follow=False)
     if kind == 0:
@@ -134,6 +161,10 @@ def attempt(actor: Actor, tree: Tree, need: str, path: str) -> int:
     kind = kind_of(path)
     if need == "delete":
         return delete(actor, tree, path)
+    if need in ("mkdir", "chmod"):
+        return errno_of(
+            actor, lambda: (make_directories if need == "mkdir" else set_same_mode)(path)
+        )
     if need == "create":
         if os.path.basename(path) in (".", ".."):
             return errno_of(actor, lambda: os.mkdir(path))

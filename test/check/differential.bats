@@ -11,7 +11,7 @@ load checks
     echo "# ${lines[-1]}" >&3
     local rule
     for rule in mode_{owner,group,other} acl_{user,group,mask} {readonly,noexec,nodev}_mount \
-        sticky mountpoint immutable append_only protected_{symlink,regular} wrong_type; do
+        sticky mountpoint immutable append_only protected_{symlink,regular} wrong_type not_owner; do
         assert_line --regexp "^rules met:.* $rule"
     done
 }
@@ -24,7 +24,8 @@ load checks
     assert_success
     echo "# ${lines[-1]}" >&3
     local word
-    for word in interpreter unmapped_id EOVERFLOW ENOEXEC ELIBBAD ECONNREFUSED ok:run ok:connect; do
+    for word in interpreter unmapped_id EOVERFLOW ENOEXEC ELIBBAD ECONNREFUSED \
+        ok:{run,connect,mkdir,chmod}; do
         assert_line --regexp "^met:.* $word"
     done
 }

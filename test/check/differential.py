@@ -21,7 +21,7 @@ from typing import Any
 from attempts import Actor, attempt, rights_on, run_save, run_sqlite
 from trees import GIDS, UIDS, Tree
 
-NEEDS = ("read", "write", "append", "exec", "create", "delete")
+NEEDS = ("read", "write", "append", "exec", "mkdir", "chmod", "create", "delete")
 ASKED_ABOUT = (
     Actor(0, 0),
     Actor(4101, 4101),
@@ -172,7 +172,7 @@ class Comparison:
 
     def split_needs(self, path: str) -> Iterator[Question]:
         """All the needs, in groups, so that fixes have to meet several at once."""
-        usable = NEEDS[:4] if path.endswith("/") else NEEDS
+        usable = NEEDS[:-2] if path.endswith("/") else NEEDS
         needs = self.random.sample(usable, len(usable))
         while needs:
             size = self.random.choice((1, 1, 2, 3))

@@ -40,7 +40,7 @@ NAMES = (
     "é #",
 )
 USERS = ("ann", "ben", "cat", "dan")
-NEEDS = ("read", "write", "append", "exec", "create", "delete")
+NEEDS = ("read", "write", "append", "exec", "create", "delete", "mkdir", "chmod")
 
 
 def quoted(path: str) -> str:

@@ -24,7 +24,7 @@ setup() {
     assert_repair "setfacl -n -m u:$ALICE:r,m::rw -- ./f"
     make_file own 600 "$ALICE"
     run check_alice --deny=read own
-    assert_repair 'chown 0 -- ./own'
+    assert_repair 'chown root -- ./own'
     run check --user=0 --deny=read f
     assert_check error allowed 'repair=[]'
 }
@@ -32,7 +32,7 @@ setup() {
 @test "a change of owner takes the setuid bit away first, unless a rule asserts it" {
     make_file f 4755 "$ALICE"
     run check --owner=0 f
-    assert_repair 'chmod u-s -- ./f' 'chown 0 -- ./f'
+    assert_repair 'chmod u-s -- ./f' 'chown root -- ./f'
     check --format=sh --owner=0 --mode=4755 f | sh
     assert_stat f '%u %a' '0 4755'
 }
@@ -41,7 +41,7 @@ setup() {
     make_directory d 775 "$BOB"
     make_file d/f 646
     run check --secure d/f
-    assert_repair 'chmod g-w -- ./d' 'chown 0 -- ./d' 'chmod o-w -- ./d/f'
+    assert_repair 'chmod g-w -- ./d' 'chown root -- ./d' 'chmod o-w -- ./d/f'
 }
 
 @test "no fix is offered that would break the same rule's mode" {
@@ -158,7 +158,7 @@ assert_commands() {
     make_directory home 755 "$ALICE"
     make_file home/key 600 "$ALICE"
     run check --format=sh --secure --owner="$BOB" home/key
-    assert_commands "chown -h $BOB -- ./home/key" 'chown -h 0 -- ./home'
+    assert_commands "chown -h $BOB -- ./home/key" 'chown -h root -- ./home'
 }
 
 @test "the script does not turn off an ACL that keeps somebody out" {

@@ -146,3 +146,63 @@ type t/f [2]"
     assert_equal "$(junit_cases)" 'type .'
     assert_content log 'ok    type: . has type directory' '1 ok, 0 warnings, 0 errors'
 }
+
+@test "--quiet leaves what is ok out of the text, but not out of the summary or the JSON" {
+    make_file good 600 && make_file bad 644
+    run check -q --format=text --max-mode=600 good bad
+    refute_output --partial good
+    assert_line --regexp '^error max-mode: bad'
+    assert_line '1 ok, 0 warnings, 1 error'
+    run check --quiet --max-mode=600 good bad
+    assert_paths good bad
+}
+
+@test "an annotation for a path outside the working directory points at the policy's line" {
+    make_root
+    mkdir repo && cd repo && make_file f && make_file ../outside
+    printf '%s mode=0\n' "$PWD/f" ../outside '/etc/passwd root=../image' "f pid=$BASHPID" >p
+    run check --format=github --policy="$PWD/p"
+    assert_line --index 0 --regexp '^::error file=f,title='
+    assert_line --index 1 --regexp '^::error file=p,line=2,title=.*::.*outside'
+    assert_line --index 2 --regexp '^::error file=p,line=3,title=.*::/etc/passwd'
+    assert_line --index 3 --regexp '^::error file=p,line=4,'
+}
+
+@test "the account nobody cannot be read as no one, and commands name it where that is safe" {
+    require_root
+    make_file f 600
+    run check --user=nobody --need=read f
+    assert_json '.checks[0].details | startswith("user nobody cannot read")'
+    assert_fix 'setfacl -n -m u:nobody:r,m::r -- ./f'
+    run check --owner=nobody:daemon f
+    assert_repair 'chown nobody:daemon -- ./f'
+    chown nobody f
+    run check --format=text --deny=read --all-but= f
+    assert_output --partial 'user nobody can read f'
+    assert_output --partial 'lets in user nobody'
+
+    make_root
+    make_file image/f 600
+    run check_image --user=app --need=read /f
+    assert_fix "setfacl -n -m u:$ALICE:r,m::r -- ./image/f"
+    printf '%s:x:%s:0::/:\n' root 0 twin 4301 twin 4302 010 4303 a,b 4304 >passwd
+    for uid in 4302 4303 4304; do
+        run unshare --mount sh -c 'mount --bind passwd /etc/passwd && exec "$@"' - \
+            safewrite checkperm --owner="+$uid" f
+        assert_repair "chown $uid -- ./f"
+    done
+}
+
+@test "an unknown keyword gets the nearest one, or the hint about quotes where that fits" {
+    make_file f
+    for case in 'f perms=600:mode' 'f group=staff:owner' 'f no-caps:no-capabilities' 'gone sticy:sticky' \
+        '"a b" frobnicate:[a-z-]*' 'gone zzz=1:[a-z-]*'; do
+        run check --policy=- <<<"${case%:*}"
+        assert_failure 2
+        assert_output --regexp "did you mean '${case##*:}'\?\$"
+    done
+    for line in 'my files need=read' 'f and/mode' 'old mode.txt'; do
+        run check --policy=- <<<"$line"
+        assert_output --partial 'needs double quotes'
+    done
+}

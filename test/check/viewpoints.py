@@ -25,7 +25,7 @@ from namespaces import bind, bind_idmapped, write_maps
 from trees import GIDS, MNT_DETACH, UIDS, checked, libc
 from witness import Child, Place, attempt_all, survey, without_detours
 
-NEEDS = ("read", "write", "append", "run", "connect", "create", "delete")
+NEEDS = ("read", "write", "append", "run", "connect", "mkdir", "chmod", "create", "delete")
 # As the image's passwd and group files have them.
 ACCOUNTS = {
     "root": Actor(0, 0),
@@ -85,7 +85,7 @@ class Comparison:
             return survey(paths, mounted)
 
         places: list[Place] = Child(look).result()
-        return [(n, p) for p in places for n in (NEEDS[:5] if p.path.endswith("/") else NEEDS)]
+        return [(n, p) for p in places for n in (NEEDS[:-2] if p.path.endswith("/") else NEEDS)]
 
     def ask(self, keyword: str, *options: str) -> list[Any]:
         policy = "".join(f"{place.path} {keyword}={need}\n" for need, place in self.asked)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from attempts import connect, kind_of, open_and_close
+from attempts import connect, kind_of, make_directories, open_and_close, set_same_mode
 
 SHELL_CANNOT_OPEN = 2
 
@@ -61,6 +61,10 @@ def try_need(need: str, place: Place, null: int, creating: bool) -> None:
         os.mkdir(path)
     elif need == "create":
         make_entry(os.path.dirname(path))
+    elif need == "mkdir":
+        make_directories(path)
+    elif need == "chmod":
+        set_same_mode(path)
     elif need == "run":
         execute(path, null)
     elif need == "connect" or (need == "write" and kind == stat.S_IFSOCK):
@@ -106,6 +110,11 @@ def without_detours(need: str, place: Place) -> Place:
     directory, name = os.path.split(place.path) if need in ("create", "delete") else ("", "")
     if os.path.isdir(directory):
         return replace(place, path=os.path.join(os.path.realpath(directory), name))
+    if need == "mkdir" and place.kind == 0:
+        existing = place.path
+        while existing and not os.path.exists(existing):
+            existing = os.path.dirname(existing)
+        return replace(place, path=f"{os.path.realpath(existing)}/{place.path[len(existing):]}")
     if not directory and place.kind != 0:
         return replace(place, path=os.path.realpath(place.path))
     return place

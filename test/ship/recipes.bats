@@ -253,6 +253,25 @@ log_in() {
     assert_output --partial '1, 3'
 }
 
+@test "A setting in its section" {
+    printf '%s\n' '#PasswordAuthentication yes' 'Match User backup' 'PasswordAuthentication yes' >sshd_config
+    printf '%s\n' '[mysqld]' '[mysqldump]' quick >my.cnf
+    recipe 1
+    assert_content sshd_config 'PasswordAuthentication no' 'Match User backup' 'PasswordAuthentication yes'
+    assert_content my.cnf '[mysqld]' 'max_connections = 200' '[mysqldump]' quick
+}
+
+# bats test_tags=all-only
+@test "Several edits of one file" {
+    printf '%s\n' GRUB_TIMEOUT=5 'GRUB_CMDLINE_LINUX="quiet"' >grub
+    recipe 1
+    run -4 recipe 1
+    assert_content grub GRUB_TIMEOUT=2 'GRUB_CMDLINE_LINUX="quiet audit=1"'
+    printf '%s\n' '[db]' 'socket = /run/db' >app.ini
+    recipe 2
+    assert_content app.ini '[db]' 'port = 5432'
+}
+
 @test "Own a block in a shared file" {
     local block=('# BEGIN build-farm' 'Host build' '    User ci' '# END build-farm')
     echo before >ssh_config
@@ -451,6 +470,32 @@ assert_moves() {
     bind_mount /srv/data /srv/data ro
     run -1 as_alice ./entrypoint echo started
     assert_output --partial read-only
+}
+
+@test "A doctor command" {
+    enter_filesystem tmpfs 1M
+    make_directory home 755 "$ALICE:$ALICE"
+    doctor=(as_alice env -u XDG_DATA_HOME "HOME=$WORK/home")
+    run -0 recipe 1 "${doctor[@]}"
+    assert_output '1 ok, 0 warnings, 0 errors'
+
+    mkdir home/.local
+    run -1 recipe 1 "${doctor[@]}"
+    assert_output --partial "cannot write in $WORK/home/.local"
+    chown "$ALICE" home/.local
+    as_alice mkdir -p home/.local/share/app
+    run -0 recipe 1 "${doctor[@]}"
+
+    sqlite3 home/.local/share/app/app.db 'create table t(x)'
+    run -1 recipe 1 "${doctor[@]}"
+    assert_output --partial 'cannot write'
+    chown "$ALICE" home/.local/share/app/app.db
+    run -0 recipe 1 "${doctor[@]}"
+
+    fill_filesystem
+    run -1 recipe 1 "${doctor[@]}"
+    assert_output --partial 'is full'
+    run ! as_alice sqlite3 home/.local/share/app/app.db 'insert into t values (1)'
 }
 
 @test "A policy step in CI" {

@@ -218,7 +218,7 @@ sample_privileges() {
 
 @test "checkperm: every name, code, type and key" {
     require_root
-    local needs=read,write,append,exec,run,create,delete,connect,save,sqlite
+    local needs=read,write,append,exec,run,create,delete,connect,save,sqlite,mkdir,chmod
     local check='."$defs".check.properties'
     interrupt_write
     make_file "$NOT_UTF8" 600
@@ -237,11 +237,16 @@ sample_privileges() {
     printf '%s\n' 'closed/* optional' '. recursive' >"policy-$NOT_UTF8"
     sample as_alice safewrite checkperm --all --policy="policy-$NOT_UTF8"
     sample safewrite checkperm --paths-from=/dev/null --policy=/dev/null
-    sample safewrite checkperm --label=audit --known-owner --sticky --absent "${paths[@]}"
+    sample safewrite checkperm --label=audit --known-owner --sticky --absent --no-capabilities "${paths[@]}"
     mkdir "mount-$NOT_UTF8"
     mount -t tmpfs -o ro none "mount-$NOT_UTF8"
     sample safewrite checkperm --need=write --deny=read --all-but= "mount-$NOT_UTF8"
     umount "mount-$NOT_UTF8"
+    mkdir -p image/etc && install -o "$ALICE" /dev/null image/etc/passwd
+    sample safewrite checkperm --root=image /
+    mount -t tmpfs -o nr_inodes=1 none image
+    sample safewrite checkperm --need=create image/new
+    umount image
     start process sleep 600
     start_fed late safewrite checkperm --pid="$(pid_of process)" --paths-from=-
     feed open

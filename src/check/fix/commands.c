@@ -4,9 +4,11 @@
 #include "base/text.h"
 #include "check/fix/solve.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Whether somebody other than root can change a directory that the walk passes on its way there. */
 static bool is_swappable(const struct walk *walk, const struct object *object)
@@ -114,6 +116,32 @@ static void add_clauses(char **clauses, char operation, mode_t bits)
         text_append(clauses, "%sa%ct", *clauses != NULL ? "," : "", operation);
 }
 
+/* Whether chown and setfacl would both take it for one name, and neither for a number. */
+static bool is_plain_name(const char *name)
+{
+    for (const char *next = name; *next != '\0'; next++)
+        if (!isalpha((unsigned char)*next) && *next != '_' &&
+            (next == name || strchr("0123456789.-", *next) == NULL))
+            return false;
+    return name[0] != '\0';
+}
+
+/* The name of a user or group where that leads back to the same id for the command; else the
+ * number. */
+static char *id_word(const struct object *object, bool is_group, uint32_t id)
+{
+    if (object->root != NULL)
+        return text_format("%u", id);
+    AUTO_FREE char *name = is_group ? group_label(id) : user_label(id);
+    gid_t gid = 0;
+    const struct account account =
+        !is_group && is_plain_name(name) ? account_named(NULL, name) : (struct account){0};
+    const bool leads_back = is_group
+                                ? is_plain_name(name) && group_named(NULL, name, &gid) && gid == id
+                                : account.name != NULL && account.uid == id;
+    return leads_back ? TAKE(name) : text_format("%u", id);
+}
+
 /* Each of the three steps brings `state` to where its command would. */
 static void add_chmod(struct fix *fix, struct operand operand, struct object *state, mode_t mode)
 {
@@ -128,9 +156,10 @@ static void add_chmod(struct fix *fix, struct operand operand, struct object *st
 static void add_chown(struct fix *fix, struct operand operand, struct object *state,
                       const struct node *to)
 {
-    AUTO_FREE char *owner = to->uid != state->node.uid ? text_format("%u", to->uid) : NULL;
-    if (to->gid != state->node.gid)
-        text_append(&owner, ":%u", to->gid);
+    AUTO_FREE char *owner = to->uid != state->node.uid ? id_word(state, false, to->uid) : NULL;
+    AUTO_FREE char *group = to->gid != state->node.gid ? id_word(state, true, to->gid) : NULL;
+    if (group != NULL)
+        text_append(&owner, ":%s", group);
     /* -h, like the -P of setfacl, follows no link that has taken the object's place. */
     add_command(fix, (const char *[MAX_COMMAND_WORDS]){
                          "chown", operand.swappable || S_ISLNK(to->mode) ? "-h" : NULL, owner, "--",
@@ -150,12 +179,14 @@ static int rights_in(const struct object *object, const struct acl_entry *wanted
     return -1;
 }
 
-/* Adds "u:33" or the like to a list for setfacl. */
-static void list_entry(char **list, const struct acl_entry *entry)
+/* Adds "u:www-data" or the like to a list for setfacl. */
+static void list_entry(char **list, const struct object *object, const struct acl_entry *entry)
 {
     text_append(list, "%s%s:", *list != NULL ? "," : "", entry->tag == ACL_USER ? "u" : "g");
-    if (entry->tag != ACL_GROUP_OBJ)
-        text_append(list, "%u", entry->id);
+    AUTO_FREE char *who =
+        entry->tag != ACL_GROUP_OBJ ? id_word(object, entry->tag == ACL_GROUP, entry->id) : NULL;
+    if (who != NULL)
+        text_append(list, "%s", who);
 }
 
 static const char *rights_text(unsigned rights)
@@ -170,11 +201,11 @@ static void add_setfacl(struct fix *fix, struct operand operand, struct object *
     AUTO_FREE char *changed = NULL;
     for (size_t i = 0; i < state->acl.count; i++)
         if (is_under_mask(&state->acl.entries[i]) && rights_in(to, &state->acl.entries[i]) < 0)
-            list_entry(&removed, &state->acl.entries[i]);
+            list_entry(&removed, to, &state->acl.entries[i]);
     for (size_t i = 0; i < to->acl.count; i++) {
         const struct acl_entry *entry = &to->acl.entries[i];
         if (is_under_mask(entry) && rights_in(state, entry) != entry->rights) {
-            list_entry(&changed, entry);
+            list_entry(&changed, to, entry);
             text_append(&changed, ":%s", rights_text(entry->rights));
         }
     }
@@ -193,6 +224,10 @@ void fix_add_change(struct fix *fix, struct operand operand, const struct object
 {
     const size_t count = fix->count;
     AUTO(object_release) struct object state = object_copy(from);
+    /* First, since it fails once a chown has removed them. It takes no --, but the path is
+     * absolute. */
+    if (to->loses_capabilities && !from->loses_capabilities)
+        add_command(fix, (const char *[MAX_COMMAND_WORDS]){"setcap", "-r", operand.path});
     if (from->node.uid != to->node.uid || from->node.gid != to->node.gid) {
         /*
          * Close the file during the chown: the new owner with the old ACL may let in somebody whom

@@ -1,4 +1,5 @@
-/* The chown, chmod and setfacl that take an inode from one state to another. Nothing runs them. */
+/* The chown, chmod, setfacl and setcap that take an inode from one state to another. Nothing runs
+ * them. */
 #pragma once
 
 #include "check/result.h"

@@ -127,6 +127,9 @@ static bool gather_assertion(struct constraints *constraints, struct user_cache 
     case ASK_STICKY:
         constraint.kind = CONSTRAINT_STICKY;
         break;
+    case ASK_NO_CAPABILITIES:
+        constraint.kind = CONSTRAINT_NO_CAPABILITIES;
+        break;
     case ASK_MODE:
     case ASK_MAX_MODE:
     case ASK_MIN_MODE:

@@ -9,9 +9,10 @@ enum constraint_kind {
     CONSTRAINT_KNOWN_OWNER, /* one that is in the user database */
     CONSTRAINT_MODE,        /* all that is `required`, and nothing `forbidden` */
     CONSTRAINT_NO_WRITERS,  /* but its owner, and the users among `owners` */
-    CONSTRAINT_DENY,        /* `user` lacks the one right in `rights`, and cannot chmod */
+    CONSTRAINT_DENY,        /* `user` lacks the right in `rights`, if any, and cannot chmod */
     CONSTRAINT_GRANT,       /* `user` has all of `rights` at once */
     CONSTRAINT_STICKY,      /* if anyone can write it */
+    CONSTRAINT_NO_CAPABILITIES,
 };
 
 /* It owns `owners` and `user`. What its kind does not use is zero. */

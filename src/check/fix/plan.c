@@ -52,6 +52,7 @@ void fix_plan_overlay(const void *context, struct object *object)
     if (inode->wanted.node.gid != inode->found.node.gid)
         object->node.gid = inode->wanted.node.gid;
     object->node.mode = inode->wanted.node.mode;
+    object->loses_capabilities = inode->wanted.loses_capabilities;
     acl_release(&object->acl);
     object->acl = acl_copy(&inode->wanted.acl);
 }

@@ -2,6 +2,7 @@
 
 #include "check/rule/rules.h"
 
+#include <linux/capability.h>
 #include <string.h>
 
 enum {
@@ -134,8 +135,9 @@ static void grant(struct draft *draft, const struct user *user, unsigned rights)
 static void deny(struct draft *draft, const struct user *user, unsigned right)
 {
     const struct object *object = &draft->object;
-    draft->impossible |= user->uid == object->node.uid;
-    while (!draft->impossible && has_rights(user, object, right)) {
+    draft->impossible |=
+        user->uid == object->node.uid || (right == 0 && user_has_capability(user, CAP_FOWNER));
+    while (!draft->impossible && right != 0 && has_rights(user, object, right)) {
         const struct grant giver = grant_for(user, object, right);
         const mode_t bit = giver.rule == RULE_MODE_GROUP ? right << 3 : right;
         if (!(giver.rights & right)) {
@@ -186,6 +188,9 @@ static void meet(struct draft *draft, const struct constraint *constraint)
     case CONSTRAINT_GRANT:
         grant(draft, &constraint->user, constraint->rights);
         break;
+    case CONSTRAINT_NO_CAPABILITIES:
+        draft->object.loses_capabilities = true;
+        break;
     case CONSTRAINT_STICKY:
         if (mode_wants_sticky(node->mode) && (draft->forbidden & S_ISVTX))
             change_mode(draft, 0, S_IWOTH);
@@ -205,7 +210,8 @@ static bool meet_all(struct draft *draft, const struct constraints *constraints)
     draft->changed = true;
     for (unsigned pass = 0; pass < MAX_PASSES && draft->changed && !draft->impossible; pass++) {
         draft->changed = false;
-        for (enum constraint_kind kind = CONSTRAINT_OWNER; kind <= CONSTRAINT_STICKY; kind++)
+        for (enum constraint_kind kind = CONSTRAINT_OWNER; kind <= CONSTRAINT_NO_CAPABILITIES;
+             kind++)
             for (size_t i = 0; i < constraints->count && !draft->impossible; i++)
                 if (constraints->items[i].kind == kind)
                     meet(draft, &constraints->items[i]);

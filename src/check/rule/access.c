@@ -5,8 +5,8 @@
 #include <errno.h>
 #include <string.h>
 
-static void may_use_directory(const struct user *user, const struct object *directory,
-                              enum need need, struct verdict *verdict)
+void may_use_directory(const struct user *user, const struct object *directory, enum need need,
+                       struct verdict *verdict)
 {
     /* Listing and entering are separate checks, which two different groups may pass. */
     if (need == NEED_READ)
@@ -111,8 +111,9 @@ static int attempt(const struct subject *subject, struct check_result *result)
     else
         may_reach(user, walk, subject->steps_allowed, subject->protections, verdict);
 
-    const bool can_make = need == NEED_CREATE || need == NEED_SAVE || need == NEED_SQLITE;
-    if (walk->end != WALK_FOUND && !(can_make && ends_in_live_directory(walk)))
+    if (need == NEED_MKDIR)
+        return may_make_directory(subject, result);
+    if (walk->end != WALK_FOUND && !(need_may_create(need) && ends_in_live_directory(walk)))
         return walk->errnum;
 
     if (need == NEED_CREATE || need == NEED_DELETE)
@@ -125,6 +126,8 @@ static int attempt(const struct subject *subject, struct check_result *result)
         return may_run(subject, result);
     if (need == NEED_SAVE)
         may_save(subject, result);
+    else if (need == NEED_CHMOD)
+        may_chmod(user, &walk->target, verdict);
     else if (need == NEED_CONNECT)
         may_connect(user, &walk->target, verdict);
     else if (S_ISDIR(walk->target.node.mode))
@@ -235,6 +238,8 @@ struct required_right required_right_of(const struct check_result *result)
     const enum need need = result->question->need;
     if (need == NEED_CREATE || need == NEED_DELETE || walk->end != WALK_FOUND)
         return (struct required_right){walk_directory(walk), W_OK};
+    if (need == NEED_CHMOD)
+        return (struct required_right){&walk->target, 0};
     if (need == NEED_EXEC || need == NEED_RUN)
         return (struct required_right){&walk->target, X_OK};
     return (struct required_right){&walk->target, need == NEED_READ ? R_OK : W_OK};

@@ -64,6 +64,20 @@ void evaluate_unreadable(const struct subject *subject, int errnum, struct check
     }
 }
 
+/* The kernel grants capabilities only from a regular file. */
+static void evaluate_capabilities(const struct walk *walk, struct check_result *result)
+{
+    if (!S_ISREG(walk->target.node.mode) || walk->target.loses_capabilities)
+        return;
+    /* EOVERFLOW means that it has some, for the root of a user namespace that ours does not map. */
+    if (attribute_read(walk->fd, "security.capability", NULL, 0) >= 0 || errno == EOVERFLOW) {
+        result->code = CODE_MISMATCH;
+    } else if (errno != ENODATA && errno != EOPNOTSUPP) {
+        verdict_doubt(&result->verdict, DOUBT_CAPABILITIES, &walk->target);
+        result->code = CODE_UNCERTAIN;
+    }
+}
+
 void evaluate_assertion(const struct subject *subject, struct check_result *result)
 {
     const struct question *question = result->question;
@@ -74,6 +88,8 @@ void evaluate_assertion(const struct subject *subject, struct check_result *resu
         return;
     if (walk->end != WALK_FOUND) {
         evaluate_unreadable(subject, walk->errnum, result);
+    } else if (question->kind == ASK_NO_CAPABILITIES) {
+        evaluate_capabilities(walk, result);
     } else if (!holds(subject, question, &walk->target.node)) {
         result->code = CODE_MISMATCH;
     } else if (relies_on_overflow_id(subject, question, &walk->target)) {

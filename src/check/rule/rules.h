@@ -13,9 +13,13 @@ void evaluate_access(const struct subject *subject, struct check_result *result)
 /* The same question about another user. Release the result. */
 struct check_result evaluate_access_as(struct subject subject, const struct user *user,
                                        const struct question *question);
+/* What the needs `read`, `write`, `append` and `exec` ask of a directory. */
+void may_use_directory(const struct user *user, const struct object *directory, enum need need,
+                       struct verdict *verdict);
 /* Whether the user could make the name that the walk did not find. */
 bool could_create(const struct subject *subject, const struct walk *walk);
-/* For a need that is met: the one right, on one object, without which it could not be. */
+/* For a need that is met: the one right, on one object, without which it could not be.
+ * For `chmod` it is 0, since only owning the object counts. */
 struct required_right {
     const struct object *object;
     unsigned right;
@@ -33,6 +37,12 @@ void may_exec(const struct user *user, const struct walk *walk, struct verdict *
  */
 int may_run(const struct subject *subject, struct check_result *result);
 
+/* mkdir.c: `mkdir -p`, and then making a file in that directory. */
+int may_make_directory(const struct subject *subject, struct check_result *result);
+
+/* space.c: changes the answer for a need that the permissions allow, if there is no room. */
+void evaluate_space(const struct subject *subject, struct check_result *result);
+
 /* sqlite.c: SQLite makes the path absolute and reads links itself, so it needs the way from /. */
 void may_reach_database(const struct subject *subject, struct check_result *result);
 /* The database, or the place for one, and its journal, WAL and shared-memory files. */
@@ -48,7 +58,7 @@ void evaluate_secure(const struct subject *subject, struct check_result *result)
 /* Those who may: root first, then the asserted owners and the user. */
 struct owners secure_trusted(const struct check_request *request);
 
-/* assert.c: the type, owner and mode, as the caller sees them. */
+/* assert.c: the type, owner, mode and capabilities, as the caller sees them. */
 void evaluate_assertion(const struct subject *subject, struct check_result *result);
 /* Answers for a path that the caller could not examine or list, for the reason `errnum`. */
 void evaluate_unreadable(const struct subject *subject, int errnum, struct check_result *result);

@@ -7,7 +7,7 @@ static const struct formatter *const formatters[] = {&json_formatter,  &jsonl_fo
                                                      &text_formatter,  &github_formatter,
                                                      &junit_formatter, &sh_formatter};
 
-bool output_open(struct output *output, struct destination destination, bool strict,
+bool output_open(struct output *output, struct destination destination, bool strict, bool quiet,
                  struct error *error)
 {
     FILE *stream = destination.path != NULL ? spool_open(error) : stdout;
@@ -18,6 +18,7 @@ bool output_open(struct output *output, struct destination destination, bool str
         .formatter = formatters[destination.format],
         .path = destination.path,
         .strict = strict,
+        .quiet = quiet,
         .colour = terminal && (no_colour == NULL || no_colour[0] == '\0'),
         .json = {.stream = stream, .indent = terminal && destination.format == FORMAT_JSON},
     };

@@ -31,7 +31,7 @@ struct output {
     FILE *stream;     /* stdout, or a spool */
     FILE *body;       /* a second spool, if the format asks for one */
     const char *path; /* NULL for stdout */
-    bool strict, colour;
+    bool strict, quiet, colour;
 
     struct json json;
     size_t fixes; /* that the text has shown so far */
@@ -51,7 +51,7 @@ struct run_summary {
 };
 
 /* Prints nothing. Release `output`, which starts as zeros, in any case. */
-bool output_open(struct output *output, struct destination destination, bool strict,
+bool output_open(struct output *output, struct destination destination, bool strict, bool quiet,
                  struct error *error);
 void output_begin(struct output *output);
 void output_report(struct output *output, const struct report *report);

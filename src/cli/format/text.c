@@ -159,8 +159,8 @@ static void print_remedies(const struct output *output, const struct report *rep
     for (size_t i = 0; i < result->grant_source_count; i++) {
         const struct grant_source *source = &result->grant_sources[i];
         AUTO_FREE char *who = describe_grantee(report->subject->user->accounts, source);
-        AUTO_FREE char *text =
-            text_format("%s lets in %s (%s)", source->path, who, rule_name(source->rule));
+        AUTO_FREE char *text = text_format("%s lets in %s (%s)", source->path,
+                                           user_in_sentence(who), rule_name(source->rule));
         AUTO_FREE char *line = text_escape(text);
         (void)fprintf(output->stream, "      %s\n", line);
     }
@@ -179,6 +179,8 @@ static void print_report(struct output *output, const struct report *report)
     bool any_faults = false;
     for (size_t i = 0; i < report->count; i++) {
         const struct check_result *result = &report->results[i];
+        if (output->quiet && result->status == STATUS_OK)
+            continue;
         AUTO_FREE char *path = text_escape(report->subject->path);
         AUTO_FREE char *details = text_escape(result->details);
         (void)fprintf(output->stream, "%s%-5s%s ", paint(output, colours[result->status]),

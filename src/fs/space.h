@@ -1,0 +1,15 @@
+/* Whether a file system is full, by its own count. Quotas are not looked at. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+
+struct free_space {
+    bool blocks;          /* anybody may take some */
+    bool reserved_blocks; /* root may take some */
+    bool inodes;
+};
+
+/* `fd` may be O_PATH. A file system that sets no limit has space. */
+MUST_USE int free_space_of(int fd, struct free_space *space);
