@@ -17,6 +17,7 @@ enum {
     LARGEST_STACK = 8 * 1024 * 1024,
     LARGEST_HEAP_KIB = 64 * 1024,      /* the interpreter's frames are larger than the JIT's */
     CLOCK_INTERVAL = 64 * 1024 * 1024, /* in bytes that may have been scanned */
+    LEAST_SCAN = 128 * 1024, /* or the search of a short line would never look at the clock */
 };
 
 /*
@@ -86,7 +87,7 @@ void regex_free(struct regex *regex)
 static int check_cost(pcre2_callout_block *block, void *context)
 {
     struct line_matcher *matcher = context;
-    matcher->scanned += block->subject_length;
+    matcher->scanned += MAX(block->subject_length, LEAST_SCAN);
     if (matcher->scanned < CLOCK_INTERVAL)
         return 0;
     matcher->scanned = 0;

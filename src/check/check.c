@@ -90,6 +90,7 @@ static void check_one(struct checker *checker, struct selection *selection, cons
 
     struct subject subject = subject_for(checker, request, path, walk);
     subject.entry = &entry;
+    subject.is_unmatched_glob = selection->glob_unmatched;
     AUTO(walk_release) struct walk cwd_walk = WALK_INIT;
     if (path[0] != '/' && walk->step_count > 0 && request_starts_at_root(request)) {
         cwd_walk = walk_to_cwd(walk);
@@ -126,6 +127,7 @@ static void check_matches(struct checker *checker, struct selection *selection, 
     const struct check_request *request = selection->request;
     AUTO(matches_release)
     struct matches matches = glob_expand(request->user_cache->view.root, pattern);
+    selection->glob_unmatched = matches.count == 0;
     /* A directory that cannot be listed must not pass for an empty one. */
     if (matches.errnum != 0)
         report_failure(checker, request, fallback, "glob", matches.errnum);

@@ -107,7 +107,7 @@ static char *describe_denial(const struct subject *subject, const struct check_r
                              const char *who, const char *what)
 {
     char *text = describe_refusal(result, who, what);
-    /* The fix would open the whole parent directory to the user, which is seldom wanted. */
+
     if (result->question->need == NEED_MKDIR && result->walk->errnum == ENOENT)
         text_append(&text, "; root could make %s and give it to that user", subject->path);
     AUTO_FREE char *groups = missing_groups(subject, result);
@@ -138,6 +138,16 @@ static char *describe_allowed_users(const struct subject *subject,
     }
     if (allowed_users->count > MOST_NAMED)
         text_append(&text, " and %zu more", allowed_users->count - MOST_NAMED);
+    text_append(&text, " can %s", what);
+    return text;
+}
+
+static char *describe_exempt(const char *all_but, const char *what)
+{
+    char *text = copy_string("nobody but root");
+    AUTO_FREE char *list = copy_string(all_but);
+    for (char *rest = list[0] != '\0' ? list : NULL; rest != NULL;)
+        text_append(&text, " and %s", user_in_sentence(strsep(&rest, ",")));
     text_append(&text, " can %s", what);
     return text;
 }
@@ -353,8 +363,7 @@ static char *details(const struct subject *subject, struct check_result *result)
     if (kind == ASK_NEED)
         return describe_permission(result, who, what);
     if (is_all_but)
-        return text_format("nobody but root%s%s can %s", request->all_but[0] != '\0' ? " and " : "",
-                           user_in_sentence(request->all_but), what);
+        return describe_exempt(request->all_but, what);
     if (kind == ASK_DENY)
         return describe_refusal(result, who, what);
     if (kind == ASK_SECURE)

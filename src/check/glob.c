@@ -150,6 +150,9 @@ struct matches glob_expand(const struct root *root, const char *pattern)
         pattern += strlen(slashes);
         extend(root, &matches, component, slashes);
     }
+    /* Only a pattern that is all `**` leaves an empty path, and that sorts first. */
+    if (matches.count > 0 && matches.paths[0][0] == '\0')
+        text_append(&matches.paths[0], ".");
     drop_absent(root, &matches);
     return matches;
 }

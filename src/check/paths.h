@@ -20,7 +20,7 @@ void matches_release(struct matches *matches);
 struct selection {
     const struct check_request *request;
     size_t taken;
-    bool any_found, reported;
+    bool any_found, reported, glob_unmatched;
     bool *include_unmatched; /* for each --include: it looks unexpanded, and has not matched */
 };
 

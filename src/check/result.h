@@ -24,8 +24,9 @@ struct subject {
     const struct walk *cwd_walk; /* from / to the current directory, or NULL */
     size_t steps_allowed;        /* this many first steps are known to let the user pass */
     bool needs_recovery;
-    bool is_rule;         /* it stands for all that a rule, list or policy has named */
-    bool is_link_in_tree; /* and so only --absent is asked of it */
+    bool is_rule;           /* it stands for all that a rule, list or policy has named */
+    bool is_unmatched_glob; /* so its wildcards are no names that could be made */
+    bool is_link_in_tree;   /* and so only --absent is asked of it */
 
     size_t serial;   /* counts the paths that were named; a tree has that of its top */
     const char *top; /* of the tree that it lies in, or NULL */

@@ -64,7 +64,7 @@ void selection_note_missing(struct selection *selection, struct reporter *report
                                 request_names_need(request, NEED_SQLITE);
     const bool is_missing = walk->end == WALK_MISSING || walk->end == WALK_PARENT_MISSING;
     if (!is_missing || (walk->end == WALK_MISSING && about_new_name) ||
-        request_names_need(request, NEED_MKDIR))
+        (request_names_need(request, NEED_MKDIR) && !subject->is_unmatched_glob))
         selection->taken++;
     if (!is_missing)
         return;

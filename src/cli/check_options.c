@@ -403,8 +403,8 @@ static bool may_continue_path(const struct policy_line *line, bool is_like_keywo
     const struct policy_keyword *first = &line->keywords[0];
     struct node node;
     return !line->quoted && first->value == NULL &&
-           (strpbrk(first->name, "/.") != NULL ||
-            (!is_like_keyword && node_at(AT_FDCWD, line->path, &node) < 0));
+           (strpbrk(first->name, "/.") != NULL || (!is_like_keyword && line->pattern == NULL &&
+                                                   node_at(AT_FDCWD, line->path, &node) < 0));
 }
 
 static bool fail_unknown_keyword(const struct policy_line *line, size_t index, struct error *error)

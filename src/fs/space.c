@@ -25,7 +25,7 @@ int free_space_of(int fd, struct free_space *space)
     *space = (struct free_space){
         .blocks = facts.f_blocks == 0 || facts.f_bavail > 0,
         .reserved_blocks = has_root_reserve(&facts),
-        .inodes = facts.f_files == 0 || facts.f_ffree > 0,
+        .inodes = facts.f_files == 0 ? UINT64_MAX : facts.f_ffree,
     };
     return 0;
 }

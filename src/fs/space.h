@@ -4,11 +4,12 @@
 #include "base/memory.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct free_space {
     bool blocks;          /* anybody may take some */
     bool reserved_blocks; /* root may take some */
-    bool inodes;
+    uint64_t inodes;
 };
 
 /* `fd` may be O_PATH. A file system that sets no limit has space. */

@@ -20,7 +20,7 @@ load checks
 @test "a chroot, a process, an idmapped mount and every other user agree with their verdicts" {
     require_root
     run env PYTHONDONTWRITEBYTECODE=1 "$BATS_TEST_DIRNAME/viewpoints.py" \
-        --questions="${VIEWPOINT_QUESTIONS:-100000}"
+        --questions="${VIEWPOINT_QUESTIONS:-135000}"
     assert_success
     echo "# ${lines[-1]}" >&3
     local word

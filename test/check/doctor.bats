@@ -25,7 +25,7 @@ agrees() {
     done
 }
 
-@test "mkdir says what is in the way, and its fix lifts that" {
+@test "mkdir says what is in the way, and no fix opens a directory above the new one" {
     require_root
     mkdir -m 777 acl && setfacl -d -m u::rw acl
     run check_alice --need=mkdir acl/a
@@ -41,11 +41,16 @@ agrees() {
 
     run check_alice --need=mkdir a/b
     assert_denied EACCES mode_other .
+    assert_fix
+    make_directory a 700
+    run check_alice --need=mkdir a
     apply_fix
     run check_alice --need=mkdir --require-match a/b
     assert_check ok ok file=null
     run check_alice --deny=mkdir a/b
     assert_check error allowed
+    run check_alice --policy=- <<<'a/*/cache need=mkdir'
+    assert_check error missing
 }
 
 @test "chmod takes ownership, and no right to write is a help" {
@@ -116,6 +121,9 @@ agrees() {
     assert_error no_space
     run check --need=write disk
     assert_check warn no_space
+    mount -o remount,nr_inodes=4 disk
+    run check --need=mkdir disk/a/ disk/a/b
+    assert_each .code ok no_space
 }
 
 @test "a file system without limits is never full" {

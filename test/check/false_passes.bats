@@ -21,6 +21,7 @@ make_scripts() {
     assert_paths scripts/{,a/,a/b/,.hidden/}
     run check --policy=- <<<'scripts/a/** max-mode=777'
     assert_paths scripts/a/{,mid.sh,b,b/deep.sh,b/note}
+    (cd elsewhere && run check --policy=- <<<'** max-mode=777' && assert_paths . far.sh)
     run check --policy=- <<<'scripts/**.sh max-mode=777'
     assert_paths scripts/top.sh
     run check --policy=- <<<'scripts/"**"/*.sh max-mode=777'

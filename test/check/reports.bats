@@ -196,7 +196,7 @@ type t/f [2]"
 @test "an unknown keyword gets the nearest one, or the hint about quotes where that fits" {
     make_file f
     for case in 'f perms=600:mode' 'f group=staff:owner' 'f no-caps:no-capabilities' 'gone sticy:sticky' \
-        '"a b" frobnicate:[a-z-]*' 'gone zzz=1:[a-z-]*'; do
+        '"a b" frobnicate:[a-z-]*' 'gone zzz=1:[a-z-]*' 'g* frobnicate:[a-z-]*'; do
         run check --policy=- <<<"${case%:*}"
         assert_failure 2
         assert_output --regexp "did you mean '${case##*:}'\?\$"

@@ -127,6 +127,14 @@ setup() {
     assert_equal "$(ls site/goes)" deep
 }
 
+@test "a link stays where it stands in for an excluded directory" {
+    ln -s ../store site/uploads
+    for pattern in uploads/ 'uploads/**'; do
+        safewrite "${MIRROR[@]}" --exclude="$pattern"
+        assert_equal "$(readlink site/uploads)" ../store
+    done
+}
+
 @test "under --backup a removed file has a backup, and backups are left alone" {
     make_file site/other~
     safewrite --backup "${MIRROR[@]}"

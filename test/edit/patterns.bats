@@ -89,6 +89,9 @@ letters() {
         assert_reason 'too costly'
         assert_equal "$(sha256_of <"$file")" "$before"
     done
+    { echo k= && yes aaaaaaaaaaaaaaaaaa=x | head -n 6000; } >f
+    run put --line --after='^(\w+\s?)+=$' f <<<new
+    assert_refusal 2 usage
 }
 
 @test "a stop signal ends a costly search" {

@@ -86,6 +86,32 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
     assert_edit '# BEGIN n\nHost h\n# END n\n' 'x\n' 'x\n# BEGIN n\nHost h\n# END n\n' --line --section=
 }
 
+@test "a section that ends inside a block takes the line before it, and one that lies in it takes none" {
+    local block='# BEGIN n\nk\nMatch User a\n# END n\n'
+    assert_edit "a\n$block" 'x\n' "a\nx\n$block" --line --section=
+    block='// BEGIN n\n[a]\nk\n[b]\n// END n\n'
+    assert_edit "$block" 'x\n' "x\n$block" --line --section=
+    assert_edit "$block" 'x\n' "${block}x\n" --line --section=b
+    refute_edit "$block" 'x\n' 3 ambiguous --line --section=a
+    assert_edit '[a]\n# BEGIN here\nk\n[b]\n' 'x\n' '[a]\n# BEGIN here\nk\nx\n[b]\n' --line --section=a
+}
+
+@test "the headers of Samba, KDE and Asterisk end a section" {
+    for header in '[ my share ]' '[a][1]' '[b](phone)' '[b](!) ; c'; do
+        assert_edit "[a]\n$header\nk=1\n" 'k=2\n' "[a]\nk=2\n$header\nk=1\n" --line=^k --section=a
+    done
+    assert_edit '[a][1]\n[b]\n' 'x\n' '[a][1]\nx\n[b]\n' --line --section='a][1'
+}
+
+@test "nothing is added at a header that may be a line of a value, and a closed file's is not quoted" {
+    refute_edit '[a]\nhosts =\n  [::1]\nport = 1\n' 'port = 2\n' 3 ambiguous --line=^port --section=a
+    assert_reason 'line 3'
+    assert_edit '[a]\n  k\n  [a.b]\n' 'x\n' '[a]\n  k\nx\n  [a.b]\n' --line --section=a
+    chmod 600 f
+    refute_edit '[a]\nm = [\n  ["a"],\n  ["secret"]\n]\n' 'x\n' 3 ambiguous --line
+    refute_output --partial secret
+}
+
 @test "each section can have a block of one name, and no block reaches into the next section" {
     local block='# BEGIN n\nk\n# END n\n'
     assert_edit "[a]\n${block}[b]\n$block" 'x\n' "[a]\n${block}[b]\n${block/k/x}" --block=n --section=b
@@ -100,7 +126,7 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
 
 @test "--line will not add under a header that it was not told of" {
     for header in 'Match User backup' '  match address 10.0.0.0/8' 'Match all User a' 'Match !host a' \
-        'Host build' 'host a b c d' 'Host=build' 'Host * !a' 'Host *.org'; do
+        'Host build' 'host a b c d' 'Host a b c ldap' 'Host=build' 'Host * !a' 'Host *.org'; do
         refute_edit "Port 22\n$header\n\n# end\n" 'x\n' 3 ambiguous --line='^x'
         assert_reason "'${header#  }' on line 2"
         assert_reason '--section= for the global part, --before=PATTERN or --after=PATTERN'
@@ -116,7 +142,7 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
         'host all all 127.0.0.1/32 scram-sha-256\n' 'host\tall all ::1 ffff:: ldap ldapserver=x\n' \
         'host = db\n' 'HOST=db\n' 'Hostname db\n' 'host pc {\n}\n' 'Match the colours\n' \
         '[db]\nHost = x\n' '[ -f a ]\n[[ $b ]]\n[ "$c" ] && d\n' '[1, 2]\n["a", "b"]\n' \
-        '[INFO] a [x]\n[WARN] b [y]\n'; do
+        '[a](a.md)\n[b](#b)\n' '[INFO] a [x]\n[WARN] b [y]\n'; do
         assert_edit "$old" 'x\n' "${old}x\n" --line
     done
     assert_edit "$INI" '[c]\n' "${INI}[c]\n" --line

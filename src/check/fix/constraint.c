@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void constraints_add(struct constraints *constraints, struct constraint constraint)
 {
@@ -68,6 +69,10 @@ static bool gather_grants(struct constraints *constraints, const struct user *us
     const struct verdict *verdict = &result->verdict;
     for (size_t i = 0; i < verdict->blocker_count; i++) {
         const struct blocker *blocker = &verdict->blockers[i];
+        /* That would let the user replace whatever else lies there, perhaps in /etc or in /. */
+        if (result->question->need == NEED_MKDIR && result->walk->end != WALK_FOUND &&
+            (blocker->wanted & W_OK))
+            return false;
         /* Where the capabilities of a process do not reach, its uid can still be given rights. */
         const bool out_of_scope = blocker->rule == RULE_UNMAPPED_ID && user->scope != NULL;
         if (rule_is_permission(blocker->rule) || out_of_scope)

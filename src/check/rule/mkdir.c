@@ -51,7 +51,8 @@ int may_make_directory(const struct subject *subject, struct check_result *resul
             verdict_refuse(verdict, &walk->target, RULE_WRONG_TYPE, W_OK, EEXIST);
         return 0;
     }
-    if (walk->end == WALK_FAILED || object_was_removed(walk_directory(walk)))
+    if (walk->end == WALK_FAILED || subject->is_unmatched_glob ||
+        object_was_removed(walk_directory(walk)))
         return walk->errnum;
     if (walk->dangles) {
         result->cause = copy_string("a link on the way leads to nothing, and mkdir makes no "

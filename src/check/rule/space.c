@@ -14,6 +14,18 @@ static bool may_take_reserve(const struct user *user)
            user->scope == NULL;
 }
 
+static uint64_t inodes_for(enum need need, const struct walk *walk)
+{
+    /* A save makes a new file or an undo copy, and SQLite makes a journal. */
+    uint64_t count = need_may_create(need) || S_ISDIR(walk->target.node.mode);
+    if (need != NEED_MKDIR || walk->end == WALK_FOUND)
+        return count;
+    const char *missing = path_below(walk_directory(walk)->path, walk->target.path);
+    for (; missing != NULL && *missing != '\0'; missing++)
+        count += missing[0] == '/' && missing[1] != '\0';
+    return count;
+}
+
 void evaluate_space(const struct subject *subject, struct check_result *result)
 {
     const enum need need = result->question->need;
@@ -24,8 +36,6 @@ void evaluate_space(const struct subject *subject, struct check_result *result)
     if (!writes || !(is_new || S_ISREG(mode) || S_ISDIR(mode)))
         return;
 
-    /* A save makes a new file or an undo copy, and SQLite makes a journal. */
-    const bool takes_inode = is_new || S_ISDIR(mode) || need == NEED_SAVE || need == NEED_SQLITE;
     struct free_space space;
     if (free_space_of(is_new ? walk->directory_fd : walk->fd, &space) < 0) {
         result->code = CODE_OS_ERROR;
@@ -34,12 +44,12 @@ void evaluate_space(const struct subject *subject, struct check_result *result)
     }
     const bool has_blocks =
         space.blocks || (space.reserved_blocks && may_take_reserve(subject->user));
-    if (has_blocks && (space.inodes || !takes_inode))
+    if (has_blocks && space.inodes >= inodes_for(need, walk))
         return;
     result->code = CODE_NO_SPACE;
     result->errnum = ENOSPC;
     result->cause = copy_string(!has_blocks ? space.reserved_blocks
                                                   ? "is full, but for what it reserves for root"
                                                   : "is full"
-                                            : "has no free inode");
+                                            : "has too few free inodes");
 }

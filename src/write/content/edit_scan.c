@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,8 @@ struct edit_scan edit_scan_begin(const struct edit_request *request, const char 
         .in_scope = starts_in_scope,
         .has_section = starts_in_scope,
         .place = -1,
+        .block_start = -1,
+        .least_indent = SIZE_MAX,
     };
 }
 
@@ -63,7 +66,7 @@ void edit_scan_start_run(struct edit_scan *scan, const struct line_reader *reade
 {
     scan->reader = reader;
     if (scan->number == 0)
-        scan->section_end = reader->offset; /* after a byte order mark */
+        scan->section_end.offset = reader->offset; /* after a byte order mark */
     line_matcher_start_run(scan->matcher, reader->text, reader->size);
     line_matcher_start_run(scan->place_matcher, reader->text, reader->size);
 }
@@ -83,21 +86,31 @@ static bool take_header(struct edit_scan *scan, const struct line *line, enum li
 {
     const char *wanted = scan->request->section;
     const bool is_section = kind == LINE_SECTION;
+    const size_t indent = is_section ? strspn(line->text, " \t") : 0;
+    const bool may_be_value = indent > scan->least_indent;
+    scan->least_indent = SIZE_MAX;
+
     scan->headers++;
     scan->sections += is_section;
     scan->header_kind = kind;
     scan->header_number = scan->number;
+    /* An indented one may really be a line of a value, and so a secret. */
+    const struct span quoted = indent > 0 && !scan->shows_lines ? trimmed("...") : name;
     (void)snprintf(scan->header, sizeof scan->header, is_section ? "[%.*s]" : "%.*s",
-                   (int)MIN(name.length, MOST_QUOTED_BYTES), name.text);
+                   (int)MIN(quoted.length, MOST_QUOTED_BYTES), quoted.text);
     if (wanted == NULL)
         return true;
 
+    if (scan->in_scope && may_be_value) {
+        scan->section_end.doubt = "may be a header, or a part of the value above it";
+        scan->section_end.doubt_number = scan->number;
+    }
     scan->in_scope = is_section && name.length == strlen(wanted) &&
                      strncasecmp(name.text, wanted, name.length) == 0;
     if (!scan->in_scope)
         return true;
     scan->has_section = true;
-    scan->section_end = line_end(line);
+    scan->section_end = (struct section_end){.offset = line_end(line)};
     if (memcmp(name.text, wanted, name.length) == 0)
         return true;
     error_set(error, ERROR_AMBIGUOUS, 0,
@@ -115,19 +128,40 @@ static bool has_marker_word(const struct line *line, const char *word)
 }
 
 /*
- * Moves the end of the section past its settings, and past two kinds of comment. A line that is
- * added before the END marker of a block would be lost when that block is next written. The
- * comments that open a file, such as #!, must stay first.
+ * A line that is added inside a block would be lost when that block is next written. So the END
+ * marker of any block counts as a setting, and if it lies past the section, the place moves back.
  */
-static void extend_section(struct edit_scan *scan, const struct line *line, enum line_kind kind)
+static void follow_blocks(struct edit_scan *scan, const struct line *line)
 {
-    const bool is_comment = kind == LINE_COMMENT;
-    const bool ends_block = is_comment && scan->in_block && has_marker_word(line, "END ");
-    if (is_comment)
-        scan->in_block = !ends_block && (scan->in_block || has_marker_word(line, "BEGIN "));
-    scan->past_opening |= !is_comment || scan->in_block;
-    if (scan->in_scope && (kind == LINE_OTHER || ends_block || !scan->past_opening))
-        scan->section_end = line_end(line);
+    struct section_end *end = &scan->section_end;
+    if (scan->block_start >= 0 && has_marker_word(line, "END ")) {
+        if (scan->in_scope)
+            end->offset = line_end(line);
+        else if (end->offset > scan->block_start)
+            *end = scan->end_before_block;
+        scan->block_start = -1;
+    } else if (has_marker_word(line, "BEGIN ")) {
+        scan->block_start = line->offset;
+        scan->end_before_block =
+            scan->in_scope
+                ? *end
+                : (struct section_end){.doubt = "starts a block that holds the whole section",
+                                       .doubt_number = scan->number};
+    }
+}
+
+/* Moves the end of the section past its settings, and past comments that open the file, as #! does.
+ */
+static void extend_section(struct edit_scan *scan, const struct line *line, struct span text,
+                           enum line_kind kind)
+{
+    if (kind != LINE_BLANK && ispunct((unsigned char)text.text[0]))
+        follow_blocks(scan, line);
+    scan->past_opening |= kind != LINE_COMMENT || scan->block_start >= 0;
+    if (scan->in_scope && (kind == LINE_OTHER || !scan->past_opening))
+        scan->section_end.offset = line_end(line);
+    if (kind == LINE_OTHER)
+        scan->least_indent = MIN(scan->least_indent, (size_t)(text.text - line->text));
 }
 
 static bool look_for_place(struct edit_scan *scan, const struct line *line, struct error *error)
@@ -187,7 +221,7 @@ int edit_scan_line(struct edit_scan *scan, const struct line *line, struct error
     if (line_is_header(kind) && !take_header(scan, line, kind, name, error))
         return -1;
     if (scan->request->section != NULL) {
-        extend_section(scan, line, kind);
+        extend_section(scan, line, text, kind);
         if (!scan->in_scope || line_is_header(kind))
             return edit_scan_flush(scan, error) ? 0 : -1;
     }
@@ -224,8 +258,14 @@ off_t edit_scan_place(const struct edit_scan *scan, off_t size, struct error *er
     const bool in_ssh_file = line_is_header(scan->header_kind) && scan->sections == 0;
     if (scan->place >= 0)
         return scan->place;
+    if (scan->section_end.doubt != NULL) {
+        error_set(error, ERROR_AMBIGUOUS, 0, "cannot tell where to add to the section: line %zu %s",
+                  scan->section_end.doubt_number, scan->section_end.doubt);
+        error_hint(error, "say where it goes, with --before=PATTERN or --after=PATTERN");
+        return -1;
+    }
     if (request->section != NULL && scan->has_section)
-        return scan->section_end;
+        return scan->section_end.offset;
     if (request->section != NULL && in_ssh_file) {
         error_set(error, ERROR_AMBIGUOUS, 0,
                   "it has no section [%s], and '%s' on line %zu is a header of another kind",

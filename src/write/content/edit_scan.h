@@ -15,6 +15,13 @@ struct hits {
     char *list;        /* their numbers, for a message */
 };
 
+/* Where --section adds. */
+struct section_end {
+    off_t offset;
+    const char *doubt; /* why it cannot, as what is wrong with a line; or NULL */
+    size_t doubt_number;
+};
+
 /* The `text` of a line in it is gone once its run has ended. */
 struct edit_scan {
     const struct edit_request *request;
@@ -29,11 +36,12 @@ struct edit_scan {
     enum line_kind header_kind; /* of the last header, or LINE_BLANK */
     char header[80];            /* its text, cut short */
     size_t header_number;
-    bool in_scope;          /* --section, if given, covers the present line */
-    bool has_section;       /* it has covered one */
-    bool in_block;          /* a BEGIN marker of any block has had no END yet */
-    bool past_opening;      /* the comments that open the file have ended */
-    off_t section_end;      /* where --section adds */
+    bool in_scope;       /* --section, if given, covers the present line */
+    bool has_section;    /* it has covered one */
+    size_t least_indent; /* of the settings since that header */
+    bool past_opening;   /* the comments that open the file have ended */
+    struct section_end section_end, end_before_block;
+    off_t block_start;      /* of a BEGIN marker, of any block, that has had no END yet; or -1 */
     off_t place;            /* where --before or --after adds, or -1 */
     struct line unsearched; /* the last line so far, if --after has matched since the last flush */
 

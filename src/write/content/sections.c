@@ -51,21 +51,27 @@ static bool is_code(struct span inside)
         inside = skip(inside, 1);
     const struct span words = span_trim(inside);
     if (words.text != inside.text)
-        return holds_any(words, " \t$\"',");
+        return holds_any(words, "$\"',=") || starts_with_any(words, "-!");
     return starts_with_any(words, "0123456789\"'-") && holds_any(words, ",");
 }
 
 static bool is_section(struct span line, struct span *name)
 {
+    /* KDE writes [a][b], which is one name. */
     size_t end = 1;
-    for (size_t depth = 1; depth > 0; end++) {
+    for (size_t depth = 1; depth > 0 || starts_with_any(skip(line, end), "["); end++) {
         if (end == line.length)
             return false;
         depth += line.text[end] == '[';
         depth -= line.text[end] == ']';
     }
     const struct span inside = {line.text + 1, end - 2};
-    const struct span rest = span_trim(skip(line, end));
+    struct span rest = skip(line, end);
+    /* Asterisk writes [name](template). In a link of Markdown, that would be an address. */
+    const size_t template = length_before(rest, ")/.:#");
+    if (starts_with_any(rest, "(") && starts_with_any(skip(rest, template), ")"))
+        rest = skip(rest, template + 1);
+    rest = span_trim(rest);
     *name = span_trim(inside);
     return name->length > 0 && (rest.length == 0 || starts_with_any(rest, "#;")) &&
            !is_code(inside);
@@ -126,7 +132,7 @@ static enum line_kind classify_ssh(struct span line)
         return LINE_OTHER;
     /* host=NAME and HOST=NAME are settings in many formats, and `host NAME {` is dhcpd's. */
     if ((holds_any(line, "=") && strncmp(keyword.text, "Host", keyword.length) != 0) ||
-        holds_any(arguments, "{;\\") || is_postgres_rule(arguments))
+        holds_any(arguments, "{;\\") || (keyword.text[0] == 'h' && is_postgres_rule(arguments)))
         return LINE_OTHER;
     return is_among(arguments, "*") ? LINE_SSH_GLOBAL : LINE_SSH_BLOCK;
 }

@@ -136,11 +136,13 @@ int tree_open(struct tree_top *top, const struct tree_item *item, struct node *n
     return -1;
 }
 
+/* A link in the target may stand in for a directory that the user means to keep. */
 static bool is_excluded(const struct lister *lister, const struct tree_item *item)
 {
-    return patterns_match(
-        &lister->top->request->exclude,
-        (struct candidate){tree_item_name(item), item->relative, S_ISDIR(item->mode)});
+    const bool as_directory =
+        S_ISDIR(item->mode) || (lister->top->is_target && S_ISLNK(item->mode));
+    return patterns_match(&lister->top->request->exclude,
+                          (struct candidate){tree_item_name(item), item->relative, as_directory});
 }
 
 static bool add_entry(const struct lister *lister, int fd, const char *name, struct tree_item *item)
