@@ -108,7 +108,8 @@ static char *describe_denial(const struct subject *subject, const struct check_r
 {
     char *text = describe_refusal(result, who, what);
 
-    if (result->question->need == NEED_MKDIR && result->walk->errnum == ENOENT)
+    if (result->question->need == NEED_MKDIR && result->walk->errnum == ENOENT &&
+        !subject->is_unmatched_glob)
         text_append(&text, "; root could make %s and give it to that user", subject->path);
     AUTO_FREE char *groups = missing_groups(subject, result);
     if (groups != NULL && subject_is_about_caller(subject))

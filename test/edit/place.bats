@@ -96,6 +96,21 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
     assert_edit '[a]\n# BEGIN here\nk\n[b]\n' 'x\n' '[a]\n# BEGIN here\nk\nx\n[b]\n' --line --section=a
 }
 
+@test "only its own END marker closes a block" {
+    for inside in '-----BEGIN KEY-----\nAA\n-----END KEY-----' '# BEGIN i\nk\n# END i' '# FRONT-END port\nk' \
+        '# BEGIN here\nk'; do
+        block="# BEGIN n\n$inside\n# END n\n"
+        assert_edit "[a]\n${block}[b]\n" 'x\n' "[a]\n${block}x\n[b]\n" --line --section=a
+    done
+    assert_edit '[a]\nREM BEGIN n\nk\n[b]\nREM END n\n' 'x\n' '[a]\nx\nREM BEGIN n\nk\n[b]\nREM END n\n' \
+        --line --section=a
+    assert_edit '# BEGIN OLD\n[a]\n[b]\n# the END of it\n' 'x\n' '# BEGIN OLD\n[a]\nx\n[b]\n# the END of it\n' \
+        --line --section=a
+    { echo '[a]' && seq -f '# BEGIN %g' 40 && echo '# BEGIN n' && seq 100000 && echo '# END n'; } >f
+    put --line --section=a f <<<x
+    assert_equal "$(tail -n 2 f | xargs)" '# END n x'
+}
+
 @test "the headers of Samba, KDE and Asterisk end a section" {
     for header in '[ my share ]' '[a][1]' '[b](phone)' '[b](!) ; c'; do
         assert_edit "[a]\n$header\nk=1\n" 'k=2\n' "[a]\nk=2\n$header\nk=1\n" --line=^k --section=a
@@ -106,7 +121,8 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
 @test "nothing is added at a header that may be a line of a value, and a closed file's is not quoted" {
     refute_edit '[a]\nhosts =\n  [::1]\nport = 1\n' 'port = 2\n' 3 ambiguous --line=^port --section=a
     assert_reason 'line 3'
-    assert_edit '[a]\n  k\n  [a.b]\n' 'x\n' '[a]\n  k\nx\n  [a.b]\n' --line --section=a
+    assert_edit '[a]\n  k\nj\n  [b]\n' 'x\n' '[a]\n  k\nj\nx\n  [b]\n' --line --section=a
+    assert_edit '[a]\nk\n  [a.b]\n' 'x\n' '[a]\nk\nx\n  [a.b]\n' --line --section=a
     chmod 600 f
     refute_edit '[a]\nm = [\n  ["a"],\n  ["secret"]\n]\n' 'x\n' 3 ambiguous --line
     refute_output --partial secret
@@ -142,7 +158,8 @@ INI='# top\nk=0\n\n[a]\nk=1\n\n# about b\n[b]\nk=2\n'
         'host all all 127.0.0.1/32 scram-sha-256\n' 'host\tall all ::1 ffff:: ldap ldapserver=x\n' \
         'host = db\n' 'HOST=db\n' 'Hostname db\n' 'host pc {\n}\n' 'Match the colours\n' \
         '[db]\nHost = x\n' '[ -f a ]\n[[ $b ]]\n[ "$c" ] && d\n' '[1, 2]\n["a", "b"]\n' \
-        '[a](a.md)\n[b](#b)\n' '[INFO] a [x]\n[WARN] b [y]\n'; do
+        '[a](a.md)\n[b](#b)\n[![c][d]][e]\n[![f][g]][h]\n' \
+        '[INFO] a [x]\n[WARN] b [y]\n'; do
         assert_edit "$old" 'x\n' "${old}x\n" --line
     done
     assert_edit "$INI" '[c]\n' "${INI}[c]\n" --line

@@ -15,10 +15,11 @@ static const struct user plain = {IDS};
 static const struct user overrider = {IDS, .capabilities = CAPABILITY(DAC_OVERRIDE)};
 static const struct user reader = {IDS, .capabilities = CAPABILITY(DAC_READ_SEARCH)};
 static const struct user fowner = {IDS, .capabilities = CAPABILITY(FOWNER)};
-static const struct user contained = {IDS, ALL_CAPABILITIES, .uids = {true, 99, false},
-                                      .gids = {true, 99, false}};
-static const struct user maps_99 = {IDS, ALL_CAPABILITIES, .uids = {true, 99, true}};
-static const struct user unmapped = {IDS, .uids = {true, 10, false}, .gids = {true, 10, false}};
+static const struct user contained = {IDS, ALL_CAPABILITIES, .uids = {true, 99, false, false},
+                                      .gids = {true, 99, false, false}};
+static const struct user maps_99 = {IDS, ALL_CAPABILITIES, .uids = {true, 99, true, false}};
+static const struct user unmapped = {IDS, .uids = {true, 10, false, false},
+                                     .gids = {true, 10, false, false}};
 static struct id_range only_20 = {20, 1};
 static const struct user scoped = {IDS, ALL_CAPABILITIES,
                                    .scope = &(struct id_scope){{&only_20, 1}, {&only_20, 1}}};

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,8 +46,8 @@ struct edit_scan edit_scan_begin(const struct edit_request *request, const char 
         .in_scope = starts_in_scope,
         .has_section = starts_in_scope,
         .place = -1,
-        .block_start = -1,
-        .least_indent = SIZE_MAX,
+
+        .first_indent = SIZE_MAX,
     };
 }
 
@@ -58,6 +57,7 @@ void edit_scan_release(struct edit_scan *scan)
     line_matcher_free(scan->place_matcher);
     free(scan->matching.list);
     free(scan->quotes);
+    open_blocks_release(&scan->blocks);
     free(scan->begins.list);
     free(scan->ends.list);
 }
@@ -65,6 +65,7 @@ void edit_scan_release(struct edit_scan *scan)
 void edit_scan_start_run(struct edit_scan *scan, const struct line_reader *reader)
 {
     scan->reader = reader;
+    scan->run_has_begin = scan->request->section != NULL && strstr(reader->text, "BEGIN ") != NULL;
     if (scan->number == 0)
         scan->section_end.offset = reader->offset; /* after a byte order mark */
     line_matcher_start_run(scan->matcher, reader->text, reader->size);
@@ -87,8 +88,8 @@ static bool take_header(struct edit_scan *scan, const struct line *line, enum li
     const char *wanted = scan->request->section;
     const bool is_section = kind == LINE_SECTION;
     const size_t indent = is_section ? strspn(line->text, " \t") : 0;
-    const bool may_be_value = indent > scan->least_indent;
-    scan->least_indent = SIZE_MAX;
+    const bool may_be_value = indent > scan->first_indent;
+    scan->first_indent = SIZE_MAX;
 
     scan->headers++;
     scan->sections += is_section;
@@ -101,7 +102,10 @@ static bool take_header(struct edit_scan *scan, const struct line *line, enum li
     if (wanted == NULL)
         return true;
 
-    if (scan->in_scope && may_be_value) {
+    /* TOML may indent [a.b] under [a]. */
+    const bool is_child = name.length > strlen(wanted) && text_starts_with(name.text, wanted) &&
+                          name.text[strlen(wanted)] == '.';
+    if (scan->in_scope && may_be_value && !is_child) {
         scan->section_end.doubt = "may be a header, or a part of the value above it";
         scan->section_end.doubt_number = scan->number;
     }
@@ -120,33 +124,25 @@ static bool take_header(struct edit_scan *scan, const struct line *line, enum li
     return false;
 }
 
-/* Whether the word, which ends in a space, stands in the line as it would in a marker. */
-static bool has_marker_word(const struct line *line, const char *word)
-{
-    const char *found = memmem(line->text, line->length, word, strlen(word));
-    return found != NULL && (found == line->text || !isalnum((unsigned char)found[-1]));
-}
-
 /*
  * A line that is added inside a block would be lost when that block is next written. So the END
  * marker of any block counts as a setting, and if it lies past the section, the place moves back.
  */
-static void follow_blocks(struct edit_scan *scan, const struct line *line)
+static void follow_blocks(struct edit_scan *scan, const struct line *line, struct span text)
 {
     struct section_end *end = &scan->section_end;
-    if (scan->block_start >= 0 && has_marker_word(line, "END ")) {
+    struct open_block block;
+    if (open_blocks_try_end(&scan->blocks, text, &block)) {
         if (scan->in_scope)
             end->offset = line_end(line);
-        else if (end->offset > scan->block_start)
-            *end = scan->end_before_block;
-        scan->block_start = -1;
-    } else if (has_marker_word(line, "BEGIN ")) {
-        scan->block_start = line->offset;
-        scan->end_before_block =
-            scan->in_scope
-                ? *end
-                : (struct section_end){.doubt = "starts a block that holds the whole section",
-                                       .doubt_number = scan->number};
+        else if (end->offset > block.start)
+            *end = block.outside;
+    } else if (scan->run_has_begin) {
+        const struct section_end nowhere = {0, "starts a block that holds the whole section",
+                                            scan->number};
+        open_blocks_try_begin(
+            &scan->blocks, text,
+            (struct open_block){NULL, line->offset, scan->in_scope ? *end : nowhere});
     }
 }
 
@@ -155,13 +151,13 @@ static void follow_blocks(struct edit_scan *scan, const struct line *line)
 static void extend_section(struct edit_scan *scan, const struct line *line, struct span text,
                            enum line_kind kind)
 {
-    if (kind != LINE_BLANK && ispunct((unsigned char)text.text[0]))
-        follow_blocks(scan, line);
-    scan->past_opening |= kind != LINE_COMMENT || scan->block_start >= 0;
+    if (scan->run_has_begin || scan->blocks.count > 0)
+        follow_blocks(scan, line, text);
+    scan->past_opening |= kind != LINE_COMMENT || scan->blocks.count > 0;
     if (scan->in_scope && (kind == LINE_OTHER || !scan->past_opening))
         scan->section_end.offset = line_end(line);
-    if (kind == LINE_OTHER)
-        scan->least_indent = MIN(scan->least_indent, (size_t)(text.text - line->text));
+    if (kind == LINE_OTHER && scan->first_indent == SIZE_MAX)
+        scan->first_indent = (size_t)(text.text - line->text);
 }
 
 static bool look_for_place(struct edit_scan *scan, const struct line *line, struct error *error)

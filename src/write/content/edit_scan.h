@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fs/lines.h"
-#include "write/content/sections.h"
+#include "write/content/open_blocks.h"
 #include "write/request.h"
 
 /* The lines of the file that are one thing that we look for. */
@@ -13,13 +13,6 @@ struct hits {
     size_t count;
     struct line first; /* its `text` is gone */
     char *list;        /* their numbers, for a message */
-};
-
-/* Where --section adds. */
-struct section_end {
-    off_t offset;
-    const char *doubt; /* why it cannot, as what is wrong with a line; or NULL */
-    size_t doubt_number;
 };
 
 /* The `text` of a line in it is gone once its run has ended. */
@@ -38,10 +31,11 @@ struct edit_scan {
     size_t header_number;
     bool in_scope;       /* --section, if given, covers the present line */
     bool has_section;    /* it has covered one */
-    size_t least_indent; /* of the settings since that header */
+    size_t first_indent; /* of the first setting since that header, or SIZE_MAX */
     bool past_opening;   /* the comments that open the file have ended */
-    struct section_end section_end, end_before_block;
-    off_t block_start;      /* of a BEGIN marker, of any block, that has had no END yet; or -1 */
+    struct section_end section_end;
+    struct open_blocks blocks;
+    bool run_has_begin;     /* so its lines are worth searching for one */
     off_t place;            /* where --before or --after adds, or -1 */
     struct line unsearched; /* the last line so far, if --after has matched since the last flush */
 

@@ -44,14 +44,16 @@ static bool holds_any(struct span span, const char *bytes)
     return length_before(span, bytes) < span.length;
 }
 
-/* Whether what stands in brackets is a test of the shell, or an array of JSON or TOML. */
+/* Whether what stands in brackets is a shell test, a Markdown image, or a JSON or TOML array. */
 static bool is_code(struct span inside)
 {
     while (starts_with_any(inside, "["))
         inside = skip(inside, 1);
     const struct span words = span_trim(inside);
+    if (starts_with_any(words, "!"))
+        return true;
     if (words.text != inside.text)
-        return holds_any(words, "$\"',=") || starts_with_any(words, "-!");
+        return holds_any(words, "$\"',=") || starts_with_any(words, "-");
     return starts_with_any(words, "0123456789\"'-") && holds_any(words, ",");
 }
 
