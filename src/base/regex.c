@@ -81,8 +81,8 @@ void regex_free(struct regex *regex)
 }
 
 /*
- * Runs at each callout. PCRE2's own match limit is not enough: it starts again at
- * each position in the text, and counts the scan of a whole line as one step.
+ * Runs at each callout. PCRE2's own match limit is not enough: it starts again at each position in
+ * the text, and counts the scan of a whole line as one step.
  */
 static int check_cost(pcre2_callout_block *block, void *context)
 {

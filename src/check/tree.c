@@ -339,8 +339,10 @@ static void check_entry(struct tree *tree, const struct dirent64 *entry)
         enter(tree, tree->walk.fd);
 }
 
-/* An ACL can nearly always take a need away, and `sqlite` depends on the file's name.
- * Capabilities are not among what is prefetched. */
+/*
+ * An ACL can nearly always take a need away, `sqlite` depends on the file's name, and capabilities
+ * are not prefetched.
+ */
 static bool cache_applies(const struct subject *top)
 {
     const struct check_request *request = top->request;

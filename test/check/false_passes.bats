@@ -88,6 +88,7 @@ make_scripts() {
     assert_success
 }
 
+# bats test_tags=release-only
 @test "capabilities that cannot be read are an error" {
     require_root
     make_file f

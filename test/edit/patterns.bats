@@ -94,9 +94,12 @@ letters() {
     assert_refusal 2 usage
 }
 
+# The sanitizers read the clock before the program starts.
+# bats test_tags=release-only
 @test "a stop signal ends a costly search" {
     letters 100 | tee "$SCRATCH/old" >f
-    run traced -e inject=clock_gettime:signal=TERM -- safewrite --json --line='^(a|aa)+=80' f <<<new
+    run traced -e inject=/^clock_gettime:signal=TERM -- safewrite --json --line='^(a|aa)+=80' f <<<new
     assert_fields error.code=interrupted
+    assert_equal "$(grep -c '^clock_gettime' "$SCRATCH/trace")" 1
     cmp f "$SCRATCH/old"
 }

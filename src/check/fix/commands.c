@@ -126,8 +126,7 @@ static bool is_plain_name(const char *name)
     return name[0] != '\0';
 }
 
-/* The name of a user or group where that leads back to the same id for the command; else the
- * number. */
+/* The name of a user or group if the command would get the same id from it, else the number. */
 static char *id_word(const struct object *object, bool is_group, uint32_t id)
 {
     if (object->root != NULL)
@@ -224,8 +223,7 @@ void fix_add_change(struct fix *fix, struct operand operand, const struct object
 {
     const size_t count = fix->count;
     AUTO(object_release) struct object state = object_copy(from);
-    /* First, since it fails once a chown has removed them. It takes no --, but the path is
-     * absolute. */
+    /* First, since it fails after a chown. It takes no --, but the path is absolute. */
     if (to->loses_capabilities && !from->loses_capabilities)
         add_command(fix, (const char *[MAX_COMMAND_WORDS]){"setcap", "-r", operand.path});
     if (from->node.uid != to->node.uid || from->node.gid != to->node.gid) {

@@ -1,5 +1,7 @@
-/* The chown, chmod, setfacl and setcap that take an inode from one state to another. Nothing runs
- * them. */
+/*
+ * The chown, chmod, setfacl and setcap that take an inode from one state to another.
+ * Nothing runs them.
+ */
 #pragma once
 
 #include "check/result.h"

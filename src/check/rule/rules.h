@@ -18,8 +18,10 @@ void may_use_directory(const struct user *user, const struct object *directory, 
                        struct verdict *verdict);
 /* Whether the user could make the name that the walk did not find. */
 bool could_create(const struct subject *subject, const struct walk *walk);
-/* For a need that is met: the one right, on one object, without which it could not be.
- * For `chmod` it is 0, since only owning the object counts. */
+/*
+ * For a need that is met: the one right, on one object, without which it could not be.
+ * For `chmod` it is 0, since only owning the object counts.
+ */
 struct required_right {
     const struct object *object;
     unsigned right;

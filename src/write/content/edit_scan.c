@@ -46,7 +46,6 @@ struct edit_scan edit_scan_begin(const struct edit_request *request, const char 
         .in_scope = starts_in_scope,
         .has_section = starts_in_scope,
         .place = -1,
-
         .first_indent = SIZE_MAX,
     };
 }
@@ -146,8 +145,7 @@ static void follow_blocks(struct edit_scan *scan, const struct line *line, struc
     }
 }
 
-/* Moves the end of the section past its settings, and past comments that open the file, as #! does.
- */
+/* Moves the end of the section past its settings, and past the file's opening comments or #!. */
 static void extend_section(struct edit_scan *scan, const struct line *line, struct span text,
                            enum line_kind kind)
 {

@@ -19,33 +19,33 @@ struct hits {
 struct edit_scan {
     const struct edit_request *request;
     struct span input; /* of --line; otherwise its text is NULL */
-    bool shows_lines;  /* a message may quote what matches */
     const struct line_reader *reader;
     struct span begin, end;
     struct line_matcher *matcher, *place_matcher;
+    bool shows_lines;   /* a message may quote what matches */
+    bool run_has_begin; /* so its lines are worth searching for a BEGIN marker */
 
     size_t number; /* of the lines seen */
     size_t headers, sections;
     enum line_kind header_kind; /* of the last header, or LINE_BLANK */
     char header[80];            /* its text, cut short */
     size_t header_number;
+    size_t first_indent; /* of the first setting since that header, or SIZE_MAX */
     bool in_scope;       /* --section, if given, covers the present line */
     bool has_section;    /* it has covered one */
-    size_t first_indent; /* of the first setting since that header, or SIZE_MAX */
     bool past_opening;   /* the comments that open the file have ended */
     struct section_end section_end;
     struct open_blocks blocks;
-    bool run_has_begin;     /* so its lines are worth searching for one */
     off_t place;            /* where --before or --after adds, or -1 */
     struct line unsearched; /* the last line so far, if --after has matched since the last flush */
 
-    bool has_input; /* some line is exactly that of --line */
     struct hits matching;
     char *quotes;               /* of the first few, or NULL */
     size_t active_count;        /* of the matches that are no comments */
     struct line active;         /* the first of them */
     size_t first_match_headers; /* `headers` at the first match */
     bool matches_apart;         /* a header lies between two matches */
+    bool has_input;             /* some line is exactly that of --line */
     struct hits begins, ends;   /* for --block */
 };
 
