@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -55,9 +56,20 @@ int fd_open(int directory, const char *name, int flags, mode_t mode)
     return RETRY(openat(directory, name, flags | O_CLOEXEC | O_NOCTTY, mode));
 }
 
-/* One name at a time, since O_NOFOLLOW covers only the last. */
+int fd_open_without_links(int directory, const char *path, int flags)
+{
+    flags |= O_NOFOLLOW | O_CLOEXEC | (flags & O_PATH ? 0 : O_NOCTTY | O_LARGEFILE);
+    const struct open_how how = {.flags = (unsigned)flags, .resolve = RESOLVE_NO_SYMLINKS};
+    return (int)RETRY(syscall(SYS_openat2, directory, path, &how, sizeof how));
+}
+
+/* Failing the one call, it goes a name at a time, since O_NOFOLLOW covers only the last. */
 int fd_open_below(int top, const char *path, int flags)
 {
+    path += strspn(path, "/");
+    const int fd = strchr(path, '/') != NULL ? fd_open_without_links(top, path, flags) : -1;
+    if (fd >= 0)
+        return fd;
     AUTO_FREE char *names = copy_string(path);
     AUTO_CLOSE int reached = -1;
     int directory = top;

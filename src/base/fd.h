@@ -29,6 +29,9 @@ MUST_USE int fd_duplicate(int fd);
 
 /* openat(2) that never leaks the descriptor to a command or gains a controlling terminal. */
 MUST_USE int fd_open(int directory, const char *name, int flags, mode_t mode);
+/* The same, following no link. It takes openat2(2), so a caller needs another way after any
+ * failure. */
+MUST_USE int fd_open_without_links(int directory, const char *path, int flags);
 /* The same from `top` down, following no link. Without a name, `path` is `top` itself. */
 MUST_USE int fd_open_below(int top, const char *path, int flags);
 

@@ -10,7 +10,6 @@
 
 enum {
     STACK_SIZE = 256 * 1024,
-    ITEMS_PER_THREAD = 8,
     ITERATIONS_BEFORE_START = 1000,
     SPIN_MICROSECONDS = 200,
 };
@@ -121,10 +120,11 @@ void thread_pool_release(struct thread_pool *pool)
         thread_join(pool->threads[--pool->thread_count]);
 }
 
-void thread_share_out(size_t count, void (*work)(void *argument, size_t index), void *argument)
+void thread_share_out(size_t count, size_t per_thread, void (*work)(void *argument, size_t index),
+                      void *argument)
 {
     AUTO(thread_pool_release) struct thread_pool pool = {0};
-    start_threads(&pool, count / ITEMS_PER_THREAD);
+    start_threads(&pool, count / per_thread);
     offer(&pool, count, work, argument);
     finish(&pool);
 }

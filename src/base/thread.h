@@ -7,16 +7,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Work that mostly waits for the disk pays for a thread soon, since the waits overlap. */
+enum {
+    DISK_WAITS_PER_THREAD = 8
+};
+
 /* Returns whether it started. Each caller can do without. */
 bool thread_start(pthread_t *thread, void *(*work)(void *), void *argument);
 /* Keeps errno. */
 void thread_join(pthread_t thread);
 
 /*
- * Calls `work` with each index below `count`, and returns when all are done. Where there are many,
- * several threads share them, so that their waits for the disk overlap.
+ * Calls `work` with each index below `count`, and returns when all are done. A helper thread starts
+ * for each `per_thread` of them, up to a limit.
  */
-void thread_share_out(size_t count, void (*work)(void *argument, size_t index), void *argument);
+void thread_share_out(size_t count, size_t per_thread, void (*work)(void *argument, size_t index),
+                      void *argument);
 
 /* Threads that share the iterations of a loop. Start from all zeros, and do not move it. */
 struct thread_pool {

@@ -16,7 +16,9 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
-static const double seconds_until_stale = 1;
+enum {
+    PROCESSES_PER_THREAD = 256
+};
 
 struct bind_mount {
     uint64_t id;
@@ -25,60 +27,63 @@ struct bind_mount {
     pid_t pid;   /* a process that sees it */
 };
 
-static void add_table(struct bind_mounts *table, struct mountinfo *lines, pid_t pid, bool own)
-{
-    do {
-        if (!own && strcmp(lines->root, "/") == 0)
-            continue;
-        table->mounts = grow(table->mounts, table->count, sizeof *table->mounts);
-        table->mounts[table->count++] =
-            (struct bind_mount){lines->id, copy_string(lines->device), copy_string(lines->root),
-                                own ? copy_string(lines->point) : NULL, pid};
-    } while (mountinfo_next(lines));
-}
+/* One pass over the processes, which several threads may share. */
+struct survey {
+    struct pid_list all;
+    pthread_mutex_t lock; /* for the rest; it fails only on a bad argument */
+    struct bind_mounts *table;
+    uint64_t *first_ids; /* of the tables that have been read */
+    size_t first_count;
+};
 
 /* No two namespaces share a mount, so the id on the first line tells whether a table is new. */
-static void *read_tables(void *argument)
+static bool claim_table(struct survey *survey, uint64_t first_id)
 {
-    struct bind_mounts *table = argument;
-    AUTO(pid_list_release) struct pid_list all = process_list_all();
-    AUTO_FREE uint64_t *firsts = resize(NULL, all.count + 1, sizeof *firsts);
-    size_t count = 0;
-    for (size_t i = 0; i <= all.count && !table->abandoned; i++) {
-        AUTO_FREE char *name = i == 0 ? copy_string("/proc/self/mountinfo")
-                                      : text_format("/proc/%d/mountinfo", all.pids[i - 1]);
-        AUTO(mountinfo_close) struct mountinfo lines = mountinfo_open(AT_FDCWD, name);
-        bool is_new = mountinfo_next(&lines);
-        for (size_t j = 0; j < count && is_new; j++)
-            is_new = firsts[j] != lines.id;
-        if (is_new) {
-            firsts[count++] = lines.id;
-            add_table(table, &lines, i == 0 ? 0 : all.pids[i - 1], i == 0);
-        }
-    }
-    return NULL;
+    (void)pthread_mutex_lock(&survey->lock);
+    bool is_new = true;
+    for (size_t i = 0; i < survey->first_count && is_new; i++)
+        is_new = survey->first_ids[i] != first_id;
+    if (is_new)
+        survey->first_ids[survey->first_count++] = first_id;
+    (void)pthread_mutex_unlock(&survey->lock);
+    return is_new;
 }
 
-void bind_mounts_read_ahead(struct bind_mounts *table)
+/* `pid` is 0 for our own. */
+static void add_table(struct survey *survey, pid_t pid)
 {
-    if (table->begun != 0)
+    AUTO_FREE char *name =
+        pid == 0 ? copy_string("/proc/self/mountinfo") : text_format("/proc/%d/mountinfo", pid);
+    AUTO(mountinfo_close) struct mountinfo lines = mountinfo_open(AT_FDCWD, name);
+    if (!mountinfo_peek_id(&lines) || !claim_table(survey, lines.id))
         return;
-    table->reading = thread_start(&table->thread, read_tables, table);
-    table->begun = table->reading ? seconds_now() : 0;
+    struct bind_mounts *table = survey->table;
+    while (mountinfo_next(&lines)) {
+        if (pid != 0 && strcmp(lines.root, "/") == 0)
+            continue;
+        (void)pthread_mutex_lock(&survey->lock);
+        table->mounts = grow(table->mounts, table->count, sizeof *table->mounts);
+        table->mounts[table->count++] =
+            (struct bind_mount){lines.id, copy_string(lines.device), copy_string(lines.root),
+                                pid == 0 ? copy_string(lines.point) : NULL, pid};
+        (void)pthread_mutex_unlock(&survey->lock);
+    }
 }
 
-/* Reads the tables again if they are stale: a container may have started during slow input. */
-static void finish_reading(struct bind_mounts *table)
+static void add_table_of_process(void *survey, size_t index)
 {
-    if (table->begun == 0 || seconds_now() - table->begun > seconds_until_stale) {
-        bind_mounts_release(table);
-        table->begun = seconds_now();
-        (void)read_tables(table);
-    } else if (table->reading) {
-        thread_join(table->thread);
-        table->reading = false;
-    }
-    table->used = true;
+    add_table(survey, ((const struct survey *)survey)->all.pids[index]);
+}
+
+static void read_tables(struct bind_mounts *table)
+{
+    struct survey survey = {process_list_all(), PTHREAD_MUTEX_INITIALIZER, .table = table};
+    survey.first_ids = resize(NULL, survey.all.count + 1, sizeof *survey.first_ids);
+    add_table(&survey, 0);
+    thread_share_out(survey.all.count, PROCESSES_PER_THREAD, add_table_of_process, &survey);
+    pid_list_release(&survey.all);
+    free(survey.first_ids);
+    table->has_tables = true;
 }
 
 static bool was_made_by_root(int proc)
@@ -112,8 +117,15 @@ static bool ends_with(const char *text, const char *end)
 
 bool bind_mounts_include(struct bind_mounts *table, const char *path, const struct node *file)
 {
-    if (!table->used)
-        finish_reading(table);
+    if (!table->has_names)
+        table->names = mounted_names_list();
+    table->has_names = true;
+    const char *slash = strrchr(path, '/');
+    if (!mounted_names_may_include(&table->names, slash != NULL ? slash + 1 : path))
+        return false;
+
+    if (!table->has_tables)
+        read_tables(table);
     const struct bind_mount *own = NULL;
     for (size_t i = 0; i < table->count && own == NULL; i++)
         if (table->mounts[i].id == file->mount_id && table->mounts[i].point != NULL)
@@ -137,14 +149,12 @@ bool bind_mounts_include(struct bind_mounts *table, const char *path, const stru
 
 void bind_mounts_release(struct bind_mounts *table)
 {
-    table->abandoned = true;
-    if (table->reading)
-        thread_join(table->thread);
     for (size_t i = 0; i < table->count; i++) {
         free(table->mounts[i].device);
         free(table->mounts[i].root);
         free(table->mounts[i].point);
     }
     free(table->mounts);
+    mounted_names_release(&table->names);
     *table = (struct bind_mounts){0};
 }

@@ -15,7 +15,8 @@
 #include <xxhash.h>
 
 enum {
-    WRITE_BACK_INTERVAL = 8 * 1024 * 1024
+    WRITE_BACK_INTERVAL = 8 * 1024 * 1024,
+    DROP_DISTANCE = 2 * WRITE_BACK_INTERVAL
 };
 
 size_t buffer_share(off_t remaining)
@@ -38,16 +39,14 @@ void start_write_back(int fd, off_t before, off_t after)
 }
 
 /*
- * Drops only pages well behind the write position, which are most likely clean by now.
- * POSIX_FADV_DONTNEED never discards dirty pages.
+ * POSIX_FADV_DONTNEED passes over the pages that are not on disk yet, so each call starts from
+ * `first` again. What has been dropped before costs it nothing.
  */
-void forget_written(int fd, off_t first, off_t before, off_t after)
+void drop_behind(int fd, off_t first, off_t before, off_t after)
 {
-    const off_t lag = (off_t)16 * WRITE_BACK_INTERVAL;
-    const off_t end = after - after % WRITE_BACK_INTERVAL - lag;
-    const off_t start = MAX(first, end - 4 * lag);
-    if (before / WRITE_BACK_INTERVAL != after / WRITE_BACK_INTERVAL && end > start)
-        (void)posix_fadvise(fd, start, end - start, POSIX_FADV_DONTNEED); /* only a hint */
+    const off_t end = after - after % WRITE_BACK_INTERVAL - DROP_DISTANCE;
+    if (before / WRITE_BACK_INTERVAL != after / WRITE_BACK_INTERVAL && end > first)
+        (void)posix_fadvise(fd, first, end - first, POSIX_FADV_DONTNEED); /* only a hint */
 }
 
 void start_final_write_back(int fd, off_t size)
@@ -171,8 +170,8 @@ int copy_available(struct copy *copy)
         if (copy->write_back)
             start_write_back(copy->to, position, position + count);
         copy->done += count;
-        if (copy->progress != NULL)
-            copy->progress(copy->context, copy->done);
+        if (copy->progress != NULL && copy->progress(copy->context, copy->done) < 0)
+            return -1;
     }
     return 0;
 }
@@ -187,16 +186,25 @@ int copy_exactly(struct copy copy)
     return -1;
 }
 
-int content_hash(int fd, struct sha256_ctx *hash)
+struct running_hash running_hash_new(void)
 {
-    AUTO_FREE uint8_t *buffer = resize(NULL, COPY_BUFFER_SIZE, 1);
-    for (off_t offset = 0;;) {
-        const ssize_t count = RETRY_UNTIL_STOPPED(pread(fd, buffer, COPY_BUFFER_SIZE, offset));
+    struct running_hash hash = {0};
+    sha256_init(&hash.state);
+    return hash;
+}
+
+int content_hash(int fd, struct running_hash *hash, off_t end)
+{
+    AUTO_FREE uint8_t *buffer = resize(NULL, buffer_share(end - hash->offset), 1);
+    while (hash->offset < end) {
+        const ssize_t count =
+            RETRY_UNTIL_STOPPED(pread(fd, buffer, buffer_share(end - hash->offset), hash->offset));
         if (count <= 0)
             return (int)count;
-        sha256_update(hash, (size_t)count, buffer);
-        offset += count;
+        sha256_update(&hash->state, (size_t)count, buffer);
+        hash->offset += count;
     }
+    return 0;
 }
 
 int content_checksum(int fd, off_t start, off_t size, uint64_t *checksum)

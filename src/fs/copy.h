@@ -16,6 +16,11 @@ enum {
     COPY_BUFFER_SIZE = 128 * 1024
 };
 
+/* How much of a file that will be read again is left in the page cache meanwhile. */
+enum {
+    CACHED_FOR_REREADING = 512 * 1024 * 1024
+};
+
 struct extent {
     off_t start, end;
 };
@@ -28,7 +33,7 @@ struct copy {
     bool write_back; /* it will be synced, so get the disk going early */
     bool unshared;   /* the destination must store the bytes its own way, such as compressed */
     bool stoppable;  /* a stop signal ends the copy with EINTR */
-    void (*progress)(void *context, off_t done);
+    int (*progress)(void *context, off_t done); /* a failure ends the copy */
     void *context;
 
     off_t done;       /* out */
@@ -46,13 +51,22 @@ MUST_USE int copy_reserve(const struct copy *copy);
 
 /* Starts writing a file out, if growing from `before` to `after` bytes has made that worthwhile. */
 void start_write_back(int fd, off_t before, off_t after);
-/* For a file that will not be read again: drops its written pages from `first` on. */
-void forget_written(int fd, off_t first, off_t before, off_t after);
+/*
+ * For a pass over a large file that has moved from `before` to `after`: drops the pages behind it
+ * from the cache, from `first` on. The pass then reuses a few pages, and evicts nothing else.
+ */
+void drop_behind(int fd, off_t first, off_t before, off_t after);
 /* Starts writing out the tail that start_write_back() has left of a complete file. */
 void start_final_write_back(int fd, off_t size);
 
-/* Feeds a whole file to `hash`. A stop signal is EINTR. */
-MUST_USE int content_hash(int fd, struct sha256_ctx *hash);
+struct running_hash {
+    struct sha256_ctx state;
+    off_t offset; /* of the next byte to read */
+};
+
+struct running_hash running_hash_new(void);
+/* Feeds a file to `hash` up to `end` or its own end, whichever is first. A stop signal is EINTR. */
+MUST_USE int content_hash(int fd, struct running_hash *hash, off_t end);
 /* The XXH3 checksum of a file's bytes from `start` up to `size`. */
 MUST_USE int content_checksum(int fd, off_t start, off_t size, uint64_t *checksum);
 /* Whether two files of this size hold the same bytes. A stop signal is EINTR. */

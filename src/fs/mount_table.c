@@ -4,42 +4,12 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "fs/mountinfo.h"
+#include "os/mount_calls.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-/* statmount(2) and what goes with it are newer than the headers of many systems. */
-enum {
-    CALL_STATMOUNT = SYS_pidfd_open + 23, /* calls this new are numbered alike everywhere */
-    WANT_UNIQUE_MOUNT_ID = 0x4000,
-    WANT_BASICS = 0x3,
-    WANT_ID_MAPS = 0x6000,
-    FILE_SYSTEM_READ_ONLY = 0x1,
-    ATTRIBUTE_IDMAPPED = 0x100000,
-    REPLY_SIZE = 32 * 1024, /* two maps have 680 lines of 33 bytes at most */
-};
-#define GET_MOUNT_NAMESPACE_ID _IOR(0xb7, 0x5, uint64_t)
-
-struct statmount_request {
-    uint32_t size, unused;
-    uint64_t mount_id, wanted, namespace_id;
-};
-
-struct statmount_reply {
-    uint64_t unused_1, given, unused_2[2];
-    uint32_t file_system_flags, unused_3[7];
-    uint64_t attributes, unused_4[10];
-    struct stored_map {
-        uint32_t line_count, offset;
-    } uids, gids;
-    uint64_t unused_5[43];
-    char strings[];
-};
-_Static_assert(sizeof(struct statmount_reply) == 512, "the kernel's struct statmount");
 
 struct known_mount {
     struct known_mount *next;
@@ -94,12 +64,12 @@ static void take_map(const struct statmount_reply *reply, struct stored_map stor
 
 static void read_statmount(const struct root *root, uint64_t unique_id, struct mount_entry *entry)
 {
-    const struct statmount_request request = {.size = sizeof request,
-                                              .mount_id = unique_id,
-                                              .wanted = WANT_BASICS | WANT_ID_MAPS,
-                                              .namespace_id = namespace_of(root)};
-    AUTO_FREE struct statmount_reply *reply = resize(NULL, REPLY_SIZE, 1);
-    if (RETRY(syscall(CALL_STATMOUNT, &request, reply, REPLY_SIZE, 0)) < 0)
+    const struct mount_request request = {.size = sizeof request,
+                                          .mount_id = unique_id,
+                                          .wanted = WANT_BASICS | WANT_ID_MAPS,
+                                          .namespace_id = namespace_of(root)};
+    AUTO_FREE struct statmount_reply *reply = resize(NULL, STATMOUNT_REPLY_SIZE, 1);
+    if (RETRY(syscall(CALL_STATMOUNT, &request, reply, STATMOUNT_REPLY_SIZE, 0)) < 0)
         return;
     entry->file_system_is_writable = !(reply->file_system_flags & FILE_SYSTEM_READ_ONLY);
     entry->idmapped = reply->attributes & ATTRIBUTE_IDMAPPED;

@@ -36,6 +36,16 @@ static bool parse_line(struct mountinfo *table)
     return true;
 }
 
+/* The kernel formats only as many lines as it takes to fill the buffer. */
+bool mountinfo_peek_id(struct mountinfo *table)
+{
+    char start[sizeof "2147483647 "] = "";
+    if (table->stream == NULL || fd_read_at(fileno(table->stream), start, sizeof start - 1, 0) <= 0)
+        return false;
+    table->id = strtoull(start, NULL, 10);
+    return true;
+}
+
 bool mountinfo_next(struct mountinfo *table)
 {
     while (table->stream != NULL && getline(&table->line, &table->size, table->stream) > 0)

@@ -22,6 +22,8 @@ struct mountinfo {
 };
 
 MUST_USE struct mountinfo mountinfo_open(int directory, const char *name);
+/* Sets only `id`, from the first line, at a fraction of the cost of reading that. */
+bool mountinfo_peek_id(struct mountinfo *table);
 bool mountinfo_next(struct mountinfo *table);
 /* Reads on to the line of this mount. */
 bool mountinfo_find(struct mountinfo *table, uint64_t id);

@@ -27,7 +27,7 @@ static void sync_one(void *argument, size_t index)
 void sync_files(struct syncer *syncer)
 {
     struct batch batch = {.syncer = syncer};
-    thread_share_out(syncer->off ? 0 : syncer->file_count, sync_one, &batch);
+    thread_share_out(syncer->off ? 0 : syncer->file_count, DISK_WAITS_PER_THREAD, sync_one, &batch);
 
     for (size_t i = 0; i < syncer->file_count; i++) {
         struct unsynced *file = &syncer->files[i];

@@ -90,8 +90,10 @@ static int write_overwrite(int copy, struct undo_header *header, int target, int
             return -1;
         if (write_back && !shared) {
             start_write_back(copy, content + base, content + base + WINDOW);
-            forget_written(copy, content, content + base, content + base + WINDOW);
+            drop_behind(copy, content, content + base, content + base + WINDOW);
         }
+        if (write_back)
+            drop_behind(input, CACHED_FOR_REREADING, base, base + WINDOW);
         flusher_offer(&flusher, base);
     }
     header->body_checksum = XXH3_64bits_digest(&body_sum);

@@ -220,10 +220,28 @@ static void cleanup(void *set, size_t index)
         update->plan.op->cleanup(update);
 }
 
+static void sync_one_unchanged(void *updates, size_t index)
+{
+    struct update *update = ((struct update **)updates)[index];
+    if (sync_file(&update->target.context->syncer, update->target.at.fd) < 0)
+        error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED, "cannot sync it");
+}
+
+/* These files are open already, so unlike new ones they need not be synced a batch at a time. */
+static void sync_unchanged(struct set *set)
+{
+    AUTO_FREE struct update **files = resize(NULL, set->count, sizeof(struct update *));
+    size_t count = 0;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->updates[i]->state == UPDATE_UNCHANGED && conditions_prepare_sync(set->updates[i]))
+            files[count++] = set->updates[i];
+    thread_share_out(count, DISK_WAITS_PER_THREAD, sync_one_unchanged, files);
+}
+
 void commit_finish(struct set *set)
 {
     if (set_count_in(set, UPDATE_COMMITTED) > 1)
-        thread_share_out(set->count, cleanup, set);
+        thread_share_out(set->count, DISK_WAITS_PER_THREAD, cleanup, set);
     for (size_t i = 0; i < set->count; i++) {
         struct update *update = set->updates[i];
         if (update->state == UPDATE_COMMITTED || update->state == UPDATE_PREDICTED) {
@@ -232,9 +250,7 @@ void commit_finish(struct set *set)
         }
     }
     recording_clean_up(set);
-    for (size_t i = 0; i < set->count; i++)
-        if (set->updates[i]->state == UPDATE_UNCHANGED)
-            conditions_sync_unchanged(set->updates[i]);
+    sync_unchanged(set);
     (void)sync_late(set, "its directory");
     /* Until the new content is known to be on disk, an older version may yet be wanted. */
     for (size_t i = 0; i < set->count && set->late_error.code == ERROR_NONE; i++)

@@ -16,11 +16,10 @@
 
 static bool digest_target(struct target *target, struct digest *digest)
 {
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    if (content_hash(target->at.fd, &hash) < 0)
+    struct running_hash hash = running_hash_new();
+    if (content_hash(target->at.fd, &hash, INT64_MAX) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot read it");
-    *digest = digest_of(&hash);
+    *digest = digest_of(&hash.state);
     return true;
 }
 
@@ -161,27 +160,31 @@ bool conditions_check_under_lock(struct update *update)
            (update->state == UPDATE_UNCHANGED || lock_check_strength(&update->target));
 }
 
+static int digest_after_append(struct update *update, struct digest *digest)
+{
+    struct running_hash hash = running_hash_new();
+    if (content_hash(update->target.at.fd, &hash, INT64_MAX) < 0)
+        return -1;
+    hash.offset = 0;
+    if (content_hash(stage_reader(update_content(update)), &hash, INT64_MAX) < 0)
+        return -1;
+    *digest = digest_of(&hash.state);
+    return 0;
+}
+
 static bool digest_result(struct update *update)
 {
     struct target *target = &update->target;
     const struct write_request *request = target->request;
     const bool keeps_old = request->append && target->kind == TARGET_FILE;
-    const bool has_input_digest = digest_present(&request->input_sha256);
     free(TAKE(update->report.sha256));
-    if ((!has_input_digest && !digest_present(&request->if_match) &&
-         request->input != INPUT_BATCH) ||
-        (keeps_old && !target->at.readable))
+    if (!request_reports_digest(request) || (keeps_old && !target->at.readable))
         return true;
 
-    struct digest digest = request->input_sha256;
-    if (!has_input_digest || keeps_old || update->input.edited != NULL) {
-        struct sha256_ctx hash;
-        sha256_init(&hash);
-        if ((keeps_old && content_hash(target->at.fd, &hash) < 0) ||
-            content_hash(stage_reader(update_content(update)), &hash) < 0)
-            return fail_errno(&target->error, ERROR_IO, "cannot work out its new digest");
-        digest = digest_of(&hash);
-    }
+    struct digest digest;
+    if ((keeps_old ? digest_after_append(update, &digest)
+                   : stage_digest(update_content(update), &digest)) < 0)
+        return fail_errno(&target->error, ERROR_IO, "cannot work out its new digest");
     update->report.sha256 = copy_string(digest.hex);
     return true;
 }
@@ -265,7 +268,7 @@ bool conditions_check_content(struct update *update)
     return !target->request->if_changed || target->kind != TARGET_FILE || permission_check(target);
 }
 
-void conditions_sync_unchanged(struct update *update)
+bool conditions_prepare_sync(struct update *update)
 {
     struct target *target = &update->target;
     struct location *at = &target->at;
@@ -273,19 +276,12 @@ void conditions_sync_unchanged(struct update *update)
     const bool is_name = target->request->change != CHANGE_CONTENT;
     if (target->context->read_only || syncer->off ||
         (!is_name && (target->kind != TARGET_FILE || location_open(at, false) < 0 || at->fd < 0)))
-        return;
+        return false;
     update->report.synced = true;
     if (at->walk.target.mount.read_only || (is_name && walk_directory(&at->walk)->mount.read_only))
-        return;
+        return false;
 
     if (!at->walk.nameless)
         sync_directory_later(syncer, at->directory, at->fd);
-    if (is_name)
-        return;
-    const int fd = fd_duplicate(at->fd);
-    if (fd < 0)
-        error_set_errno(&update->report.late_error, ERROR_SYNC_FAILED, "cannot sync it");
-    else
-        sync_file_later(syncer,
-                        (struct unsynced){fd, &update->report.late_error, ERROR_SYNC_FAILED, "it"});
+    return !is_name;
 }

@@ -13,5 +13,8 @@ bool conditions_check_content(struct update *update);
 
 /* Notes whether the staged content is what the target has, and its digest if that is wanted. */
 bool conditions_compare(struct update *update);
-/* Whoever wrote a file that stays as it is may not have synced it. */
-void conditions_sync_unchanged(struct update *update);
+/*
+ * Whoever wrote a file that stays as it is may not have synced it. Has its directory synced later,
+ * and returns whether the caller is to sync the target's descriptor.
+ */
+bool conditions_prepare_sync(struct update *update);

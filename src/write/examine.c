@@ -324,6 +324,14 @@ static bool check_sameness(struct target *target, const struct node *now, enum s
            target_moved(target, "it was modified without the lock");
 }
 
+static int look_by_path(const struct target *target, struct node *node)
+{
+    if (target->literal_tail <= strlen(target->at.walk.name))
+        return node_at(AT_FDCWD, target->path, node);
+    AUTO_CLOSE int fd = fd_open_without_links(AT_FDCWD, target->path, O_PATH);
+    return fd < 0 ? -1 : node_at(fd, "", node);
+}
+
 /*
  * If no policy has a say in the way there, it is enough that the whole path and the name in our
  * directory both lead to the file that we hold open.
@@ -334,11 +342,11 @@ static bool is_plainly_the_same(const struct target *target, struct node *now)
     struct node by_path;
     return at->fd >= 0 && !at->walk.followed_link && !at->can.remote &&
            target->context->root == NULL && target->anchor == NULL &&
-           target->request->beneath == NULL && target->literal_tail <= strlen(at->walk.name) &&
+           target->request->beneath == NULL &&
            node_at(at->directory->fd, at->walk.name, now) == 0 && now->mount_id != 0 &&
            now->mount_id == target_node(target)->mount_id && node_same(now, target_node(target)) &&
            (strcmp(target->path, at->walk.name) == 0 ||
-            (node_at(AT_FDCWD, target->path, &by_path) == 0 && node_same(&by_path, now)));
+            (look_by_path(target, &by_path) == 0 && node_same(&by_path, now)));
 }
 
 bool target_confirm(struct target *target, enum sameness sameness)

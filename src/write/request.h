@@ -195,6 +195,12 @@ static inline bool request_depends_on_old(const struct write_request *request)
     return request_rewrites_old(request) || digest_present(&request->if_match);
 }
 
+static inline bool request_reports_digest(const struct write_request *request)
+{
+    return digest_present(&request->input_sha256) || digest_present(&request->if_match) ||
+           request->input == INPUT_BATCH;
+}
+
 /* A copy of `part` that asks for `change`, without the options that have no meaning for that. */
 MUST_USE struct own_request *request_derive(const struct write_request *part, enum change change);
 /* Accepts NULL. */

@@ -137,16 +137,9 @@ bool source_check_empty(struct update *update)
 static bool check_digest(struct update *update)
 {
     struct target *target = &update->target;
-    struct stage *stage = &update->input.stage;
-    AUTO(flusher_release) struct flusher flusher = {.fd = stage->write_back ? stage->file.fd : -1};
-    flusher_offer(&flusher, stage->size);
-    struct sha256_ctx hash;
-    sha256_init(&hash);
-    if (content_hash(stage->file.hold, &hash) < 0)
+    struct digest actual;
+    if (stage_digest(&update->input.stage, &actual) < 0)
         return fail_errno(&target->error, ERROR_IO, "cannot read the staged input");
-    if (flusher_finish(&flusher) < 0)
-        return fail_system(&target->error, ERROR_IO, "cannot stage the input");
-    const struct digest actual = digest_of(&hash);
     return digest_equal(&actual, &target->request->input_sha256) ||
            fail(&target->error, ERROR_INPUT_MISMATCH, 0,
                 "the input does not match --input-sha256: its digest is %s", actual.hex);

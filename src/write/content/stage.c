@@ -1,6 +1,7 @@
 #include "write/content/stage.h"
 
 #include "base/fd.h"
+#include "base/signals.h"
 #include "fs/copy.h"
 #include "journal/places.h"
 #include "write/warnings.h"
@@ -14,7 +15,9 @@ enum {
     DEFAULT_PIPE_SIZE = 64 * 1024,
     LARGE_PIPE_SIZE = 1024 * 1024,
     /* Beyond this a disk's cache is emptying by itself, and each flush only stalls the stream. */
-    LAST_EARLY_FLUSH = 512 * 1024 * 1024
+    LAST_EARLY_FLUSH = 512 * 1024 * 1024,
+    /* A new file up to this size is likely to be read soon, and evicts little. */
+    CACHED_OF_NEW_FILE = 64 * 1024 * 1024
 };
 
 /* Writing the stage out early pays only if it is going to become the file. */
@@ -71,8 +74,6 @@ bool stage_create(struct stage *stage, struct target *target, bool for_this_lock
     stage->promotable = place.kind == PLACE_BESIDE;
     const bool will_rename = stage->promotable && will_become_the_file(target);
     stage->write_back = will_rename && !context->syncer.off && !context->read_only;
-    if (will_rename && target->kind == TARGET_FILE && !target->request->if_changed)
-        bind_mounts_read_ahead(&context->bind_mounts);
     note(target, "staging the input in %s", place_path(&place));
     return true;
 }
@@ -97,14 +98,61 @@ static void show_progress(const struct target *target, off_t bytes, bool ended)
         observer->bytes_read(observer->context, bytes, ended);
 }
 
-static void show_copy_progress(void *target, off_t bytes)
+/* How much of the stage is left in the page cache. */
+static off_t cached_size(const struct intake *intake)
 {
-    show_progress(target, bytes, false);
+    const struct write_request *request = intake->target->request;
+    const bool is_reread = !intake->stage->write_back || request->if_changed || request->diff ||
+                           request->validate != NULL;
+    return is_reread ? CACHED_FOR_REREADING : CACHED_OF_NEW_FILE;
+}
+
+static int hash_so_far(struct stage *stage)
+{
+    if (stage->hash == NULL) {
+        const struct running_hash empty = running_hash_new();
+        stage->hash = copy_bytes(&empty, sizeof empty);
+    }
+    return content_hash(stage_reader(stage), stage->hash, stage->size);
+}
+
+/* The stage has grown to `size`. What is new is hashed before it can leave the page cache. */
+static int advance(void *argument, off_t size)
+{
+    struct intake *intake = argument;
+    struct stage *stage = intake->stage;
+    const struct context *context = intake->target->context;
+    const off_t before = stage->size;
+    stage->size = size;
+    if (size > COPY_BUFFER_SIZE && request_reports_digest(intake->target->request) &&
+        hash_so_far(stage) < 0)
+        return -1;
+
+    intake->drops = size > cached_size(intake) && !context->syncer.off && !context->read_only;
+    if (stage->write_back || intake->drops)
+        start_write_back(stage->file.fd, before, size);
+    if (intake->drops)
+        drop_behind(stage->file.fd, cached_size(intake), before, size);
+    if (size <= LAST_EARLY_FLUSH)
+        flusher_offer(&intake->flusher, size);
+    show_progress(intake->target, size, false);
+    return 0;
+}
+
+/* A dropped page that could not be written would read back as zeros, and only a sync tells. */
+static int finish(struct intake *intake)
+{
+    if (flusher_finish(&intake->flusher) < 0)
+        return -1;
+    return intake->drops && RETRY(fdatasync(intake->stage->file.fd)) < 0 && errno != EINVAL ? -1
+                                                                                            : 0;
 }
 
 /* Takes what a regular file holds by the fast ways, and leaves its offset after that. */
-static bool take_from_file(struct stage *stage, struct target *target, int input)
+static bool take_from_file(struct intake *intake, int input)
 {
+    struct stage *stage = intake->stage;
+    struct target *target = intake->target;
     struct node node;
     if (node_of(input, &node) < 0 || !S_ISREG(node.mode) || node.size <= COPY_BUFFER_SIZE)
         return true;
@@ -117,10 +165,9 @@ static bool take_from_file(struct stage *stage, struct target *target, int input
         .to = stage->file.fd,
         .from_offset = start,
         .length = MIN(node.size - start, target->request->max_size),
-        .write_back = stage->write_back,
         .stoppable = true,
-        .progress = show_copy_progress,
-        .context = target,
+        .progress = advance,
+        .context = intake,
     };
     if (copy_available(&copy) < 0)
         return fail_copying(target, copy.read_failed);
@@ -145,23 +192,16 @@ bool intake_read(struct intake *intake, int input, bool *ended)
         return fail_copying(target, true);
     *ended = count == 0;
     if (*ended)
-        return flusher_finish(&intake->flusher) == 0 || fail_copying(target, false);
+        return finish(intake) == 0 || fail_copying(target, false);
     if (count > room)
         return fail_too_large(target);
     if (fd_write_at(stage->file.fd, intake->buffer, (size_t)count, stage->size) < 0)
         return fail_copying(target, false);
 
-    const off_t before = stage->size;
-    stage->size += count;
     /* A larger pipe means far fewer switches to the producer. Anything else refuses it. */
-    if (before < DEFAULT_PIPE_SIZE && stage->size >= DEFAULT_PIPE_SIZE)
+    if (stage->size < DEFAULT_PIPE_SIZE && stage->size + count >= DEFAULT_PIPE_SIZE)
         (void)fcntl(input, F_SETPIPE_SZ, LARGE_PIPE_SIZE);
-    if (stage->write_back)
-        start_write_back(stage->file.fd, before, stage->size);
-    if (stage->size <= LAST_EARLY_FLUSH)
-        flusher_offer(&intake->flusher, stage->size);
-    show_progress(target, stage->size, false);
-    return true;
+    return advance(intake, stage->size + count) == 0 || fail_copying(target, false);
 }
 
 void intake_release(struct intake *intake)
@@ -183,7 +223,7 @@ void stage_complete(struct stage *stage, const struct target *target)
 static bool take(struct stage *stage, struct target *target, int input)
 {
     AUTO(intake_release) struct intake intake = intake_start(stage, target);
-    if (!take_from_file(stage, target, input))
+    if (!take_from_file(&intake, input))
         return false;
     bool ended = false;
     while (!ended)
@@ -219,6 +259,14 @@ int stage_reader(struct stage *stage)
     return tempfile_unpark(&stage->file, false) < 0 ? -1 : stage->file.hold;
 }
 
+int stage_digest(struct stage *stage, struct digest *digest)
+{
+    if (hash_so_far(stage) < 0)
+        return -1;
+    *digest = digest_of(&stage->hash->state);
+    return 0;
+}
+
 int stage_park(struct stage *stage)
 {
     return stage->parks ? tempfile_park(&stage->file) : 0;
@@ -243,5 +291,6 @@ int stage_check_intact(struct stage *stage, const struct syncer *syncer)
 void stage_release(struct stage *stage)
 {
     tempfile_discard(&stage->file);
+    free(stage->hash);
     *stage = STAGE_INIT;
 }

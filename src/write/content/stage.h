@@ -10,6 +10,7 @@
 struct stage {
     struct tempfile file;
     off_t size;
+    struct running_hash *hash; /* of the first bytes, or NULL */
     bool complete;
     bool promotable; /* it lies beside the target, untouched, and could become the new file */
     bool write_back; /* and most likely will, so the disk may as well start on it */
@@ -33,6 +34,7 @@ struct intake {
     struct target *target;
     char *buffer;
     struct flusher flusher;
+    bool drops; /* part of the stage has left the page cache */
 };
 
 struct intake intake_start(struct stage *stage, struct target *target);
@@ -41,6 +43,8 @@ void intake_release(struct intake *intake);
 
 /* A descriptor to read it through, which the stage goes on owning. */
 MUST_USE int stage_reader(struct stage *stage);
+/* Of a complete stage. No byte is hashed twice. */
+MUST_USE int stage_digest(struct stage *stage, struct digest *digest);
 /* Between steps: gives its descriptors up, if they are dear. */
 MUST_USE int stage_park(struct stage *stage);
 /* Frees a part that has been used, and that the disk need never see. */
