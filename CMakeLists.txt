@@ -36,6 +36,9 @@ if(SAFEWRITE_STATIC AND HAVE_NSS_H)
     target_sources(safewrite PRIVATE packaging/static_lookups.c)
 endif()
 
+add_executable(floor EXCLUDE_FROM_ALL bench/floor.c)
+target_link_libraries(floor PRIVATE safewrite_flags safewrite_libraries)
+
 include(cmake/Install.cmake)
 include(cmake/Package.cmake)
 

@@ -1,124 +1,22 @@
 """Times safewrite and its peers in turn, and prints medians and ratios. Run it with bench/run."""
 
 import argparse
-import hashlib
 import os
-import random
 import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import GIB, KIB, MIB, Command, Contest, heading, inside, make_file, peak
-from harness import safewrite, shell, size_text
+from harness import GIB, MIB, Command, Contest, heading, inside, make_file, make_tree, peak
+from harness import safewrite, shell
+from large import digest_write, in_place_write, piped_write, reflinked_write
 from producers import caught_failures
 from queues import idle_waiters, queued_filters
-from sets import make_pairs, set_writes
+from recoveries import recoveries
+from sets import make_batch, make_pairs, mirrors, set_writes
+from small import append, busy_machine, crowded_write, small_writes
 
-SMALL_ROUNDS, LARGE_ROUNDS, FEW_ROUNDS = 501, 7, 3
-SHELL_RENAME = "cat >t && sync t && mv t f && sync ."
-DIRECT_COPY = "dd if=data of=f bs=8M oflag=direct conv=fsync status=none"
-
-
-def make_files(directory: Path, count: int) -> None:
-    directory.mkdir(parents=True)
-    for number in range(count):
-        os.mknod(directory / str(number), 0o644)
-
-
-def make_tree(count: int) -> str:
-    for number in range(count // 100):
-        make_files(Path("tree", str(number // 100), str(number)), 100)
-    os.sync()
-    return "tree"
-
-
-def reset_target() -> None:
-    """Freeing the last run's output, and writing out what it left dirty, is nobody's cost."""
-    Path("f").unlink(missing_ok=True)
-    Path("f").write_text("old\n")
-    os.sync()
-
-
-def small_writes(_scale: int, _rounds: int) -> Iterator[Contest]:
-    data = make_file("data", 4 * KIB)
-    for name in "f", "ours", "sponged", "saved":
-        make_file(name, 4 * KIB)
-    rename = Command("temp, `sync`, `mv`, `sync`", ("sh", "-c", SHELL_RENAME), data)
-    gio = Command("`gio save`", ("gio", "save", "saved"), data)
-    sponge = Command("`sponge`", ("sponge", "sponged"), data)
-
-    def contest(work: str, option: str, *peers: Command) -> Contest:
-        return Contest(work, safewrite(option, "ours", stdin=data), peers, SMALL_ROUNDS)
-
-    yield contest("4 KiB replace, durable", "--strategy=auto", rename, gio)
-    yield Contest(
-        "4 KiB from a pipe, durable",
-        shell("safewrite", "cat data | safewrite ours"),
-        [shell(rename.label, f"cat data | {SHELL_RENAME}")],
-        SMALL_ROUNDS,
-    )
-    yield contest("4 KiB in place, durable", "--strategy=inplace", rename)
-    yield contest("4 KiB replace, `--no-sync`", "--no-sync", sponge)
-    static = Command("safewrite", ("safewrite-static", "--no-sync", "ours"), data)
-    yield Contest("the same, static build", static, [sponge], SMALL_ROUNDS)
-
-
-def piped_write(scale: int, rounds: int) -> Iterator[Contest]:
-    size = 512 * MIB * scale
-    make_file("data", size)
-    yield Contest(
-        f"{size_text(size)} from a pipe, durable",
-        shell("safewrite", "cat data | safewrite f", reset_target),
-        [
-            shell("`dd conv=fsync`", f"cat data | {dd('fsync')}", reset_target),
-            shell("`sponge`, not durable", "cat data | sponge f", reset_target),
-            shell("`cat >`, not durable", "cat data | cat >f", reset_target),
-            shell("the disk: `dd oflag=direct`", DIRECT_COPY, reset_target),
-        ],
-        rounds,
-    )
-
-
-def dd(conversions: str) -> str:
-    return f"dd of=f bs=1M conv={conversions} status=none"
-
-
-def rewrite(label: str, size: int, script: str) -> Command:
-    """`script` makes f, which holds the old version of this size, from the new one on stdin."""
-
-    def reset() -> None:
-        subprocess.run(["cp", "--reflink=never", f"old{size}", "f"], check=True)
-        os.sync()
-
-    return shell(label, script, reset)
-
-
-def make_versions(size: int) -> None:
-    """An old version, one with every block changed, and one with a block in a hundred changed."""
-    block = 4 * KIB
-    shutil.copyfile(make_file(f"old{size}", size), "few")
-    make_file(f"new{size}", size, seed=1)
-    with open("few", "r+b") as file:
-        for number in random.Random(1).sample(range(size // block), size // block // 100):
-            os.pwrite(file.fileno(), b"changed", number * block)
-
-
-def in_place_write(scale: int, rounds: int) -> Iterator[Contest]:
-    base, size = 512 * MIB, 512 * MIB * scale
-    make_versions(size)
-    write = "safewrite --strategy=inplace f"
-    ours = rewrite("the same, all changed", size, f"cat new{size} | {write}")
-    peers = [rewrite("`dd conv=fsync,notrunc`", size, f"cat new{size} | {dd('fsync,notrunc')}")]
-    if scale > 1:
-        os.unlink("few")
-        make_file(f"old{base}", base)
-        make_file(f"new{base}", base, seed=1)
-        peers.append(rewrite(f"our own {size_text(base)}", base, f"cat new{base} | {write}"))
-    yield Contest(f"{size_text(size)} in place, durable", ours, peers, rounds)
-    if scale == 1:
-        few = rewrite("safewrite", size, f"cat few | {write}")
-        yield Contest(f"{size_text(size)} in place, 1% of its blocks changed", few, [ours], rounds)
+LARGE_ROUNDS, FEW_ROUNDS = 7, 3
 
 
 def line_edit(_scale: int, rounds: int) -> Iterator[Contest]:
@@ -146,62 +44,6 @@ def line_edit(_scale: int, rounds: int) -> Iterator[Contest]:
         yield Contest(f"the same with {title}", shell("safewrite", line, reset), [sed], rounds)
 
 
-def reflinked_write(scale: int, rounds: int) -> Iterator[Contest]:
-    size = 512 * MIB * scale
-    for kind in ("xfs", "btrfs") if os.geteuid() == 0 else ():
-        subprocess.run(["truncate", "-s", str(3 * size), "image"], check=True)
-        subprocess.run([f"mkfs.{kind}", "-q", "image"], check=True, stdout=subprocess.DEVNULL)
-        os.mkdir(kind)
-        subprocess.run(["mount", "-o", "loop", "image", kind], check=True)
-        try:
-            os.chdir(kind)
-            make_file("data", size)
-            copy = shell(
-                "`cp --reflink=auto`, `sync`", "cp --reflink=auto data f && sync f", reset_target
-            )
-            yield Contest(
-                f"{size_text(size)} from a file, {kind}",
-                shell("safewrite", "safewrite f <data", reset_target),
-                [copy],
-                rounds * 7,
-            )
-        finally:
-            os.chdir("..")
-            subprocess.run(["umount", kind], check=True)
-            os.unlink("image")
-
-
-def digest_write(scale: int, rounds: int) -> Iterator[Contest]:
-    size = 512 * MIB * scale
-    with make_file("data", size).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    yield Contest(
-        f"{size_text(size)} with `--input-sha256`",
-        shell("safewrite", f"safewrite --input-sha256={digest} f <data", reset_target),
-        [shell("`sha256sum` alone", "sha256sum <data", reset_target)],
-        rounds,
-    )
-
-
-def append(scale: int, _rounds: int) -> Iterator[Contest]:
-    line = make_file("line", 100)
-    make_file("large", GIB * scale)
-    make_file("small", KIB)
-    small = Command("the same to 1 KiB", ("safewrite", "-a", "small"), line)
-    work = f"100 bytes appended to {size_text(GIB * scale)}"
-    yield Contest(work, safewrite("-a", "large", stdin=line), [small], SMALL_ROUNDS)
-
-
-def crowded_write(scale: int, _rounds: int) -> Iterator[Contest]:
-    data = make_file("data", 4 * KIB)
-    make_files(Path("crowded"), 100_000 * scale)
-    make_files(Path("empty"), 0)
-    os.sync()
-    empty = Command("the same in an empty one", ("safewrite", "empty/f"), data)
-    work = f"a write in a directory of {100_000 * scale:,} files"
-    yield Contest(work, safewrite("crowded/f", stdin=data), [empty], SMALL_ROUNDS)
-
-
 def scans(scale: int, rounds: int) -> Iterator[Contest]:
     count = 100_000 * scale
     tree = make_tree(count)
@@ -224,6 +66,13 @@ def memory() -> None:
     peak("5 GiB in place, over 5 GiB", f"{five} | tr '\\0' x", "safewrite --strategy=inplace f")
     make_pairs("many", 10_000)
     peak("`--from=DIR`, 10,000 files", "true", "safewrite --from=many/source many/target")
+    peak("the same with `--delete`", "true", "safewrite --delete --from=many/source many/target")
+    batch = make_batch("many")
+    size = f"{batch.stat().st_size / 1e6:.0f} MB"
+    peak(f"the same files as a batch of {size}", f"cat {batch}", "safewrite --batch")
+    make_file("large", 75 * MIB)
+    entry = """printf '[{"path":"f","content_base64":"'; base64 -w0 large; echo '"}]'"""
+    peak("one file as a batch of 105 MB", f"({entry})", "safewrite --batch")
     peak("`sponge`, 512 MiB from a pipe", f"head -c {512 * MIB} /dev/zero", "sponge f")
     scan = f"safewrite checkperm -R --all --user=nobody --need=read {make_tree(1_000_000)}"
     peak("`checkperm -R --all`, 1,000,000 files", "true", scan)
@@ -231,6 +80,7 @@ def memory() -> None:
 
 CASES = {
     "small": small_writes,
+    "busy": busy_machine,
     "pipe": piped_write,
     "inplace": in_place_write,
     "reflink": reflinked_write,
@@ -239,10 +89,12 @@ CASES = {
     "crowded": crowded_write,
     "line": line_edit,
     "sets": set_writes,
+    "mirror": mirrors,
+    "recover": recoveries,
     "queue": queued_filters,
     "scan": scans,
 }
-ONE_SIZE = "small", "line", "sets", "queue"
+ONE_SIZE = "small", "busy", "line", "sets", "mirror", "recover", "queue"
 
 
 def main() -> None:

@@ -27,27 +27,39 @@ class Contestant(Protocol):
 
 @dataclass(frozen=True)
 class Command:
-    """One contestant. `prepare` runs before each timed run, outside the clock."""
+    """One contestant. `prepare` runs before each timed run, outside the clock.
+
+    `piped` is written to its stdin through a pipe, as a program that shells out would do.
+    """
 
     label: str
     words: Sequence[str]
     stdin: Path = Path(os.devnull)
     prepare: Callable[[], object] = lambda: None
+    piped: bytes = b""
+    status: int = 0
 
     def seconds(self) -> float:
         program = shutil.which(self.words[0]) or self.words[0]
         self.prepare()
-        actions: list[tuple[int, int, str, int, int]] = [
-            (os.POSIX_SPAWN_OPEN, 0, str(self.stdin), os.O_RDONLY, 0),
-            (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        ]
+        reader, writer = os.pipe() if self.piped else (os.open(self.stdin, os.O_RDONLY), -1)
+        discard = os.open(os.devnull, os.O_WRONLY)
+        messages = os.memfd_create("stderr")
+        streams = reader, discard, messages
+        actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate(streams)]
         environment = dict(os.environ)
         start = time.perf_counter()
         pid = os.posix_spawn(program, list(self.words), environment, file_actions=actions)
+        if self.piped:
+            os.write(writer, self.piped)
+            os.close(writer)
         _, status = os.waitpid(pid, 0)
         elapsed = time.perf_counter() - start
-        if status != 0:
-            raise SystemExit(f"failed: {' '.join(self.words)}")
+        said = os.pread(messages, KIB, 0).decode(errors="replace")
+        for fd in streams:
+            os.close(fd)
+        if os.waitstatus_to_exitcode(status) != self.status:
+            raise SystemExit(f"failed: {' '.join(self.words)}\n{said}")
         return elapsed
 
 
@@ -113,6 +125,20 @@ def make_file(name: str, size: int, seed: int = 0) -> Path:
         file.flush()
         os.fsync(file.fileno())
     return Path(name)
+
+
+def make_files(directory: Path, count: int) -> None:
+    directory.mkdir(parents=True)
+    for number in range(count):
+        os.mknod(directory / str(number), 0o644)
+
+
+def make_tree(count: int) -> str:
+    """Empty files, a hundred to a directory."""
+    for number in range(count // 100):
+        make_files(Path("tree", str(number // 100), str(number)), 100)
+    os.sync()
+    return "tree"
 
 
 @contextmanager

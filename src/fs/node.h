@@ -13,17 +13,17 @@ struct node {
     mode_t mode; /* type and permissions */
     uid_t uid;
     gid_t gid;
+    bool immutable, append_only; /* without statx, known only of a descriptor */
+    bool flags_unknown;          /* statx is missing, and the file could not be opened */
+    bool encrypted;              /* by fscrypt */
     nlink_t links;
     dev_t device;
     ino_t inode;
     off_t size;
     off_t allocated; /* bytes on disk */
     struct timespec modified, changed;
-    struct timespec born;        /* zero if unknown */
-    uint64_t mount_id;           /* zero if unknown */
-    bool immutable, append_only; /* without statx, known only of a descriptor */
-    bool flags_unknown;          /* statx is missing, and the file could not be opened */
-    bool encrypted;              /* by fscrypt */
+    struct timespec born; /* zero if unknown */
+    uint64_t mount_id;    /* zero if unknown */
 };
 
 struct attributes {

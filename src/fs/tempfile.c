@@ -44,6 +44,13 @@ struct temp_name temp_name(const char *target_name, const char *role)
     return name;
 }
 
+struct temp_name temp_name_of(const char *text)
+{
+    struct temp_name name;
+    (void)snprintf(name.text, sizeof name.text, "%s", text);
+    return name;
+}
+
 struct temp_name temp_name_extend(const char *name, const char *suffix)
 {
     struct temp_name longer;

@@ -33,6 +33,8 @@ struct temp_name {
  * its working files can be named.
  */
 struct temp_name temp_name(const char *target_name, const char *role);
+/* For a name that was kept as a string. */
+struct temp_name temp_name_of(const char *text);
 /* Adds "-SUFFIX" to a name, before its tilde if it has one. */
 struct temp_name temp_name_extend(const char *name, const char *suffix);
 /* The name without its tilde, as it stands beside evidence of the older formats. */

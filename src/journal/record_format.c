@@ -1,5 +1,6 @@
 #include "journal/record_format.h"
 
+#include "base/fd.h"
 #include "base/random.h"
 
 #include <endian.h>
@@ -98,16 +99,26 @@ void marker_encode(struct bytes *out, const struct marker *marker)
     record_encode_end(out);
 }
 
-void record_wrap(struct bytes *bytes)
+/* A piece at a time, since the record of a large set has megabytes. */
+int record_write_wrapped(int fd, const struct bytes *bytes)
 {
-    const size_t start = strlen(comment_start);
-    const size_t size = start + BASE64_ENCODE_RAW_LENGTH(bytes->size) + 1;
-    struct bytes line = {resize(NULL, size, 1), size, size};
-    base64_encode_raw(mempcpy(line.data, comment_start, start), bytes->size,
-                      (const uint8_t *)bytes->data);
-    line.data[size - 1] = '\n';
-    bytes_release(bytes);
-    *bytes = line;
+    enum {
+        PIECE = 3 * 4096 /* base64 pads nothing that is a multiple of 3 */
+    };
+    char text[sizeof comment_start + BASE64_ENCODE_RAW_LENGTH(PIECE)];
+    off_t offset = 0;
+    for (size_t done = 0; done < bytes->size; done += PIECE) {
+        const size_t size = MIN(bytes->size - done, PIECE);
+        char *end = done == 0 ? stpcpy(text, comment_start) : text;
+        base64_encode_raw(end, size, (const uint8_t *)bytes->data + done);
+        end += BASE64_ENCODE_RAW_LENGTH(size);
+        if (done + size == bytes->size)
+            *end++ = '\n';
+        if (fd_write_at(fd, text, (size_t)(end - text), offset) < 0)
+            return -1;
+        offset += end - text;
+    }
+    return 0;
 }
 
 void record_unwrap(struct bytes *bytes)

@@ -85,10 +85,10 @@ void marker_encode(struct bytes *out, const struct marker *marker);
 
 /*
  * Version 2 is stored as one line that begins with "#", which a program that reads every file in
- * its directory takes for a comment. Each converts in place; bytes of another form are left as they
- * are.
+ * its directory takes for a comment. The second converts in place, and leaves bytes of another form
+ * as they are.
  */
-void record_wrap(struct bytes *bytes);
+MUST_USE int record_write_wrapped(int fd, const struct bytes *bytes);
 void record_unwrap(struct bytes *bytes);
 
 /* The strings that these give point into `in`. */

@@ -57,10 +57,9 @@ static int create_entry(const struct location *at, struct directory *directory,
                : tempfile_link(file);
 }
 
-static int fill_entry(struct journal *journal, struct tempfile *file, struct bytes *content)
+static int fill_entry(struct journal *journal, struct tempfile *file, const struct bytes *content)
 {
-    record_wrap(content);
-    return fd_write_at(file->fd, content->data, content->size, 0) < 0 ||
+    return record_write_wrapped(file->fd, content) < 0 ||
                    sync_file(journal->syncer, file->fd) < 0 || tempfile_close(file) < 0
                ? -1
                : tempfile_check_name(file);

@@ -98,8 +98,9 @@ int leftovers_list(int directory, const struct abilities *can, bool all_files,
         if (node_at(dir->fd, name, &node) < 0)
             continue;
         if (text_starts_with(name, TEMP_PREFIX)) {
-            add(leftovers, (struct leftover){copy_string(name), key_of(name),
-                                             S_ISREG(node.mode) && name_is_evidence(name), node});
+            const bool is_evidence = S_ISREG(node.mode) && name_is_evidence(name);
+            add(leftovers, (struct leftover){copy_string(name), key_of(name), is_evidence,
+                                             is_evidence ? copy_bytes(&node, sizeof node) : NULL});
         } else if (S_ISREG(node.mode)) {
             add_keys(&keys, name, &node, can->no_modes);
             if (all_files)
@@ -157,7 +158,7 @@ bool leftover_is_orphan(const struct leftover *leftover, int directory, const st
     const char *name = leftover->name;
     struct node now;
     if (!leftover->is_evidence || node_at(directory, name, &now) < 0 ||
-        !node_same(&now, &leftover->node) || !node_same_time(now.modified, leftover->node.modified))
+        !node_same(&now, leftover->node) || !node_same_time(now.modified, leftover->node->modified))
         return false;
     /* A marker is in use while the undo copy beside it is, and a flag while its record is. */
     AUTO_FREE char *holder = text_starts_with(name, FLAG_PREFIX)
@@ -184,6 +185,7 @@ void leftovers_release(struct leftovers *leftovers)
     for (size_t i = 0; i < leftovers->count; i++) {
         free(leftovers->items[i].name);
         free(leftovers->items[i].file);
+        free(leftovers->items[i].node);
     }
     free(leftovers->items);
     *leftovers = (struct leftovers){0};

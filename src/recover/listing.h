@@ -4,10 +4,10 @@
 #include "fs/directory.h"
 
 struct leftover {
-    char *name;       /* NULL for a file that is listed only because all are */
-    char *file;       /* the file's name, or else its stem; NULL if not even that is known */
-    bool is_evidence; /* an undo copy, a marker, a record or its flag */
-    struct node node;
+    char *name;        /* NULL for a file that is listed only because all are */
+    char *file;        /* the file's name, or else its stem; NULL if not even that is known */
+    bool is_evidence;  /* an undo copy, a marker, a record or its flag */
+    struct node *node; /* of what was listed as evidence; otherwise NULL */
 };
 
 /* In the order of `file`, with those that have none last. Start from all zeros. */

@@ -116,7 +116,7 @@ static void deal_with_orphan(const struct recovery_run *run, const char *path, i
     const bool goes =
         !run->request->no_lock && (is_idle || run->request->recovery == RECOVERY_DISCARD);
     struct target target = target_new(path, run->request, context);
-    AUTO_FREE char *owner = user_label(orphan->node.uid);
+    AUTO_FREE char *owner = user_label(orphan->node->uid);
     if (!goes) {
         error_set(&target.error, ERROR_NEEDS_RECOVERY, 0,
                   "this is left from an interrupted write, and belongs to %s; its file is gone or "

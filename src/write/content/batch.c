@@ -229,26 +229,38 @@ static bool fail_expecting(const struct cursor *cursor, const char *expected, st
                 cursor->left == 0 ? "the input is cut short: " : "", expected);
 }
 
+/* The index of the quote that closes the string which opens at `start`, or else of the end. */
+static size_t string_end(struct cursor cursor, size_t start)
+{
+    for (const char *quote = cursor.next + start;
+         (quote = memchr(quote + 1, '"', cursor.left - (size_t)(quote + 1 - cursor.next))) !=
+         NULL;) {
+        const char *escapes = quote;
+        while (escapes[-1] == '\\')
+            escapes--;
+        if ((quote - escapes) % 2 == 0)
+            return (size_t)(quote - cursor.next);
+    }
+    return cursor.left;
+}
+
 /* Each value costs the parser far more memory than its text, and a valid entry has only a few. */
 static bool has_few_values(struct cursor cursor)
 {
     enum {
         MOST_VALUES = 1000
     };
-    bool in_string = false;
     size_t depth = 0;
     size_t values = 0;
     for (size_t i = 0; i < cursor.left && values < MOST_VALUES && (i == 0 || depth > 0); i++) {
         const char c = cursor.next[i];
         if (c == '"')
-            in_string = !in_string;
-        else if (in_string)
-            i += c == '\\';
+            i = string_end(cursor, i);
         else if (c == '}')
             depth--;
         else
             values += c == ',' || c == '[' || c == '{';
-        depth += !in_string && c == '{';
+        depth += c == '{';
     }
     return values < MOST_VALUES;
 }

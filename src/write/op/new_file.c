@@ -43,12 +43,19 @@ static struct temp_name name_of_own(struct update *update)
                      update_content(update)->parks ? ROLE_INPUT : ROLE_NEW);
 }
 
+void new_file_use_own(struct new_file *made)
+{
+    if (made->own == NULL)
+        made->own = copy_bytes(&TEMPFILE_INIT, sizeof *made->own);
+    made->file = made->own;
+}
+
 static int fill_own(struct update *update, struct new_file *made)
 {
     const struct identity *identity = &update->plan.identity;
-    return identity_apply_storage(made->own.fd, identity) < 0
+    return identity_apply_storage(made->file->fd, identity) < 0
                ? -1
-               : update_copy_content(update, made->own.fd, !update->target.context->syncer.off,
+               : update_copy_content(update, made->file->fd, !update->target.context->syncer.off,
                                      identity_steers_storage(identity));
 }
 
@@ -65,7 +72,7 @@ static int open_file(struct update *update, struct new_file *made)
         return tempfile_unpark(made->file, true);
     }
 
-    made->file = &made->own;
+    new_file_use_own(made);
     struct place place;
     if (place_open(&place, &target->context->journal, PLACE_BESIDE, &target->at, false) < 0 ||
         place_create(&place, made->file, name_of_own(update), TEMP_NAME_IF_NEEDED,
@@ -81,7 +88,7 @@ static int open_file(struct update *update, struct new_file *made)
  */
 static int make(struct update *update, struct new_file **made)
 {
-    const struct new_file empty = {.own = TEMPFILE_INIT};
+    const struct new_file empty = {0};
     *made = copy_bytes(&empty, sizeof empty);
     if (open_file(update, *made) < 0)
         return -1;
@@ -108,7 +115,7 @@ static int recreate_with_mode(struct update *update, struct new_file *made)
 {
     struct target *target = &update->target;
     const struct identity *identity = &update->plan.identity;
-    made->file = &made->own;
+    new_file_use_own(made);
     if (tempfile_create(made->file, target->at.directory, name_of_own(update), TEMP_NAME_AT_ONCE,
                         identity->mode) < 0)
         return -1;
@@ -190,7 +197,9 @@ bool new_file_seal(struct update *update, struct new_file *made)
 
 void new_file_free(struct new_file **made)
 {
-    if (*made != NULL)
-        tempfile_discard(&(*made)->own);
+    if (*made != NULL && (*made)->own != NULL) {
+        tempfile_discard((*made)->own);
+        free((*made)->own);
+    }
     free(TAKE(*made));
 }

@@ -5,13 +5,15 @@
 
 struct new_file {
     struct tempfile *file; /* the stage's, or `own` */
-    struct tempfile own;
+    struct tempfile *own;  /* or NULL */
 
     /* For write/op/rename.c. */
     struct stamp stamp;
     struct kept_file *kept;
 };
 
+/* Points `file` at `own`, for a file that the stage cannot become. */
+void new_file_use_own(struct new_file *made);
 /* For a name that holds no regular file. Fills the plan's identity. */
 bool new_file_create(struct update *update, struct new_file **made);
 /* For a file. Adds to the plan's obstacles what only an attempt can show. */

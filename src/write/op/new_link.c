@@ -68,9 +68,10 @@ bool new_link_create(struct update *update, struct new_file **made)
     struct target *target = &update->target;
     const struct location *at = &target->at;
     const char *text = target->request->link;
-    const struct new_file empty = {.own = TEMPFILE_INIT};
+    const struct new_file empty = {0};
     *made = copy_bytes(&empty, sizeof empty);
-    struct tempfile *file = (*made)->file = &(*made)->own;
+    new_file_use_own(*made);
+    struct tempfile *file = (*made)->file;
 
     if (tempfile_create_link(file, at->directory, temp_name(at->walk.name, ROLE_NEW), text) < 0)
         return errno == EPERM || errno == ENOSYS || errno == EOPNOTSUPP

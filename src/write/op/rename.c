@@ -28,7 +28,7 @@ struct kept_file {
     enum keeping how;
     struct tempfile file;
     const struct directory *directory; /* the target may lose its own in a rollback */
-    struct temp_name name;
+    char *name;
     struct stamp old;
 };
 
@@ -60,7 +60,7 @@ static int link_or_copy_old(struct update *update, struct new_file *made)
     struct target *target = &update->target;
     struct location *at = &target->at;
     struct kept_file *kept = made->kept;
-    const struct temp_name name = kept->name;
+    const struct temp_name name = temp_name_of(kept->name);
     const bool encloses = update->verified && !at->directory->node.append_only;
     if ((encloses ? kept_enclose(&target->context->syncer, at->directory, at->walk.name, name.text,
                                  false)
@@ -94,8 +94,9 @@ static bool prepare_replacement(struct update *update)
     if (!update->recorded)
         return new_file_seal(update, made);
 
-    const struct kept_file nothing = {
-        .file = TEMPFILE_INIT, .directory = at->directory, .name = old_name_for(at)};
+    const struct kept_file nothing = {.file = TEMPFILE_INIT,
+                                      .directory = at->directory,
+                                      .name = copy_string(old_name_for(at).text)};
     struct kept_file *kept = made->kept = copy_bytes(&nothing, sizeof nothing);
     if (!update_confirm_plan(update))
         return false;
@@ -120,8 +121,8 @@ static bool keep_old(struct update *update)
         return fail_keeping(target);
     sync_directory_later(&target->context->syncer, target->at.directory, made->file->hold);
     return kept->how == KEPT_ENCLOSED ||
-           strcmp(kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name,
-                  kept->name.text) == 0 ||
+           strcmp(kept->how == KEPT_BY_EXCHANGE ? made->file->name : kept->file.name, kept->name) ==
+               0 ||
            target_moved(target, "another file has taken the name for our way back");
 }
 
@@ -129,8 +130,7 @@ static bool confirm(struct update *update)
 {
     const struct kept_file *kept = ((const struct new_file *)update->plan.work)->kept;
     if (!update_confirm_plan(update) ||
-        (kept != NULL &&
-         !update_confirm_kept(update, update->target.at.directory, kept->name.text)))
+        (kept != NULL && !update_confirm_kept(update, update->target.at.directory, kept->name)))
         return false;
     /* Our own descriptor would turn the rename into two, or into a removal. */
     if (update->target.at.can.remote)
@@ -266,9 +266,9 @@ static bool restore_old_file(struct update *update)
     const struct attributes before = attributes_of(target_node(target));
     if (!old_finish_rollback(update,
                              kept->how == KEPT_ENCLOSED
-                                 ? old_move_back(&target->at, kept->name.text, true)
+                                 ? old_move_back(&target->at, kept->name, true)
                                  : tempfile_rename(&kept->file, target->at.walk.name, true)))
-        return old_advise(update, kept->name.text);
+        return old_advise(update, kept->name);
     if (kept->how == KEPT_BY_COPY)
         warn_of_attributes(target, NULL, before, attributes_of(&kept->file.node));
     return true;
@@ -284,7 +284,7 @@ static void remove_old_file(struct update *update)
     kept->file.named &= !*keeps;
     *keeps |= !tempfile_discard(&kept->file);
     if (kept->how == KEPT_ENCLOSED && !*keeps) {
-        *keeps = kept_remove(kept->directory, kept->name.text) < 0;
+        *keeps = kept_remove(kept->directory, kept->name) < 0;
         kept->how = KEPT_BY_LINK;
     }
 }
@@ -293,6 +293,8 @@ static void finish(struct update *update)
 {
     remove_old_file(update);
     AUTO(new_file_free) struct new_file *made = TAKE(update->plan.work);
+    if (made->kept != NULL)
+        free(made->kept->name);
     free(made->kept);
 }
 
@@ -306,7 +308,7 @@ static bool describe(struct update *update, struct record_member *member,
     member->new = made->stamp;
     if (kept != NULL) {
         member->old = kept->old;
-        member->kept_name = kept->name.text;
+        member->kept_name = kept->name;
     }
     return true;
 }
