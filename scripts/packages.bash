@@ -73,6 +73,7 @@ FURTHER_PACKAGES=(
     rsync
     sshfs
     sudo
+    util-linux-extra
     xfsprogs
 )
 

@@ -20,6 +20,8 @@ enum {
     PROCESSES_PER_THREAD = 256
 };
 
+static const double seconds_until_stale = 1;
+
 struct bind_mount {
     uint64_t id;
     char *device, *root;
@@ -70,9 +72,11 @@ static void add_table(struct survey *survey, pid_t pid)
     }
 }
 
-static void add_table_of_process(void *survey, size_t index)
+static void add_table_of_process(void *argument, size_t index)
 {
-    add_table(survey, ((const struct survey *)survey)->all.pids[index]);
+    struct survey *survey = argument;
+    if (!survey->table->abandoned)
+        add_table(survey, survey->all.pids[index]);
 }
 
 static void read_tables(struct bind_mounts *table)
@@ -84,6 +88,37 @@ static void read_tables(struct bind_mounts *table)
     pid_list_release(&survey.all);
     free(survey.first_ids);
     table->has_tables = true;
+}
+
+static void *read_what_is_needed(void *argument)
+{
+    struct bind_mounts *table = argument;
+    table->names = mounted_names_list();
+    if (!table->names.is_complete)
+        read_tables(table);
+    return NULL;
+}
+
+void bind_mounts_read_ahead(struct bind_mounts *table)
+{
+    if (table->begun != 0)
+        return;
+    table->reading = thread_start(&table->thread, read_what_is_needed, table);
+    table->begun = table->reading ? seconds_now() : 0;
+}
+
+/* Reads again if what is known is stale: a container may have started during slow input. */
+static void finish_reading(struct bind_mounts *table)
+{
+    if (table->begun == 0 || seconds_now() - table->begun > seconds_until_stale) {
+        bind_mounts_release(table);
+        table->begun = seconds_now();
+        (void)read_what_is_needed(table);
+    } else if (table->reading) {
+        thread_join(table->thread);
+        table->reading = false;
+    }
+    table->used = true;
 }
 
 static bool was_made_by_root(int proc)
@@ -117,9 +152,8 @@ static bool ends_with(const char *text, const char *end)
 
 bool bind_mounts_include(struct bind_mounts *table, const char *path, const struct node *file)
 {
-    if (!table->has_names)
-        table->names = mounted_names_list();
-    table->has_names = true;
+    if (!table->used)
+        finish_reading(table);
     const char *slash = strrchr(path, '/');
     if (!mounted_names_may_include(&table->names, slash != NULL ? slash + 1 : path))
         return false;
@@ -149,6 +183,9 @@ bool bind_mounts_include(struct bind_mounts *table, const char *path, const stru
 
 void bind_mounts_release(struct bind_mounts *table)
 {
+    table->abandoned = true;
+    if (table->reading)
+        thread_join(table->thread);
     for (size_t i = 0; i < table->count; i++) {
         free(table->mounts[i].device);
         free(table->mounts[i].root);

@@ -7,14 +7,22 @@
 #include "fs/mounted_names.h"
 #include "fs/node.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 /* Start from all zeros. */
 struct bind_mounts {
     struct mounted_names names; /* rule out nearly every file, and spare the tables */
     struct bind_mount *mounts;
     size_t count;
-    bool has_names, has_tables; /* each is read once, when it is first needed */
+    double begun; /* when the reading began, or 0 */
+    bool has_tables, used, reading;
+    atomic_bool abandoned;
+    pthread_t thread;
 };
 
+/* Begins to read the mounts in the background. */
+void bind_mounts_read_ahead(struct bind_mounts *table);
 /*
  * Whether `file`, whose path without links is `path`, is the source of a mount. One that was made
  * in a user namespace counts only if root made that, or it maps the caller or the file's owner:

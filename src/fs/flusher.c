@@ -1,9 +1,9 @@
 #include "fs/flusher.h"
 
-#include "base/signals.h"
 #include "base/thread.h"
+#include "fs/sync.h"
 
-#include <unistd.h>
+#include <errno.h>
 
 enum {
     LEAST_FLUSH = 32 * 1024 * 1024
@@ -12,7 +12,7 @@ enum {
 static void *flush(void *argument)
 {
     struct flusher *flusher = argument;
-    if (RETRY(fdatasync(flusher->fd)) < 0 && errno != EINVAL)
+    if (sync_data(flusher->fd) < 0)
         flusher->errnum = errno;
     return NULL;
 }

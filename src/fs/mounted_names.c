@@ -11,18 +11,16 @@
 
 static const ino_t initial_user_namespace = 0xEFFFFFFD;
 
-/*
- * Returns whether it has seen all mounts but the namespace's root, which listmount(2) may leave
- * out. In a chroot it leaves out more.
- */
-static bool add_namespace(struct mounted_names *list, struct mount_namespace namespace)
+/* Returns whether at most `hidden` of its mounts were left out of the list. */
+static bool add_namespace(struct mounted_names *list, struct mount_namespace namespace,
+                          size_t hidden)
 {
     struct mount_request request = {sizeof request, .mount_id = ROOT_MOUNT_ID,
                                     .namespace_id = namespace.id};
     const size_t room = (size_t)namespace.mount_count + 1;
     AUTO_FREE uint64_t *ids = resize(NULL, room, sizeof *ids);
     const long count = RETRY(syscall(CALL_LISTMOUNT, &request, ids, room, 0));
-    if (count < 0 || (size_t)count == room || (size_t)count + 1 < namespace.mount_count)
+    if (count < 0 || (size_t)count == room || (size_t)count + hidden < namespace.mount_count)
         return false;
 
     AUTO_FREE struct statmount_reply *reply = resize(NULL, STATMOUNT_REPLY_SIZE, 1);
@@ -63,11 +61,15 @@ static bool add_others(struct mounted_names *list, int own, unsigned long direct
         fd_release(&last);
         last = next;
         *sees_all = *sees_all || belongs_to_initial_user_namespace(next);
-        if (!add_namespace(list, namespace))
+        if (!add_namespace(list, namespace, 0))
             return false;
     }
 }
 
+/*
+ * Our own list has only the mounts below our root. That may leave out the initial file system,
+ * which lies under it. A chroot leaves out more.
+ */
 struct mounted_names mounted_names_list(void)
 {
     struct mounted_names list = {0};
@@ -77,7 +79,7 @@ struct mounted_names mounted_names_list(void)
     list.is_complete = own >= 0 && add_others(&list, own, OPEN_NEXT_MOUNT_NAMESPACE, &sees_all) &&
                        add_others(&list, own, OPEN_PREVIOUS_MOUNT_NAMESPACE, &sees_all) &&
                        sees_all && RETRY(ioctl(own, GET_MOUNT_NAMESPACE, &namespace)) == 0 &&
-                       add_namespace(&list, namespace);
+                       add_namespace(&list, namespace, 1);
     return list;
 }
 

@@ -17,6 +17,19 @@ int sync_file(const struct syncer *syncer, int fd)
     return syncer->off ? 0 : RETRY(fsync(fd));
 }
 
+/* A failed write can be reported as EINVAL too, but only once. */
+int sync_data(int fd)
+{
+    if (RETRY(fdatasync(fd)) == 0)
+        return 0;
+    if (errno != EINVAL)
+        return -1;
+    if (RETRY(fdatasync(fd)) < 0 && errno == EINVAL)
+        return 0;
+    errno = EIO;
+    return -1;
+}
+
 static void sync_one(void *argument, size_t index)
 {
     struct batch *batch = argument;

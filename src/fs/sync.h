@@ -30,6 +30,8 @@ struct syncer {
 };
 
 MUST_USE int sync_file(const struct syncer *syncer, int fd);
+/* Writes out the content alone. It succeeds where the file system has no way to. */
+MUST_USE int sync_data(int fd);
 /* Takes over the descriptor, to sync and close it by the end of the next sync_files(). */
 void sync_file_later(struct syncer *syncer, struct unsynced file);
 void sync_files(struct syncer *syncer);

@@ -3,6 +3,7 @@
 #include "base/random.h"
 #include "base/signals.h"
 #include "fs/flusher.h"
+#include "fs/sync.h"
 #include "journal/undo_format.h"
 #include "journal/undo_layout.h"
 
@@ -60,6 +61,13 @@ static int write_overwrite(int copy, struct undo_header *header, int target, int
     if (header->partial && give_full_length(copy, header) < 0)
         return -1;
 
+    /* Only a sync tells that the pages which are dropped can be read back. */
+    const bool drops_input = write_back && header->new_size > CACHED_FOR_REREADING;
+    if (drops_input && sync_data(input) < 0) {
+        errno = EIO; /* it is reported only once, so the caller must not try another place */
+        return -1;
+    }
+
     AUTO_FREE char *old = resize(NULL, 2, WINDOW);
     char *new = old + WINDOW;
     AUTO(flusher_release) struct flusher flusher = {.fd = write_back ? copy : -1};
@@ -92,7 +100,7 @@ static int write_overwrite(int copy, struct undo_header *header, int target, int
             start_write_back(copy, content + base, content + base + WINDOW);
             drop_behind(copy, content, content + base, content + base + WINDOW);
         }
-        if (write_back)
+        if (drops_input)
             drop_behind(input, CACHED_FOR_REREADING, base, base + WINDOW);
         flusher_offer(&flusher, base);
     }

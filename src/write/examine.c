@@ -324,29 +324,34 @@ static bool check_sameness(struct target *target, const struct node *now, enum s
            target_moved(target, "it was modified without the lock");
 }
 
-static int look_by_path(const struct target *target, struct node *node)
+/* The file alone would not tell: a copy of its directory may hold another link to it. */
+static bool path_leads_to_directory(const struct target *target)
 {
-    if (target->literal_tail <= strlen(target->at.walk.name))
-        return node_at(AT_FDCWD, target->path, node);
-    AUTO_CLOSE int fd = fd_open_without_links(AT_FDCWD, target->path, O_PATH);
-    return fd < 0 ? -1 : node_at(fd, "", node);
+    const size_t name_length = strlen(target->at.walk.name);
+    AUTO_FREE char *path =
+        text_format("%.*s", (int)(strlen(target->path) - name_length), target->path);
+    const bool forbids_links = target->literal_tail > name_length;
+    AUTO_CLOSE int fd = forbids_links ? fd_open_without_links(AT_FDCWD, path, O_PATH) : -1;
+    const struct node *ours = &target->at.directory->node;
+    struct node node;
+    return (forbids_links ? fd >= 0 && node_at(fd, "", &node) == 0
+                          : node_at(AT_FDCWD, path, &node) == 0) &&
+           node_same(&node, ours) && !node_crosses_mount(&node, ours);
 }
 
 /*
- * If no policy has a say in the way there, it is enough that the whole path and the name in our
- * directory both lead to the file that we hold open.
+ * If no policy has a say in the way there, it is enough that the path leads to our directory, and
+ * the name there to the file that we hold open.
  */
 static bool is_plainly_the_same(const struct target *target, struct node *now)
 {
     const struct location *at = &target->at;
-    struct node by_path;
     return at->fd >= 0 && !at->walk.followed_link && !at->can.remote &&
            target->context->root == NULL && target->anchor == NULL &&
            target->request->beneath == NULL &&
            node_at(at->directory->fd, at->walk.name, now) == 0 && now->mount_id != 0 &&
            now->mount_id == target_node(target)->mount_id && node_same(now, target_node(target)) &&
-           (strcmp(target->path, at->walk.name) == 0 ||
-            (look_by_path(target, &by_path) == 0 && node_same(&by_path, now)));
+           (strcmp(target->path, at->walk.name) == 0 || path_leads_to_directory(target));
 }
 
 bool target_confirm(struct target *target, enum sameness sameness)

@@ -183,6 +183,8 @@ END
     assert_message 2 'entry 1 .*far more values'
     run safewrite --batch <<<"[$(printf '{"":%.0s' {1..1500})"
     assert_message 2 'entry 1 .*far more values'
+    run safewrite --batch <<<'[{"path": "f\\", "content": ['"$(seq -s , 2000)]}]"
+    assert_message 2 'entry 1 .*far more values'
     batch "[{\"path\": \"f\", \"content\": \"\\\"$(seq -s , 2000)\"}]"
     assert_ok action=created
 }

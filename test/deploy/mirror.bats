@@ -325,6 +325,14 @@ swap_at_each_stop() {
     assert_content moved/deep/file old
 }
 
+@test "a directory that is swapped for a copy with the same hard links keeps its files" {
+    cp -al site/goes copy
+    run safewrite "${MIRROR[@]}" \
+        --validate='test -e moved || { mv site/goes moved && mv copy site/goes; }; : "$1"'
+    assert_failure 3
+    assert_content moved/deep/file old
+}
+
 # bats test_tags=all-only
 @test "random trees end as rsync leaves them, or after a failed --verify as they were" {
     run python3 -B "$BATS_TEST_DIRNAME/random_trees.py"

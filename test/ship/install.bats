@@ -112,6 +112,47 @@ share/zsh/site-functions/_safewrite"
     assert_not_exists root/usr
 }
 
+# run_readme BIN_DIRECTORY: its examples, with their system paths moved here. What a user would bring
+# is a script; test/deploy/nginx.bats runs the line for nginx against the real one.
+run_readme() {
+    mkdir -p tools rendered etc/nginx srv/app/data workspace releases/42
+    echo 'exec "$@"' >tools/sudo
+    echo 'echo dump' >tools/pg_dump
+    echo 'echo "$*" >>nginx.log' >tools/nginx
+    echo 'echo "[{\"path\": \"workspace/made\", \"content\": \"made\"}]"' >tools/generate
+    echo 'test -d current' >healthy
+    chmod +x tools/* healthy
+    printf '%s\n' b a b >list
+    echo '{}' >app.json
+    printf '[mysqld]\nport=1\n[client]\nport=1\n' >my.cnf
+    echo port=1 >app.conf && ln app.conf alias
+    for name in app.conf.new k.pem c.pem new.conf a.conf feed rendered/site etc/nginx/stale; do
+        echo "$name" >"$name"
+    done
+
+    examples=$(sed -n '/^```sh/,/^```$/ { /^```/d; s| /etc/| etc/|; s| /srv/| srv/|; s/=www-data/=root/; p }' \
+        "$BATS_TEST_DIRNAME/../../README.md")
+    run env PATH="$1:$PWD/tools:/usr/bin" url="file://$PWD/feed" sh -ec "$examples"
+    assert_success
+    assert_line +app.conf.new
+    assert_line '1 ok, 0 warnings, 0 errors'
+    assert_equal "$(zcat app.sql.gz) $(jq .port app.json) $(ls etc/nginx)" 'dump 80 site'
+    assert_equal "$(cat alias list feed.xml site.{key,crt} b.conf nginx.log workspace/made | xargs)" \
+        'port=80 a b feed k.pem c.pem new.conf -t -s reload made'
+    assert_content my.cnf '[mysqld]' port=3307 '[client]' port=1
+    assert_not_exists a.conf
+    assert_equal "$(readlink current)" releases/42
+}
+
+@test "the README's examples run with what was installed from a git URL" {
+    run_readme "$MADE/a prefix/bin"
+}
+
+@test "the README's examples run with what the package holds" {
+    dpkg-deb --extract "$MADE/safewrite.deb" root
+    run_readme "$PWD/root/usr/bin"
+}
+
 # Makes the current directory a root that holds the static program and nothing else.
 make_empty_root() {
     require_root

@@ -30,6 +30,13 @@ assert_call_count() {
     assert_call_count 200 $((200 * 20))
 }
 
+@test "an unchanged member of a mirror costs at most 24 system calls, however deep it lies" {
+    mkdir -p {source,target}/a/b/c
+    make_files 400 source/a/b/c && make_files 400 target/a/b/c
+    traced safewrite --no-sync -C --delete --from=source target
+    assert_call_count 400 $((400 * 24))
+}
+
 @test "a run that waits for the lock blocks in one call" {
     make_file f
     hold_lock f

@@ -3,21 +3,6 @@
 
 load ../lib/common
 
-# start_container SOURCE [COMMAND_PREFIX]...: mounts SOURCE in a namespace of its own, at the gate.
-# `finish_container` then gives what it reads there.
-start_container() {
-    rm -f "$SCRATCH"/{at-gate,gate-open}
-    touch "$SCRATCH/inside"
-    start container "${@:2}" unshare --mount sh -ec \
-        "mount --bind \"\$0\" \"\$SCRATCH/inside\"; $GATE; cat \"\$SCRATCH/inside\"" "$1"
-    await_gate
-}
-
-finish_container() {
-    open_gate
-    finish container
-}
-
 # start_writer REDIRECTION [COMMAND_PREFIX]...: holds f open, and writes "later" at `finish_writer`.
 start_writer() {
     rm -f "$SCRATCH"/{at-gate,gate-open}

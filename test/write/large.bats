@@ -11,7 +11,7 @@ stream() {
 }
 
 teardown() {
-    rm -f "$TEST_DISK/f"
+    rm -f "$TEST_DISK"/{f,g}
     common_teardown
 }
 
@@ -31,6 +31,51 @@ teardown() {
     assert_ok strategy=inplace "bytes=$SIZE"
     cmp f <(stream new)
     assert_entries f
+}
+
+cached_mib() {
+    echo $(($(fincore --bytes --noheadings --output RES "$1") / 1024 / 1024))
+}
+
+@test "a large new file mostly leaves the page cache, from a pipe or a file, and is hashed once" {
+    cd "$TEST_DISK"
+    SIZE=$((600 * 1024 * 1024 + 1))
+    digest=$(stream new | sha256sum | cut -c -64)
+    run traced -e pread64 safewrite --json --input-sha256="$digest" f < <(stream new)
+    assert_ok "sha256=$digest"
+    assert [ "$(cached_mib f)" -lt 400 ]
+    assert [ "$(awk '/^pread64/ { sum += $NF } END { print int(sum / 2^20) }' "$SCRATCH/trace")" = 600 ]
+    run safewrite --json --input-sha256="$digest" --from=f g
+    assert_ok "sha256=$digest"
+    assert [ "$(cached_mib g)" -lt 400 ]
+    cmp g <(stream new)
+}
+
+@test "a disk error under a stage that has left the page cache stops a write in place" {
+    cd "$TEST_DISK"
+    SIZE=$((600 * 1024 * 1024))
+    make_file f
+    run inject fdatasync:error=EIO safewrite --json --strategy=inplace f < <(stream new)
+    assert_error io_error
+    assert_content f old
+}
+
+@test "a large edit is on disk before its pages are dropped, and EINVAL from the disk is an error" {
+    cd "$TEST_DISK"
+    SIZE=$((600 * 1024 * 1024))
+    stream old >f
+    run inject fdatasync:error=EINVAL:when=1 safewrite --json --strategy=inplace --line f <<<new
+    assert_error io_error
+    refute_call '^fadvise64'
+    cmp f <(stream old)
+}
+
+@test "the digest of a large input covers its holes" {
+    cd "$TEST_DISK"
+    echo start >g && truncate -s 100M g && echo middle >>g && truncate -s 200M g
+    run safewrite --json --input-sha256="$(sha256sum <g | cut -c -64)" f <g
+    assert_ok
+    cmp f g
 }
 
 @test "a large undo copy is dropped from the page cache as it is written, and restores the file" {

@@ -57,6 +57,18 @@ on_older_systems() {
     on_older_systems check
 }
 
+@test "without openat2, a mirror still reaches nested files, and follows no link below its target" {
+    mkdir -p source/a/b target/a/b elsewhere
+    echo new >source/a/b/f
+    make_file target/a/b/f
+    refuse ENOSYS openat2 safewrite --delete --from=source target
+    assert_content target/a/b/f new
+    mv target/a/b elsewhere && ln -s ../../elsewhere/b target/a/b
+    echo newer >source/a/b/f
+    run -1 refuse --if-made ENOSYS openat2 safewrite --delete --from=source target
+    assert_content elsewhere/b/f new
+}
+
 @test "an undo copy is read alike with and without statx" {
     interrupt_write refuse ENOSYS statx
     safewrite --recover f

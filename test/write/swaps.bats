@@ -154,6 +154,14 @@ while_reading() {
     rm -f "$staged"
 }
 
+@test "a write follows its path into a copy of its directory that has the same hard links" {
+    mkdir d && make_file d/f && cp -al d copy
+    run put --strategy=rename d/f --validate='test -e moved || { mv d moved && mv copy d; }; : "$1"' <<<new
+    assert_success
+    assert_content d/f new
+    assert_content moved/f old
+}
+
 @test "a directory that is removed while the input is read is reported" {
     mkdir d && cd d
     while_reading 'rmdir ../d'

@@ -1,7 +1,6 @@
 #include "write/content/stage.h"
 
 #include "base/fd.h"
-#include "base/signals.h"
 #include "fs/copy.h"
 #include "journal/places.h"
 #include "write/warnings.h"
@@ -74,6 +73,8 @@ bool stage_create(struct stage *stage, struct target *target, bool for_this_lock
     stage->promotable = place.kind == PLACE_BESIDE;
     const bool will_rename = stage->promotable && will_become_the_file(target);
     stage->write_back = will_rename && !context->syncer.off && !context->read_only;
+    if (will_rename && target->kind == TARGET_FILE && !target->request->if_changed)
+        bind_mounts_read_ahead(&context->bind_mounts);
     note(target, "staging the input in %s", place_path(&place));
     return true;
 }
@@ -144,8 +145,7 @@ static int finish(struct intake *intake)
 {
     if (flusher_finish(&intake->flusher) < 0)
         return -1;
-    return intake->drops && RETRY(fdatasync(intake->stage->file.fd)) < 0 && errno != EINVAL ? -1
-                                                                                            : 0;
+    return intake->drops ? sync_data(intake->stage->file.fd) : 0;
 }
 
 /* Takes what a regular file holds by the fast ways, and leaves its offset after that. */
