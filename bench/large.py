@@ -110,5 +110,3 @@ def digest_write(scale: int, rounds: int) -> Iterator[Contest]:
         [shell("`sha256sum` alone", "sha256sum <data", reset_target)],
         rounds,
     )
-
-
