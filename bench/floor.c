@@ -4,7 +4,7 @@
  *
  *     floor replace FILE                  stdin to a new file, sync, rename, sync
  *     floor replace-unless-mounted FILE   the same, and read each mount namespace's table
- *     floor in-place FILE                 save the old content, sync, overwrite from stdin, sync
+ *     floor in-place FILE                 stage stdin, save the old content, sync, overwrite, sync
  *     floor compare DIR                   lock, compare and sync each of DIR/target/N/NAME
  *     floor parse FILE                    parse JSON with Jansson
  */
@@ -42,6 +42,7 @@ enum {
     SMALL = 8 * 1024,
     CHUNK = 512 * 1024,
     DIRECT_CHUNK = 8 * 1024 * 1024,
+    LARGEST_CACHED_STAGE = 512 * 1024 * 1024,
     MOST_THREADS = 16
 };
 
@@ -134,27 +135,39 @@ static void read_mounts(int proc, const char *pid)
     (void)close(fd);
 }
 
-/* The undo copy goes straight from the page cache to the disk, so its size must fit its blocks. */
-static void in_place(const char *name)
+/* Copies a whole file from the page cache to a new one without a name. */
+static int copy_of(int fd, size_t size, int flags)
 {
-    const int fd = MUST(open(name, O_RDWR | O_CLOEXEC));
-    const int undo =
-        MUST(open("floor.undo", O_WRONLY | O_CREAT | O_EXCL | O_DIRECT | O_CLOEXEC, S_IRUSR));
-    const size_t size = (size_t)MUST(lseek(fd, 0, SEEK_END));
-    char *old = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    if (old == MAP_FAILED)
+    const int copy = MUST(open(".", O_TMPFILE | O_RDWR | O_CLOEXEC | flags, S_IRUSR));
+    char *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (bytes == MAP_FAILED)
         err(1, "mmap");
     for (size_t done = 0; done < size; done += DIRECT_CHUNK)
-        write_all(undo, old + done, MIN(size - done, DIRECT_CHUNK), 0);
-    (void)MUST(munmap(old, size));
+        write_all(copy, bytes + done, MIN(size - done, DIRECT_CHUNK), 0);
+    (void)MUST(munmap(bytes, size));
+    return copy;
+}
+
+/* Both versions have one size, which is a multiple of DIRECT_CHUNK. Nothing is compared or summed.
+ */
+static void in_place(const char *name)
+{
+    static _Alignas(4096) char buffer[DIRECT_CHUNK];
+    const int fd = MUST(open(name, O_RDWR | O_CLOEXEC));
+    const size_t size = (size_t)MUST(lseek(STDIN_FILENO, 0, SEEK_END));
+    const bool is_cached = size <= LARGEST_CACHED_STAGE;
+    const int stage = copy_of(STDIN_FILENO, size, is_cached ? 0 : O_DIRECT);
+    const int undo = copy_of(fd, size, O_DIRECT);
     (void)MUST(fsync(undo));
 
-    (void)MUST(lseek(fd, 0, SEEK_SET));
-    while (MUST(copy_file_range(STDIN_FILENO, NULL, fd, NULL, DIRECT_CHUNK, 0)) > 0)
-        (void)MUST(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE));
+    (void)MUST(lseek(stage, 0, SEEK_SET));
+    for (ssize_t count;
+         (count = MUST(read(stage, buffer, is_cached ? CHUNK : sizeof buffer))) > 0;) {
+        write_all(fd, buffer, (size_t)count, 0);
+        if (MUST(lseek(fd, 0, SEEK_CUR)) % DIRECT_CHUNK == 0)
+            (void)MUST(sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE));
+    }
     (void)MUST(fsync(fd));
-    (void)MUST(close(undo));
-    (void)MUST(unlink("floor.undo"));
 }
 
 static void compare_directory(int targets, const char *name)

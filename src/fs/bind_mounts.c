@@ -79,8 +79,9 @@ static void add_table_of_process(void *argument, size_t index)
         add_table(survey, survey->all.pids[index]);
 }
 
-static void read_tables(struct bind_mounts *table)
+static void *read_tables(void *argument)
 {
+    struct bind_mounts *table = argument;
     struct survey survey = {process_list_all(), PTHREAD_MUTEX_INITIALIZER, .table = table};
     survey.first_ids = resize(NULL, survey.all.count + 1, sizeof *survey.first_ids);
     add_table(&survey, 0);
@@ -88,14 +89,6 @@ static void read_tables(struct bind_mounts *table)
     pid_list_release(&survey.all);
     free(survey.first_ids);
     table->has_tables = true;
-}
-
-static void *read_what_is_needed(void *argument)
-{
-    struct bind_mounts *table = argument;
-    table->names = mounted_names_list();
-    if (!table->names.is_complete)
-        read_tables(table);
     return NULL;
 }
 
@@ -103,21 +96,21 @@ void bind_mounts_read_ahead(struct bind_mounts *table)
 {
     if (table->begun != 0)
         return;
-    table->reading = thread_start(&table->thread, read_what_is_needed, table);
-    table->begun = table->reading ? seconds_now() : 0;
+    table->begun = seconds_now();
+    table->names = mounted_names_list();
+    table->reading = !table->names.is_complete && thread_start(&table->thread, read_tables, table);
 }
 
-/* Reads again if what is known is stale: a container may have started during slow input. */
+/* Reads again if what is known is stale: a container may have started while a large file was read.
+ */
 static void finish_reading(struct bind_mounts *table)
 {
-    if (table->begun == 0 || seconds_now() - table->begun > seconds_until_stale) {
+    if (seconds_now() - table->begun > seconds_until_stale)
         bind_mounts_release(table);
-        table->begun = seconds_now();
-        (void)read_what_is_needed(table);
-    } else if (table->reading) {
+    bind_mounts_read_ahead(table);
+    if (table->reading)
         thread_join(table->thread);
-        table->reading = false;
-    }
+    table->reading = false;
     table->used = true;
 }
 
@@ -159,7 +152,7 @@ bool bind_mounts_include(struct bind_mounts *table, const char *path, const stru
         return false;
 
     if (!table->has_tables)
-        read_tables(table);
+        (void)read_tables(table);
     const struct bind_mount *own = NULL;
     for (size_t i = 0; i < table->count && own == NULL; i++)
         if (table->mounts[i].id == file->mount_id && table->mounts[i].point != NULL)

@@ -21,7 +21,8 @@ struct bind_mounts {
     pthread_t thread;
 };
 
-/* Begins to read the mounts in the background. */
+/* Begins to read the mounts in the background. Release them before a wait, in which they could
+ * change. */
 void bind_mounts_read_ahead(struct bind_mounts *table);
 /*
  * Whether `file`, whose path without links is `path`, is the source of a mount. One that was made

@@ -10,6 +10,7 @@
 #include <string.h>
 
 static const ino_t initial_user_namespace = 0xEFFFFFFD;
+static const ino_t initial_pid_namespace = 0xEFFFFFFC;
 
 /* Returns whether at most `hidden` of its mounts were left out of the list. */
 static bool add_namespace(struct mounted_names *list, struct mount_namespace namespace,
@@ -66,6 +67,14 @@ static bool add_others(struct mounted_names *list, int own, unsigned long direct
     }
 }
 
+/* Newer kernels refuse anybody else, and a container has no use for the mounts of its host. */
+static bool is_root_of_host(void)
+{
+    struct stat facts;
+    return geteuid() == 0 && RETRY(stat("/proc/self/ns/pid", &facts)) == 0 &&
+           facts.st_ino == initial_pid_namespace;
+}
+
 /*
  * Our own list has only the mounts below our root. That may leave out the initial file system,
  * which lies under it. A chroot leaves out more.
@@ -75,7 +84,8 @@ struct mounted_names mounted_names_list(void)
     struct mounted_names list = {0};
     struct mount_namespace namespace = {.size = sizeof namespace};
     bool sees_all = false;
-    AUTO_CLOSE int own = fd_open(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY, 0);
+    AUTO_CLOSE int own =
+        is_root_of_host() ? fd_open(AT_FDCWD, "/proc/self/ns/mnt", O_RDONLY, 0) : -1;
     list.is_complete = own >= 0 && add_others(&list, own, OPEN_NEXT_MOUNT_NAMESPACE, &sees_all) &&
                        add_others(&list, own, OPEN_PREVIOUS_MOUNT_NAMESPACE, &sees_all) &&
                        sees_all && RETRY(ioctl(own, GET_MOUNT_NAMESPACE, &namespace)) == 0 &&

@@ -59,6 +59,7 @@ static void *announce(void *argument)
 
 int wait_for_lock(const struct target *target, struct wanted_lock lock)
 {
+    bind_mounts_release(&target->context->bind_mounts);
     struct context *context = target->context;
     struct lock_deadline *lock_deadline = &context->lock_deadline;
     const bool announces = lock_deadline_lasts(lock_deadline) && context->observer->hears_notices &&

@@ -13,7 +13,7 @@ assert_call_count() {
     ((count >= $1 && count <= $2)) || fail "$count calls, not $1 to $2"
 }
 
-@test "a small write makes at most 150 system calls, walks its path once and leaves /proc to a thread" {
+@test "a small write makes at most 150 system calls, walks its path once and leaves the mount tables to a thread" {
     # That id also stands for every unmapped one, so safewrite has to read the id maps.
     ((EUID != 65534)) || skip "needs another user than nobody"
     make_file f
@@ -21,7 +21,7 @@ assert_call_count() {
     traced safewrite --no-sync f <"$SCRATCH/new"
     assert_call_count 10 150
     assert_equal "$(grep -c '"f", .*O_PATH' "$SCRATCH/trace")" 1
-    ((EUID != 0)) || refute_call '"/proc/'
+    ((EUID != 0)) || refute_call mountinfo
 }
 
 @test "an unchanged member of a tree costs at most 20 system calls" {

@@ -52,6 +52,27 @@ start_script() {
     assert_ok strategy=atomic
 }
 
+@test "a mount counts that is made while the input, a validator or the lock is awaited" {
+    require_root
+    for name in f g h; do
+        make_file "$name" && touch "inside-$name"
+    done
+    run put --exec f -- sh -c 'sleep 0.1 && mount --bind f inside-f && echo new'
+    umount inside-f
+    assert_ok reason=mounted
+    run put g --validate='sleep 0.1 && mount --bind g inside-g && test -s "$1"' <<<new
+    umount inside-g
+    assert_ok reason=mounted
+
+    hold_lock h
+    start writer safewrite --json h <<<new
+    wait_until has_lock_waiters 1
+    bind_mount h inside-h
+    release_lock
+    finish writer
+    assert_ok reason=mounted
+}
+
 @test "--strategy=rename leaves a container the old file, and says so" {
     require_root
     make_file f

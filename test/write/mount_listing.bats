@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The kernel lists the mounts of all namespaces only to root in the initial pid namespace, so this
+# Only root in the initial pid namespace asks the kernel for the mounts of all namespaces, so this
 # file runs outside the usual one. A list that is incomplete must never hide a mount.
 # bats file_tags=host-pids
 

@@ -71,10 +71,8 @@ bool stage_create(struct stage *stage, struct target *target, bool for_this_lock
             return fail_system(&target->error, ERROR_IO, "cannot create a file to stage the input");
     }
     stage->promotable = place.kind == PLACE_BESIDE;
-    const bool will_rename = stage->promotable && will_become_the_file(target);
-    stage->write_back = will_rename && !context->syncer.off && !context->read_only;
-    if (will_rename && target->kind == TARGET_FILE && !target->request->if_changed)
-        bind_mounts_read_ahead(&context->bind_mounts);
+    stage->will_rename = stage->promotable && will_become_the_file(target);
+    stage->write_back = stage->will_rename && !context->syncer.off && !context->read_only;
     note(target, "staging the input in %s", place_path(&place));
     return true;
 }
@@ -216,6 +214,11 @@ void stage_complete(struct stage *stage, const struct target *target)
     /* The disk works while we lock and check. Under --if-changed that is often for nothing. */
     if (stage->write_back && !target->request->if_changed)
         start_final_write_back(stage->file.fd, stage->size);
+    /* A container could start while a script or another member's command runs. */
+    const struct write_request *request = target->request;
+    if (stage->will_rename && target->kind == TARGET_FILE && !target->context->several &&
+        !request->if_changed && !request->diff && request->validate == NULL)
+        bind_mounts_read_ahead(&target->context->bind_mounts);
     stage->complete = true;
     note(target, "staged %jd bytes", (intmax_t)stage->size);
 }

@@ -12,9 +12,10 @@ struct stage {
     off_t size;
     struct running_hash *hash; /* of the first bytes, or NULL */
     bool complete;
-    bool promotable; /* it lies beside the target, untouched, and could become the new file */
-    bool write_back; /* and most likely will, so the disk may as well start on it */
-    bool parks;      /* it is closed between steps */
+    bool promotable;  /* it lies beside the target, untouched, and could become the new file */
+    bool will_rename; /* and most likely will */
+    bool write_back;  /* and is to be synced, so the disk may as well start on it */
+    bool parks;       /* it is closed between steps */
 };
 
 #define STAGE_INIT ((struct stage){.file = TEMPFILE_INIT})
