@@ -66,7 +66,7 @@ start_script() {
 
     hold_lock h
     start writer safewrite --json h <<<new
-    wait_until has_lock_waiters 1
+    wait_until compgen -G '.safewrite-*-queue~'
     bind_mount h inside-h
     release_lock
     finish writer
