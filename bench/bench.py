@@ -99,7 +99,7 @@ ONE_SIZE = "small", "busy", "line", "sets", "mirror", "recover", "queue"
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--directory", type=Path, default="/var/tmp", help="needs 25 GiB free")
+    parser.add_argument("--directory", type=Path, default="/var/tmp", help="needs 30 GiB free")
     parser.add_argument("--quick", action="store_true", help="fewer rounds; no tenfold or memory")
     parser.add_argument("--only", action="append", choices=[*CASES, "idle", "producers", "memory"])
     arguments = parser.parse_args()
