@@ -30,7 +30,7 @@ HANG_SECONDS = 60
 
 # These have no way to report an error, so the process is only killed at them.
 INFALLIBLE = set(
-    """brk exit_group getegid geteuid getgid getpid getppid getrandom gettid getuid
+    """brk exit_group futex getegid geteuid getgid getpid getppid getrandom gettid getuid
     rt_sigreturn umask""".split()
 )
 # How often these are made depends on when a child writes and ends, so a late one may never come.
@@ -334,7 +334,8 @@ def try_fault(program: Path, scenario: Scenario, parent: str, fault: Fault) -> s
             status, messages = trial.write(scenario, tracing)
             outcome = f"exit {status}: {messages}"
             injected = status == KILLED or "(INJECTED)" in Path(folder, "trace").read_text()
-            may_miss = scenario.has_child and calls in WAITING_CALLS
+            # A join waits in futex only if its thread is still running.
+            may_miss = calls == "futex" or (scenario.has_child and calls in WAITING_CALLS)
             require(injected or may_miss, "the call was never made")
             trial.check_content(status, messages)
             if scenario.may_need_recovery:
