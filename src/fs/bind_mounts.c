@@ -101,8 +101,7 @@ void bind_mounts_read_ahead(struct bind_mounts *table)
     table->reading = !table->names.is_complete && thread_start(&table->thread, read_tables, table);
 }
 
-/* Reads again if what is known is stale: a container may have started while a large file was read.
- */
+/* Reads again if what is known is stale: a container may have started during a long edit. */
 static void finish_reading(struct bind_mounts *table)
 {
     if (seconds_now() - table->begun > seconds_until_stale)

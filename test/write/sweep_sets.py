@@ -26,7 +26,7 @@ from functools import partial
 from pathlib import Path
 
 from sweep import ALICE, ALONE, DISK_CALLS, HANG_SECONDS, INFALLIBLE, KILLED, NEW, OLD, TEAM
-from sweep import Fault, Violation, require
+from sweep import WAITING_CALLS, Fault, Violation, require
 
 # What a name holds: a file's content, a link's text, a directory, or nothing.
 State = bytes | str | None
@@ -280,7 +280,8 @@ def try_fault(bench: Bench, scenario: Scenario, point: tuple[Fault, str]) -> str
             outcome = f"exit {status}: {messages}"
             trace = trial.trace.read_text()
             injected = status == KILLED or bool(re.search(r"^(?!clone).*\(INJECTED\)", trace, re.M))
-            require(injected, "the call was never made")
+            has_child = any(word.startswith("--verify") for word in scenario.arguments)
+            require(injected or (has_child and calls in WAITING_CALLS), "the call was never made")
             trial.check_exit(status)
             # A mark that could not be removed goes only with a run on its own file.
             mark_stays = status != KILLED and "fremovexattr" in fault.injections[0]
