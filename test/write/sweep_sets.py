@@ -280,8 +280,8 @@ def try_fault(bench: Bench, scenario: Scenario, point: tuple[Fault, str]) -> str
             outcome = f"exit {status}: {messages}"
             trace = trial.trace.read_text()
             injected = status == KILLED or bool(re.search(r"^(?!clone).*\(INJECTED\)", trace, re.M))
-            has_child = any(word.startswith("--verify") for word in scenario.arguments)
-            require(injected or (has_child and calls in WAITING_CALLS), "the call was never made")
+            # The mount table takes a read more or less, by how long the ids of its mounts are.
+            require(injected or calls in WAITING_CALLS, "the call was never made")
             trial.check_exit(status)
             # A mark that could not be removed goes only with a run on its own file.
             mark_stays = status != KILLED and "fremovexattr" in fault.injections[0]
